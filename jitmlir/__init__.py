@@ -1,0 +1,1 @@
+"""A JIT compiler for unmodified NumPy functions."""

@@ -1,0 +1,16 @@
+"""What passes and lowering need to know about the CPU that they compile for."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    triple: str
+    cpu: str
+    features: str  # LLVM's spelling: "+avx2,-avx512f"
+    vector_bytes: int
+    has_fma: bool
+    has_masks: bool  # masked loads and stores are cheap for every element size
+    l1_bytes: int
+    l2_bytes: int

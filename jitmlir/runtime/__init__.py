@@ -1,0 +1,1 @@
+"""What runs a compiled function: linking, dispatch, threads and calls into NumPy."""

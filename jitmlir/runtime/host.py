@@ -1,0 +1,54 @@
+"""Facts about the machine that this process runs on."""
+
+from __future__ import annotations
+
+import functools
+import os
+
+import llvmlite.binding as llvm
+
+from jitmlir.ir.target import Target
+
+#: The lesser x86-64 CPUs that `JITMLIR_CPU` may name, with the features that matter to the passes.
+_X86_LEVELS = {
+    "x86-64": (),
+    "x86-64-v2": (),
+    "x86-64-v3": ("avx2", "fma"),
+    "x86-64-v4": ("avx2", "fma", "avx512f", "avx512bw"),
+}
+
+
+def _cache_bytes(index: int, default: int) -> int:
+    try:
+        with open(f"/sys/devices/system/cpu/cpu0/cache/index{index}/size") as file:
+            return int(file.read().strip().removesuffix("K")) * 1024
+    except (OSError, ValueError):
+        return default
+
+
+@functools.cache
+def target_for(cpu: str | None) -> Target:
+    """The host, or a lesser CPU of its family."""
+    triple = llvm.get_process_triple()
+    detected = llvm.get_host_cpu_features()
+    present = {name for name, enabled in detected.items() if enabled}
+    if cpu is None:
+        cpu, features = llvm.get_host_cpu_name(), detected.flatten()
+    elif triple.startswith("x86_64") and cpu in _X86_LEVELS and present.issuperset(_X86_LEVELS[cpu]):
+        present, features = set(_X86_LEVELS[cpu]), ""
+    else:
+        raise ValueError(f"JITMLIR_CPU={cpu} is not one of {', '.join(_X86_LEVELS)} that this CPU can run")
+    return Target(
+        triple,
+        cpu,
+        features,
+        vector_bytes=64 if "avx512bw" in present else 32 if "avx2" in present else 16,
+        has_fma="fma" in present or not triple.startswith("x86_64"),
+        has_masks="avx512bw" in present,
+        l1_bytes=_cache_bytes(0, 32 << 10),
+        l2_bytes=_cache_bytes(2, 512 << 10),
+    )
+
+
+def host_target() -> Target:
+    return target_for(os.environ.get("JITMLIR_CPU") or None)

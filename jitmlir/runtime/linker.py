@@ -1,0 +1,75 @@
+"""LLVM IR text to machine code, and machine code into this process."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
+
+from jitmlir.ir.target import Target
+
+_library_numbers = itertools.count()
+
+
+@functools.cache
+def _machine(target: Target, level: int = 2) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=level, reloc="pic", codemodel="small"
+    )
+
+
+@functools.cache
+def _session() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    session = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+    # Worker threads may still be in this code while the interpreter shuts down.
+    session._owned = True
+    return session
+
+
+def optimise(text: str, target: Target, thoroughly: bool) -> Any:
+    """Explicit vector code needs only a few passes; the user's scalar loops need them all."""
+    machine = _machine(target)
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    builder = llvm.create_pass_builder(machine, options)
+    if thoroughly:
+        passes = builder.getModulePassManager()
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_sroa_pass()
+        passes.add_new_gvn_pass()
+        passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
+    # llvmlite's own destructor misses this, and leaks 82 KB each time.
+    NewPassManager._dispose(passes)
+    passes.detach()
+    return module
+
+
+def assembly(module: Any, target: Target) -> str:
+    return str(_machine(target).emit_assembly(module))
+
+
+def object_code(module: Any, target: Target) -> bytes:
+    return bytes(_machine(target).emit_object(module))
+
+
+def link(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> Any:
+    """Load object code. The result maps each export to its address, and unloads when dropped."""
+    library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name, address in imports.items():
+        library.import_symbol(name, address)
+    for name in exports:
+        library.export_symbol(name)
+    return library.link(_session(), f"jitmlir{next(_library_numbers)}")
