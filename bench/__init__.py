@@ -1,0 +1,1 @@
+"""The benchmark suite. Run `python -m bench --help` from the root of a checkout."""

@@ -1,0 +1,1 @@
+"""NumPy code as people write it, a module to a group, tuned for no compiler."""
