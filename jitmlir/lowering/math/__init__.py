@@ -1,12 +1,59 @@
-"""Elementary functions of float vectors, as LLVM IR."""
+"""Elementary functions of float vectors, as inline LLVM IR.
+
+Each is within 2 ULP, and raises the divide-by-zero, overflow and invalid flags where C does and
+nowhere else. docs/math.md has the methods and the measured errors.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from jitmlir.ir.target import Target
-from jitmlir.lowering.llvm import Val
-from jitmlir.lowering.math import libm
+from jitmlir.lowering.llvm import Val, bits_of
+from jitmlir.lowering.math import exact, exponential, libm, logarithm, power, trigonometric
+from jitmlir.lowering.math.floats import opaque
+
+FUNCTIONS: dict[str, Callable[..., Val]] = {
+    "exp": exponential.exp,
+    "exp2": exponential.exp2,
+    "expm1": exponential.expm1,
+    "sinh": exponential.sinh,
+    "cosh": exponential.cosh,
+    "tanh": exponential.tanh,
+    "log": logarithm.log,
+    "log2": logarithm.log2,
+    "log10": logarithm.log10,
+    "log1p": logarithm.log1p,
+    "asinh": logarithm.asinh,
+    "acosh": logarithm.acosh,
+    "atanh": logarithm.atanh,
+    "pow": power.pow,
+    "cbrt": power.cbrt,
+    "hypot": power.hypot,
+    "sin": trigonometric.sin,
+    "cos": trigonometric.cos,
+    "tan": trigonometric.tan,
+    "asin": trigonometric.asin,
+    "acos": trigonometric.acos,
+    "atan": trigonometric.atan,
+    "atan2": trigonometric.atan2,
+    "fmod": exact.fmod,
+    "nextafter": exact.nextafter,
+}
+
+_NEED_FMA = frozenset({"pow", "sin", "cos", "tan", "fmod"})
+_NARROWEST_REGISTER_BITS = 128
 
 
 def apply(name: str, target: Target, *args: Val) -> Val:
     """Emit the C function `name` of `args`, which all have one float type."""
-    return libm.call(name, *args)
+    lanes = args[0].lanes
+    if lanes == 1 or (name in _NEED_FMA and not target.has_fma):
+        return libm.call(name, *args)
+    if lanes * bits_of(args[0].type) < _NARROWEST_REGISTER_BITS:
+        # Whatever else the register holds would raise flags of its own.
+        doubled = [arg.shuffle([*range(lanes)] * 2) for arg in args]
+        return apply(name, target, *doubled).shuffle(range(lanes))
+    # Otherwise LLVM would fold constant arguments, or mask the last step by a later select,
+    # and the flags would be lost.
+    return opaque(FUNCTIONS[name](target, *map(opaque, args)))
