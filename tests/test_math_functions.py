@@ -1,6 +1,6 @@
 """The vector math functions against extended precision, and their flags against NumPy's.
 
-Run as a script, with a number of samples, this prints the table of errors in docs/math.md.
+Run as a script, with a number of samples, this prints the errors in docs/math.md.
 """
 
 import ctypes
@@ -274,6 +274,12 @@ def test_representable_results_are_exact(dtype, target):
     check("asin", [np.pi / 2], [1])
     check("acos", [np.pi / 2, np.pi], [0, -1])
     check("atan2", [np.pi / 4, np.pi / 2, np.pi], [1, 1, 0], [1, 0, -1])
+
+
+@every_dtype
+def test_scalar_cube_roots_are_exact(dtype):
+    whole = np.arange(1.0, 250)
+    np.testing.assert_array_equal(kernel_for("cbrt", dtype, lanes=1)(whole**3), whole)
 
 
 @pytest.mark.skipif(not HOST.has_fma, reason="sin and cos go to libm")

@@ -41,13 +41,16 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
     "nextafter": exact.nextafter,
 }
 
-_NEED_FMA = frozenset({"pow", "sin", "cos", "tan", "fmod"})
+_NEED_FMA = frozenset({"log2", "log10", "pow", "sin", "cos", "tan", "fmod"})
 _NARROWEST_REGISTER_BITS = 128
 
 
 def apply(name: str, target: Target, *args: Val) -> Val:
     """Emit the C function `name` of `args`, which all have one float type."""
     lanes = args[0].lanes
+    if lanes == 1 and name == "cbrt":
+        # glibc's is 3 ULP out, and misses even the cube root of 27.
+        return apply(name, target, args[0].splat(2)).extract(0)
     if lanes == 1 or (name in _NEED_FMA and not target.has_fma):
         return libm.call(name, *args)
     if lanes * bits_of(args[0].type) < _NARROWEST_REGISTER_BITS:
