@@ -1,1 +1,71 @@
 """A JIT compiler for unmodified NumPy functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any, overload
+
+from jitmlir import options as _options
+from jitmlir.errors import FallbackError
+from jitmlir.function import Compiled, P, R
+
+__all__ = ["FallbackError", "compile"]
+__version__ = "0.1.0"
+
+
+@overload
+def compile(
+    function: Callable[P, R],
+    /,
+    *,
+    strict: bool = ...,
+    fastmath: bool = ...,
+    threads: int | None = ...,
+    cache: bool = ...,
+    eager: Collection[Any] = ...,
+    disable: Collection[str] = ...,
+) -> Compiled[P, R]: ...
+
+
+@overload
+def compile(
+    *,
+    strict: bool = ...,
+    fastmath: bool = ...,
+    threads: int | None = ...,
+    cache: bool = ...,
+    eager: Collection[Any] = ...,
+    disable: Collection[str] = ...,
+) -> Callable[[Callable[P, R]], Compiled[P, R]]: ...
+
+
+def compile(
+    function: Any = ...,
+    /,
+    *,
+    strict: bool = False,
+    fastmath: bool = False,
+    threads: int | None = None,
+    cache: bool = True,
+    eager: Collection[Any] = (),
+    disable: Collection[str] = (),
+) -> Any:
+    """Make a function's array work run as machine code. It behaves as it did.
+
+    strict: raise `FallbackError` rather than leave any work to the interpreter.
+    fastmath: give up NumPy's exact rounding and its floating-point warnings.
+    threads: the most to use; by default, as many as the process has CPUs.
+    cache: whether machine code may be kept on disk.
+    eager: NumPy functions to leave to NumPy, such as `[np.exp]` for its exact bits.
+    disable: the names of optional passes to switch off.
+    """
+    options = _options.checked(strict, fastmath, threads, cache, eager, disable)
+
+    def decorate(plain: Any) -> Any:
+        if isinstance(plain, staticmethod | classmethod):
+            return type(plain)(decorate(plain.__func__))
+        if not callable(plain) or isinstance(plain, type):
+            raise TypeError(f"jitmlir.compile takes a function, not {plain!r}")
+        return Compiled(plain, options)
+
+    return decorate if function is ... else decorate(function)

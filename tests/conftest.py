@@ -7,6 +7,8 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jitmlir import driver
+
 settings.register_profile(
     "quick",
     max_examples=50,
@@ -20,6 +22,8 @@ settings.register_profile(
     "long", settings.get_profile("quick"), max_examples=2000, derandomize=False, print_blob=True
 )
 settings.load_profile("quick")
+
+driver.VERIFY_PASSES = True
 
 
 def pytest_configure(config):

@@ -232,8 +232,10 @@ class Variable:
 class Function:
     """A function definition, built by appending to its last basic block."""
 
-    def __init__(self, module: Module, header: str, returns: str, parameters: Sequence[str]) -> None:
-        self.module, self.returns = module, returns
+    def __init__(
+        self, module: Module, name: str, header: str, returns: str, parameters: Sequence[str]
+    ) -> None:
+        self.module, self.name, self.returns = module, name, returns
         self.args = [Val(self, type_.split(" no")[0], f"%a{n}") for n, type_ in enumerate(parameters)]
         self._header = header.format(", ".join(f"{type_} %a{n}" for n, type_ in enumerate(parameters)))
         self._allocas: list[str] = []
@@ -366,12 +368,15 @@ class Module:
         self._metadata: dict[str, str] = {}
 
     def __str__(self) -> str:
-        imports = [text for name, text in self._declarations.items() if name not in self._definitions]
+        imports = [self._declarations[name] for name in self.imports()]
         nodes = [f"{name} = {text.replace('{self}', name)}" for text, name in self._metadata.items()]
         return "\n".join([*imports, *map(str, self._definitions.values()), *nodes, ""])
 
     def __contains__(self, name: str) -> bool:
         return name in self._definitions
+
+    def imports(self) -> list[str]:
+        return [name for name in self._declarations if name not in self._definitions]
 
     def declare(self, name: str, text: str) -> None:
         self._declarations.setdefault(name, text)
@@ -389,5 +394,5 @@ class Module:
     ) -> Function:
         """Start a definition. A parameter's type may be followed by `noalias`."""
         header = f"define {'' if exported else 'internal '}{returns} @{name}({{}}) nounwind {attributes}"
-        function = self._definitions[name] = Function(self, header, returns, parameters)
+        function = self._definitions[name] = Function(self, name, header, returns, parameters)
         return function

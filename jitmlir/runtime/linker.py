@@ -48,7 +48,6 @@ def optimise(text: str, target: Target, thoroughly: bool) -> Any:
         passes = llvm.create_new_module_pass_manager()
         passes.add_always_inliner_pass()
         passes.add_sroa_pass()
-        passes.add_new_gvn_pass()
         passes.add_simplify_cfg_pass()
     passes.run(module, builder)
     # llvmlite's own destructor misses this, and leaks 82 KB each time.
@@ -61,8 +60,8 @@ def assembly(module: Any, target: Target) -> str:
     return str(_machine(target).emit_assembly(module))
 
 
-def object_code(module: Any, target: Target) -> bytes:
-    return bytes(_machine(target).emit_object(module))
+def object_code(module: Any, target: Target, quickly: bool = False) -> bytes:
+    return bytes(_machine(target, 0 if quickly else 2).emit_object(module))
 
 
 def link(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> Any:

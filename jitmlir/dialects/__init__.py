@@ -1,0 +1,12 @@
+"""The op tables. `OPS` lists every op; the sets below say which dialects each stage may hold."""
+
+from jitmlir.dialects import arith, elementwise, structure
+from jitmlir.ir.verifier import OpKind
+
+OPS: dict[str, OpKind] = {**structure.OPS, **arith.OPS, **elementwise.OPS}
+
+_ALWAYS = frozenset({"func", "scf", "affine", "memref", "arith", "blas"})
+TENSORS = _ALWAYS | {"np", "tensor"}
+LINALG = _ALWAYS | {"np", "linalg"}
+VECTORS = _ALWAYS | {"np", "vector"}
+LOOPS = _ALWAYS | {"vector"}

@@ -1,0 +1,184 @@
+"""`linalg.generic`: a loop nest given by its extents, an index map for each buffer, and a scalar body.
+
+Unlike upstream's, an output that leaves out a dimension names the op that combines its values, and
+is overwritten rather than accumulated into. So one nest can reduce different outputs along
+different dimensions. All inputs are read before any output is written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from jitmlir.dialects.expansion import traits
+from jitmlir.ir import maps, types
+from jitmlir.ir.affine import Extent, Index
+from jitmlir.ir.builder import Builder
+from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.maps import Access
+from jitmlir.ir.rewrite import replace_ops
+from jitmlir.ir.target import Target
+
+
+class Output(NamedTuple):
+    access: Access
+    value: Value
+    combiner: str | None = None
+
+
+class Generic:
+    """The op unpacked, for passes to work on. It shares its body's ops with the op that it came from."""
+
+    __slots__ = ("body", "extents", "inputs", "location", "outputs", "vector")
+
+    def __init__(self, extents: Index, location: Location | None) -> None:
+        self.extents, self.location = extents, location
+        self.inputs: dict[Access, Value] = {}
+        self.outputs: list[Output] = []
+        self.body: list[Op] = []
+        self.vector = len(extents) - 1 if extents else None  # the dimension to run in vectors
+
+    @classmethod
+    def copying(
+        cls, source: Access, destination: Access, extents: Index, location: Location | None
+    ) -> Generic:
+        generic = cls(extents, location)
+        generic.outputs = [Output(destination, generic.input(source))]
+        return generic
+
+    @classmethod
+    def of(cls, op: Op) -> Generic:
+        generic = cls(op.attrs["extents"], op.location)
+        accesses = list(map(Access, op.operands, op.attrs["maps"]))
+        *generic.body, terminator = op.body.ops
+        generic.inputs = dict(zip(accesses, op.body.args, strict=False))
+        written = accesses[len(op.body.args) :]
+        generic.outputs = list(map(Output, written, terminator.operands, op.attrs["combiners"]))
+        generic.vector = op.attrs["vector"]
+        return generic
+
+    def to_op(self) -> Op:
+        accesses = self.accesses()
+        attrs = {
+            "extents": self.extents,
+            "maps": tuple(access.index for access in accesses),
+            "iterators": tuple(
+                "reduction" if self.is_reduced(dim) else "parallel" for dim in range(len(self.extents))
+            ),
+            "combiners": tuple(output.combiner for output in self.outputs),
+            "vector": self.vector,
+        }
+        terminator = Op("linalg.yield", [output.value for output in self.outputs])
+        region = Region(self.inputs.values(), [*self.body, terminator])
+        return Op("linalg.generic", [access.base for access in accesses], (), attrs, [region], self.location)
+
+    def input(self, access: Access) -> Value:
+        if access not in self.inputs:
+            self.inputs[access] = Value(types.scalar(access.base.dtype))
+        return self.inputs[access]
+
+    def accesses(self) -> list[Access]:
+        return [*self.inputs, *(output.access for output in self.outputs)]
+
+    def reduced_dims(self, output: Output) -> list[int]:
+        if output.combiner is None:
+            return []
+        kept = maps.dims_in(output.access.index)
+        return [dim for dim in range(len(self.extents)) if dim not in kept]
+
+    def is_reduced(self, dim: int) -> bool:
+        return any(dim in self.reduced_dims(output) for output in self.outputs)
+
+    def absorb(self, other: Generic, runs_later: bool = False) -> None:
+        """Take in a nest over the same extents. If it `runs_later`, it sees and replaces this one's outputs."""
+        written = {output.access: output.value for output in self.outputs} if runs_later else {}
+        values = {value: written.get(access) or self.input(access) for access, value in other.inputs.items()}
+        self.body += clone_body(other.body, values)
+        outputs = [output._replace(value=values.get(output.value, output.value)) for output in other.outputs]
+        self.outputs = list({output.access: output for output in self.outputs + outputs}.values())
+
+    def prune(self) -> None:
+        """Drop the ops and inputs that no output needs."""
+        needed = {output.value for output in self.outputs}
+        for op in reversed(self.body):
+            needed.update(op.operands if op.result in needed else ())
+        self.body = [op for op in self.body if op.result in needed]
+        self.inputs = {access: value for access, value in self.inputs.items() if value in needed}
+
+    def relocated(self, move: Callable[[Access], Access], index: Index | None = None) -> Generic:
+        """A copy with other accesses. `index` is for the ops that use the dimensions themselves."""
+        copy = Generic(self.extents, self.location)
+        values = {value: copy.input(move(access)) for access, value in self.inputs.items()}
+        copy.body, copy.vector = clone_body(self.body, values, index), self.vector
+        copy.outputs = [
+            Output(move(access), values.get(value, value), how) for access, value, how in self.outputs
+        ]
+        return copy
+
+    def reindexed(self, index: Index, extents: Index) -> Generic:
+        """A copy over new extents, in which the old dimension k is `index[k]`."""
+        copy = self.relocated(lambda access: access.through(index), index)
+        moved_to = () if self.vector is None else maps.dims_in([index[self.vector]])
+        is_scalar = self.vector is None or not extents
+        copy.extents, copy.vector = extents, None if is_scalar else max(moved_to, default=len(extents) - 1)
+        return copy
+
+    def slice(self, dim: int, start: Extent, length: Extent) -> Generic:
+        index = tuple(maps.D[n] + (start if n == dim else 0) for n in range(len(self.extents)))
+        return self.reindexed(index, (*self.extents[:dim], length, *self.extents[dim + 1 :]))
+
+    def without_unit_dims(self) -> Generic:
+        order = [dim for dim, extent in enumerate(self.extents) if extent != 1]
+        return self if len(order) == len(self.extents) else self.permuted(order)
+
+    def permuted(self, order: Sequence[int]) -> Generic:
+        """The same nest with its dimensions in this order. Any left out must have extent one."""
+        index = tuple(maps.D[order.index(dim)] if dim in order else 0 for dim in range(len(self.extents)))
+        return self.reindexed(index, tuple(self.extents[dim] for dim in order))
+
+    def cost(self) -> int:
+        """Of one iteration, roughly in vector additions."""
+        return sum(traits(op).cost for op in self.body) + len(self.inputs) + len(self.outputs)
+
+    def size(self) -> int:
+        """Of the body, roughly in LLVM instructions."""
+        return sum(traits(op).size for op in self.body) + len(self.inputs) + len(self.outputs)
+
+    def widest_element(self) -> int:
+        values = [*self.inputs.values(), *(op.result for op in self.body), *(o.value for o in self.outputs)]
+        return max(value.dtype.itemsize for value in values)
+
+    def bytes_touched(self, access: Access) -> int:
+        return (
+            maps.volume([self.extents[dim] for dim in maps.dims_in(access.index)])
+            * access.base.dtype.itemsize
+        )
+
+    def cycles(self, target: Target) -> int:
+        """Of the whole nest, roughly: its arithmetic, and its traffic with L2."""
+        lanes = 1 if self.vector is None else max(target.vector_bytes // self.widest_element(), 1)
+        traffic = sum({access.base: self.bytes_touched(access) for access in self.accesses()}.values())
+        return maps.volume(self.extents) * self.cost() // (2 * lanes) + traffic // 16 + 1
+
+
+def rewrite_generics(function: Op, change: Callable[[Builder, Generic], Generic | None]) -> None:
+    """Replace each nest with the ops that `change` builds, and then the nest that it gives, if any."""
+
+    def build(b: Builder, op: Op) -> None:
+        changed = change(b, Generic.of(op))
+        b.ops += [changed.to_op()] if changed else []
+
+    replace_ops(function, "linalg.generic", build)
+
+
+def clone_body(body: list[Op], values: dict[Value, Value], index: Index | None = None) -> list[Op]:
+    """Copy ops, mapping operands through `values`, which learns of each copy."""
+    copies = []
+    for op in body:
+        attrs = op.attrs
+        if index is not None and op.name == "affine.apply":
+            attrs = {"expr": maps.compose((attrs["expr"],), index)[0]}
+        operands = [values.get(value, value) for value in op.operands]
+        copies.append(Op(op.name, operands, (op.result.type,), attrs, (), op.location))
+        values[op.result] = copies[-1].result
+    return copies

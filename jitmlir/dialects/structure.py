@@ -1,0 +1,84 @@
+"""Every op that is not arithmetic: control flow, memory, tensors, loop nests and vectors."""
+
+from __future__ import annotations
+
+from jitmlir.ir.core import Op, Value
+from jitmlir.ir.maps import Access
+from jitmlir.ir.verifier import OpKind
+
+LOOP_OPS = ("scf.for", "scf.while", "scf.forall")
+
+
+def access_of(op: Op) -> Access:
+    """What a load, store, read, write or reinterpretation addresses."""
+    return Access(op.operands[-1], op.attrs["index"])
+
+
+def carried(op: Op) -> list[Value]:
+    """The values that a yield to this op sets."""
+    if op.name == "scf.for":
+        return op.body.args[1:]
+    return op.body.args if op.name == "scf.while" else op.results
+
+
+def _indexes_last_operand(op: Op) -> bool:
+    moved = [*op.results, *op.operands[:-1]][0]
+    return len(op.attrs["index"]) == len(op.operands[-1].shape) and moved.dtype == op.operands[-1].dtype
+
+
+def _yield_fits(op: Op) -> bool:
+    return [value.dtype for value in op.operands] == [value.dtype for value in carried(op.attrs["to"])]
+
+
+OPS = {
+    # Leaves the function through exit number `exit`, handing over the operands.
+    "func.exit": OpKind("func", None, pure=False, terminator=True),
+    # The same if the first operand is true, which is expected to be rare.
+    "func.exit_if": OpKind("func", None, pure=False),
+    # Reports the floating-point flags raised so far, and leaves through `exit` if that raises.
+    "func.report_flags": OpKind("func", None, pure=False),
+    # Lets Python handle signals once enough `work` has added up, and leaves if a handler raises.
+    "func.poll": OpKind("func", 0, pure=False),
+    "scf.if": OpKind("scf", 1, pure=False),
+    # Runs its region once. Yields to it are how `break` and early `return` leave nested regions.
+    "scf.scope": OpKind("scf", 0, pure=False),
+    # Runs `count` times. The region takes the counter, then the carried values, which are also the results.
+    "scf.for": OpKind("scf", None, pure=False),
+    # Runs until something jumps out of it.
+    "scf.while": OpKind("scf", None, pure=False),
+    # Runs `count` independent iterations, on several threads if `threaded` and the first operand, if any.
+    "scf.forall": OpKind("scf", None, pure=False),
+    # Ends the enclosing op `to`, or its current iteration if it is a loop.
+    "scf.yield": OpKind("scf", None, pure=False, terminator=True, check=_yield_fits),
+    "affine.apply": OpKind("affine", 0),
+    "affine.symbol": OpKind("affine", 1),
+    # Operands, if any, are live buffers that an earlier run of this op may have made.
+    "memref.alloc": OpKind("memref", None),
+    # Stands in for a buffer on a path where nothing will touch it.
+    "memref.null": OpKind("memref", 0),
+    "memref.reinterpret": OpKind("memref", 1, check=_indexes_last_operand),
+    "memref.load": OpKind("memref", 1, check=_indexes_last_operand),
+    "memref.store": OpKind("memref", 2, pure=False, check=_indexes_last_operand),
+    "tensor.read": OpKind("tensor", 1, check=_indexes_last_operand),
+    "tensor.write": OpKind("tensor", 2, pure=False, check=_indexes_last_operand),
+    # Broadcasting, slicing and transposing, as one index map.
+    "tensor.view": OpKind("tensor", 1, check=_indexes_last_operand),
+    "tensor.splat": OpKind("tensor", 1),
+    # Each element is `expr` of its position.
+    "tensor.iota": OpKind("tensor", 0),
+    "tensor.reduce": OpKind("tensor", 1),
+    # out[..., m, n] = sum(a[..., m, k] * b[..., k, n]), on memory. `extents` ends with m, n, k.
+    "tensor.matmul": OpKind("tensor", 3, pure=False),
+    # The same product, of one pair of matrices, by NumPy's own loop.
+    "blas.matmul": OpKind("blas", 3, pure=False),
+    "linalg.generic": OpKind("linalg", None, pure=False),
+    "linalg.yield": OpKind("linalg", None, pure=False, terminator=True),
+    # Lanes start `skip` elements past the index, and are `stride` apart. Only the first `count` are touched.
+    "vector.load": OpKind("vector", 1),
+    "vector.store": OpKind("vector", 2, pure=False),
+    "vector.broadcast": OpKind("vector", 1),
+    # 0, 1, 2, ...
+    "vector.step": OpKind("vector", 0),
+    # Lanes `picks` of the operands laid end to end. A single pick gives a scalar.
+    "vector.shuffle": OpKind("vector", None),
+}

@@ -1,0 +1,43 @@
+"""The calling convention. Compiled code is `i64 main(ptr frame)`, and returns the number of an exit.
+
+A frame is an array of 8-byte cells: a header, one cell for each argument, the values that an exit
+hands over, and the ndarrays that own the buffers. The dispatcher keeps its own cells after those.
+"""
+
+from __future__ import annotations
+
+from jitmlir.ir.core import Op
+
+#: The header.
+THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, REPORTER, ARENA, HEADER_CELLS = range(8)
+
+#: Exits that every function has: an assumption about the arguments failed; a Python exception is set.
+MISS, RAISED, FIRST_EXIT = range(3)
+
+ARENA_ALIGNMENT = 64
+
+#: Byte offsets into an ndarray, which the runtime checks before any code runs.
+ARRAY_DATA, ARRAY_SHAPE = 16, 32
+
+
+def handed_over(op: Op) -> int:
+    """How many cells an exit fills. A memref takes two: its address, and the cell of its owner."""
+    operands = op.operands[op.name == "func.exit_if" :]
+    return sum(1 + (value.type.kind == "memref") for value in operands)
+
+
+class FrameLayout:
+    def __init__(self, function: Op) -> None:
+        ops = list(function.walk())
+        arguments = function.body.args
+        self.arguments = {value: HEADER_CELLS + n for n, value in enumerate(arguments)}
+        self.first_result = HEADER_CELLS + len(arguments)
+        exits = (op for op in ops if op.name in ("func.exit", "func.exit_if"))
+        self.first_owner = self.first_result + max(map(handed_over, exits), default=0)
+        buffers = [value for value in arguments if value.type.kind == "memref"]
+        self.owners = {value: self.first_owner + n for n, value in enumerate(buffers)}
+        self.size = self.first_owner + len(buffers)
+        for op in ops:
+            if op.name == "memref.alloc" and op.attrs.get("place") in ("array", "heap"):
+                self.owners[op.result] = self.size
+                self.size += len(op.operands) + 1

@@ -1,0 +1,163 @@
+"""What ops do to memory, and the one test of whether two accesses may overlap."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from jitmlir.ir import affine, maps
+from jitmlir.ir.affine import Extent, Index
+from jitmlir.ir.core import Op, Value
+from jitmlir.ir.maps import Access
+
+
+class Place(NamedTuple):
+    """The elements that an access reaches as its dimensions run over a shape."""
+
+    access: Access
+    shape: Index
+
+
+class Effects(NamedTuple):
+    reads: list[Place]
+    writes: list[Place]
+    leaves: bool  # control may not reach the next op
+
+
+_LEAVING = ("func.exit", "func.exit_if", "func.report_flags", "func.poll")
+
+
+def whole(base: Value) -> Place:
+    return Place(Access(base, maps.identity(base.shape)), base.shape)
+
+
+def matmul_places(op: Op) -> list[Place]:
+    *batch, m, n, k = op.attrs["extents"]
+    shapes = ((*batch, m, k), (*batch, k, n), (*batch, m, n))
+    return list(map(Place, map(Access, op.operands, op.attrs["maps"]), shapes))
+
+
+def effects(root: Op) -> Effects:
+    """Of an op and all that it holds. A buffer that is passed on counts as read."""
+    reads: list[Place] = []
+    writes: list[Place] = []
+    leaves, inside = False, set()
+    for op in root.walk():
+        inside.add(op)
+        name = op.name
+        if name in ("tensor.read", "memref.load"):
+            reads.append(Place(Access(op.operands[0], op.attrs["index"]), op.result.shape))
+        elif name in ("tensor.write", "memref.store"):
+            writes.append(Place(Access(op.operands[1], op.attrs["index"]), op.operands[0].shape))
+        elif name == "linalg.generic":
+            places = [
+                Place(access, op.attrs["extents"]) for access in map(Access, op.operands, op.attrs["maps"])
+            ]
+            reads += places[: len(op.body.args)]
+            writes += places[len(op.body.args) :]
+        elif name in ("tensor.matmul", "blas.matmul"):
+            *factors, product = matmul_places(op)
+            reads += factors
+            writes.append(product)
+        elif name.startswith(("scf.", "func.")):
+            reads += [whole(value) for value in op.operands if value.type.kind == "memref"]
+            leaves |= name in _LEAVING or (name == "scf.yield" and op.attrs["to"] not in inside)
+    return Effects(reads, writes, leaves)
+
+
+def underlying(base: Value) -> Value:
+    while base.op is not None and base.op.name == "memref.reinterpret":
+        base = base.op.operands[0]
+    return base
+
+
+class Memory:
+    """Which buffers of a function may be the same memory.
+
+    A buffer is an argument, an allocation, or a choice between others that control flow makes.
+    """
+
+    def __init__(self, function: Op) -> None:
+        args = function.body.args
+        self._arguments = set(args)
+        self._overlaps = {frozenset((args[i], args[j])) for i, j in function.attrs.get("overlaps", ())}
+        self._edges: dict[Op, list[list[Value]]] = {}  # by target: the operands of each way in
+        self._choices: dict[Value, tuple[Op, int]] = {}
+        self._known: dict[tuple[Value, Value], bool] = {}
+        for op in function.walk():
+            if op.name == "scf.yield":
+                self._edges.setdefault(op.attrs["to"], []).append(op.operands)
+            elif op.name.startswith("scf."):
+                is_loop = op.name in ("scf.for", "scf.while")
+                self._edges[op] = [op.operands] if is_loop else []
+                for values in (op.results, op.body.args[op.name == "scf.for" :] if is_loop else []):
+                    self._choices.update((value, (op, position)) for position, value in enumerate(values))
+
+    def _options(self, choice: Value) -> list[Value]:
+        op, position = self._choices[choice]
+        return [underlying(edge[position]) for edge in self._edges[op]]
+
+    def roots(self, base: Value) -> set[Value]:
+        """The arguments and allocations that a buffer may lie in."""
+        seen, pending = set(), [underlying(base)]
+        while pending:
+            value = pending.pop()
+            if value not in seen:
+                seen.add(value)
+                pending += self._options(value) if value in self._choices else ()
+        return {value for value in seen if value not in self._choices and not value.producer("memref.null")}
+
+    def families(self, base: Value) -> set[Value | None]:
+        """Buffers with no family in common never overlap. All arguments are of the family None."""
+        return {None if root in self._arguments else root for root in self.roots(base)}
+
+    def is_visible(self, base: Value) -> bool:
+        """Whether the caller may see a write to it, even if the function then raises."""
+        return not self._arguments.isdisjoint(self.roots(base))
+
+    def may_alias(self, left: Value, right: Value) -> bool:
+        key = (underlying(left), underlying(right))
+        if key not in self._known:
+            self._known[key] = self._may_alias(*key, set())
+        return self._known[key]
+
+    def _may_alias(self, left: Value, right: Value, assumed_apart: set[tuple[Value, Value]]) -> bool:
+        """By induction over iterations, so that buffers which swap places are still told apart."""
+        if left is right:
+            return True
+        older, newer = sorted((left, right), key=lambda value: (value not in self._arguments, value.number))
+        if newer not in self._choices:  # an allocation is apart from all that was there before it
+            return frozenset((left, right)) in self._overlaps
+        if (older, newer) in assumed_apart:
+            return False
+        assumed_apart.add((older, newer))
+        together = older in self._choices and self._choices[older][0] is self._choices[newer][0]
+        options = self._options(newer)
+        others = self._options(older) if together else [older] * len(options)
+        return any(self._may_alias(x, y, assumed_apart) for x, y in zip(others, options, strict=True))
+
+    def overlap(self, left: Place, right: Place) -> bool:
+        if left.access.base is not right.access.base:
+            return self.may_alias(left.access.base, right.access.base)
+        pairs = zip(left.access.index, right.access.index, strict=True)
+        return not any(_apart(x, left.shape, y, right.shape) for x, y in pairs)
+
+    def any_overlap(self, places: list[Place], others: list[Place]) -> bool:
+        return any(self.overlap(place, other) for place in places for other in others)
+
+    def conflict(self, first: Effects, second: Effects) -> bool:
+        """Whether two ops must stay in their order."""
+        if first.leaves or second.leaves:
+            return True
+        return self.any_overlap(first.writes, second.reads + second.writes) or self.any_overlap(
+            second.writes, first.reads
+        )
+
+
+def _apart(x: Extent, x_shape: Index, y: Extent, y_shape: Index) -> bool:
+    """Whether two indices into one axis are never equal."""
+    (x_low, x_high), (y_low, y_high) = maps.span(x, x_shape), maps.span(y, y_shape)
+    if affine.never_negative(y_low - x_high - 1) or affine.never_negative(x_low - y_high - 1):
+        return True
+    step, gap = math.gcd(*(factor for expr in (x, y) for _, factor in maps.dim_terms(expr))), x_low - y_low
+    return step > 1 and isinstance(gap, int) and gap % step != 0

@@ -1,0 +1,58 @@
+"""Checks that IR is well formed, and that a pass left only the ops of its stage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from jitmlir.ir.core import Op, Region, Value
+
+
+class OpKind(NamedTuple):
+    """An entry of the op table."""
+
+    dialect: str
+    operands: int | None  # None for any number
+    pure: bool = True  # may be dropped if unused, and merged with an equal op
+    terminator: bool = False
+    check: Callable[[Op], bool] | None = None
+
+
+class InvalidIR(Exception):
+    """A bug in the compiler."""
+
+
+def verify(function: Op, table: Mapping[str, OpKind], dialects: frozenset[str]) -> None:
+    defined: set[Value] = set()
+    enclosing: list[Op] = []
+
+    def require(holds: bool, op: Op, problem: str) -> None:
+        if not holds:
+            raise InvalidIR(f"{op.name} {problem}" + (f" (line {op.location.lineno})" if op.location else ""))
+
+    def check_region(owner: Op, region: Region) -> None:
+        require(bool(region.ops), owner, "has an empty region")
+        enclosing.append(owner)
+        defined.update(region.args)
+        for op in region.ops:
+            require(op.name in table, op, "is not a known op")
+            kind = table[op.name]
+            require(kind.dialect in dialects, op, "does not belong in this stage")
+            require(kind.operands in (None, len(op.operands)), op, "has the wrong number of operands")
+            require(
+                kind.terminator == (op is region.ops[-1]), op, "is misplaced: only terminators end regions"
+            )
+            require(
+                all(v in defined or v in op.results for v in op.uses()),
+                op,
+                "uses a value that is not in scope",
+            )
+            require(op.attrs.get("to", owner) in enclosing, op, "jumps to an op that is not round it")
+            require(kind.check is None or kind.check(op), op, "has operands or results of the wrong type")
+            for inner in op.regions:
+                check_region(op, inner)
+            defined.update(op.results)
+        defined.difference_update(region.args, *(op.results for op in region.ops))
+        enclosing.pop()
+
+    check_region(function, function.body)

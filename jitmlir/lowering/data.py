@@ -1,0 +1,164 @@
+"""LLVM IR for constants, indices, buffers and what moves data in and out of them."""
+
+from __future__ import annotations
+
+from jitmlir.dialects.structure import access_of
+from jitmlir.ir import frame
+from jitmlir.ir.core import Op, Value
+from jitmlir.ir.maps import Access
+from jitmlir.ir.types import BOOL
+from jitmlir.lowering import vectors
+from jitmlir.lowering.arithmetic import llvm_type
+from jitmlir.lowering.emitter import Emitter, emits
+from jitmlir.lowering.llvm import Val
+
+emits("arith.constant")(lambda e, op: e.fn.constant(llvm_type(op.result.type), op.attrs["value"]))
+emits("affine.apply")(lambda e, op: e.number(op.attrs["expr"]))
+emits("affine.symbol")(lambda e, op: e.values[op.operands[0]])
+emits("vector.broadcast")(lambda e, op: e.values[op.operands[0]].splat(op.result.type.lanes))
+emits("vector.step")(
+    lambda e, op: e.fn.constants(f"i{op.result.dtype.itemsize * 8}", range(op.result.type.lanes))
+)
+emits("vector.shuffle")(
+    lambda e, op: vectors.shuffle([e.values[value] for value in op.operands], op.attrs["picks"])
+)
+
+
+def stored_type(value: Value) -> str:
+    """A bool is a byte in memory."""
+    return llvm_type(value.type).replace("i1", "i8") if value.dtype == BOOL else llvm_type(value.type)
+
+
+def from_memory(value: Value, loaded: Val) -> Val:
+    return loaded.ne(0) if value.dtype == BOOL else loaded
+
+
+def _to_memory(e: Emitter, value: Value) -> Val:
+    return e.values[value].cast("zext", "i8") if value.dtype == BOOL else e.values[value]
+
+
+@emits("memref.load")
+def _load(e: Emitter, op: Op) -> Val:
+    return from_memory(
+        op.result, e.address(access_of(op)).load(stored_type(op.result), e.aliases.suffix(op.operands[0]))
+    )
+
+
+@emits("memref.store")
+def _store(e: Emitter, op: Op) -> None:
+    e.address(access_of(op)).store(_to_memory(e, op.operands[0]), e.aliases.suffix(op.operands[1]))
+
+
+def _first_lane(e: Emitter, op: Op) -> Val:
+    pointer = e.address(access_of(op))
+    return pointer.offset(op.attrs["skip"] * op.operands[-1].dtype.itemsize) if op.attrs["skip"] else pointer
+
+
+@emits("vector.load")
+def _load_vector(e: Emitter, op: Op) -> Val:
+    count, stride, suffix = (
+        e.extent(op.attrs["count"]),
+        e.extent(op.attrs["stride"]),
+        e.aliases.suffix(op.operands[0]),
+    )
+    return from_memory(
+        op.result,
+        vectors.load(_first_lane(e, op), stored_type(op.result), count, stride, suffix, e.mode.target),
+    )
+
+
+@emits("vector.store")
+def _store_vector(e: Emitter, op: Op) -> None:
+    count, stride, suffix = (
+        e.extent(op.attrs["count"]),
+        e.extent(op.attrs["stride"]),
+        e.aliases.suffix(op.operands[1]),
+    )
+    vectors.store(_first_lane(e, op), _to_memory(e, op.operands[0]), count, stride, suffix, e.mode.target)
+
+
+@emits("memref.reinterpret")
+def _reinterpret(e: Emitter, op: Op) -> None:
+    e.bind(op.results, [e.address(access_of(op)), e.owners[op.operands[0]]])
+
+
+@emits("memref.null")
+def _null(e: Emitter, op: Op) -> None:
+    e.bind(op.results, [e.fn.constant("ptr", 0), e.fn.index(0)])
+
+
+def _words(e: Emitter, words: list[Val]) -> Val:
+    array = e.fn.stack(f"[{len(words)} x i64]")
+    for position, word in enumerate(words):
+        array.offset(position, "i64").store(word)
+    return array
+
+
+@emits("memref.alloc")
+def _alloc(e: Emitter, op: Op) -> None:
+    fn, place = e.fn, op.attrs["place"]
+    owner = fn.index(e.layout.owners.get(op.result, 0))
+    if place == "stack":
+        pointer = fn.stack(f"[{op.attrs['bytes']} x i8]", min(1 << (op.attrs["bytes"] - 1).bit_length(), 64))
+    elif place == "arena":
+        pointer = e.cell(frame.ARENA).load("ptr").offset(op.attrs["offset"])
+        pointer = pointer.offset(e.thread * op.attrs["bytes"]) if op.attrs["copies"] > 1 else pointer
+    else:
+        if place == "heap":
+            owner = _free_owner(e, op)
+            _make_room(e, op, owner)
+        pointer = e.cell(owner).load("ptr").offset(frame.ARRAY_DATA).load("ptr")
+    e.bind(op.results, [pointer, owner])
+
+
+def _free_owner(e: Emitter, op: Op) -> Val:
+    """There is one cell more than there are live buffers to avoid."""
+    first = e.layout.owners[op.result]
+    chosen = e.fn.index(first + len(op.operands))
+    for candidate in reversed(range(first, first + len(op.operands))):
+        is_free = e.fn.constant("i1", 1)
+        for live in op.operands:
+            is_free &= e.owners[live].ne(candidate)
+        chosen = is_free.select(candidate, chosen)
+    return chosen
+
+
+def _make_room(e: Emitter, op: Op, owner: Val) -> None:
+    """Keep the ndarray in the owner's cell if it will do. One that Python may see has the buffer's very shape."""
+    fn, buffer, size = e.fn, op.result, op.result.dtype.itemsize
+    shape = needed = [e.number(extent) for extent in buffer.shape]
+    strides = [e.number(stride * size) for stride in buffer.type.strides]
+    if not op.attrs["exact"]:
+        needed = [fn.index(1)]
+        for extent in shape:
+            needed[0] *= extent
+        shape, strides = [needed[0] + (needed[0] >> 2)], [fn.index(size)]
+    array, will_do = e.cell(owner).load("ptr"), fn.variable(fn.constant("i1", 0))
+    with fn.when(array.ne(0)):
+        will_do.set(1)
+        for axis, extent in enumerate(needed):
+            found = array.offset(frame.ARRAY_SHAPE).load("ptr").offset(axis, "i64").load("i64")
+            will_do.set(will_do.get() & (found.eq(extent) if op.attrs["exact"] else found >= extent))
+    with fn.when(~will_do.get(), unlikely=True):
+        data = fn.call(
+            "ptr",
+            "jitmlir_allocate",
+            e.cells,
+            owner,
+            buffer.dtype.num,
+            len(shape),
+            _words(e, shape + strides),
+        )
+        with fn.when(data.eq(0)):
+            e.leave(frame.RAISED)
+
+
+@emits("blas.matmul")
+def _matmul(e: Emitter, op: Op) -> None:
+    """Call NumPy's inner loop, which knows which BLAS routine suits the strides."""
+    accesses, dtype = list(map(Access, op.operands, op.attrs["maps"])), op.operands[0].dtype
+    m, n, k = op.attrs["extents"]
+    pointers = _words(e, [e.address(access.through((0, 0))) for access in accesses])
+    steps = [0, 0, 0, *(access.stride(dim) * dtype.itemsize for access in accesses for dim in (0, 1))]
+    arrays = (_words(e, list(map(e.number, numbers))) for numbers in ((1, m, k, n), steps))
+    e.fn.call("void", f"numpy_matmul_{dtype.char}", pointers, *arrays, e.fn.constant("ptr", 0))

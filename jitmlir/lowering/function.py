@@ -1,0 +1,27 @@
+"""A function in the loops stage, as a module of LLVM IR."""
+
+from __future__ import annotations
+
+from jitmlir.ir.core import Op
+from jitmlir.ir.frame import FrameLayout
+from jitmlir.lowering import control, data  # noqa: F401 - importing a module registers its emitters
+from jitmlir.lowering.aliasing import AliasClasses
+from jitmlir.lowering.arithmetic import Mode
+from jitmlir.lowering.emitter import Emitter
+from jitmlir.lowering.llvm import Module
+
+ENTRY = "jitmlir_main"
+
+
+def to_llvm(function: Op, mode: Mode) -> Module:
+    module, layout = Module(), FrameLayout(function)
+    fn = module.function(ENTRY, "i64", ["ptr"], exported=True)
+    e = Emitter(fn, fn.args[0], fn.index(0), layout, AliasClasses(function, module), mode)
+    for argument, position in layout.arguments.items():
+        if argument.type.kind == "memref":
+            e.bind([argument], [e.cell(position).load("ptr"), fn.index(layout.owners[argument])])
+        else:
+            e.values[argument] = data.from_memory(argument, e.cell(position).load(data.stored_type(argument)))
+    e.region(function.body)
+    e.finish()
+    return module

@@ -1,0 +1,56 @@
+"""The decorator's options, checked, with the environment's defaults filled in."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+MAX_THREADS = 256
+
+
+class Options(NamedTuple):
+    strict: bool
+    fastmath: bool
+    threads: int
+    cache: bool
+    eager: frozenset[Any]
+    disable: frozenset[str]
+
+
+def checked(strict: Any, fastmath: Any, threads: Any, cache: Any, eager: Any, disable: Any) -> Options:
+    for name, flag in {"strict": strict, "fastmath": fastmath, "cache": cache}.items():
+        if not isinstance(flag, bool):
+            raise TypeError(f"{name} must be True or False, not {flag!r}")
+    if not (isinstance(eager, list | tuple | set | frozenset) and all(map(callable, eager))):
+        raise TypeError(f"eager must be a list of functions, such as [np.exp], not {eager!r}")
+    if not (
+        isinstance(disable, list | tuple | set | frozenset) and all(isinstance(name, str) for name in disable)
+    ):
+        raise TypeError(f"disable must be a list of the names of passes, not {disable!r}")
+    from_environment = os.environ.get("JITMLIR_DISABLE_PASSES", "").replace(",", " ").split()
+    passes = _passes("disable", disable) | _passes("JITMLIR_DISABLE_PASSES", from_environment)
+    return Options(strict, fastmath, min(_threads(threads), MAX_THREADS), cache, frozenset(eager), passes)
+
+
+def _threads(threads: Any) -> int:
+    if threads is None:
+        text = os.environ.get("JITMLIR_NUM_THREADS")
+        if not text:
+            return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        if not text.isdecimal() or int(text) < 1:
+            raise ValueError(f"JITMLIR_NUM_THREADS must be a whole number of at least 1, not {text!r}")
+        return int(text)
+    if isinstance(threads, bool) or not hasattr(threads, "__index__"):
+        raise TypeError(f"threads must be an int or None, not {threads!r}")
+    if threads < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    return int(threads)
+
+
+def _passes(option: str, names: Any) -> frozenset[str]:
+    for name in names:
+        from jitmlir.passes import OPTIONAL
+
+        if name not in OPTIONAL:
+            raise ValueError(f"{option}: {name!r} is not one of the optional passes, {', '.join(OPTIONAL)}")
+    return frozenset(names)

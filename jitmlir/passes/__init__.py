@@ -1,0 +1,69 @@
+"""The pipeline. Each pass changes a function in place, and leaves only the dialects that its entry names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from jitmlir.dialects import LINALG, LOOPS, TENSORS, VECTORS
+from jitmlir.ir.core import Op
+from jitmlir.passes.buffers import place_buffers
+from jitmlir.passes.context import Context
+from jitmlir.passes.cse import merge_equal_ops
+from jitmlir.passes.dce import remove_dead_code
+from jitmlir.passes.expand import expand_ufuncs
+from jitmlir.passes.flatten import flatten_nests
+from jitmlir.passes.fuse import fuse
+from jitmlir.passes.interchange import interchange
+from jitmlir.passes.matmul import lower_matmuls
+from jitmlir.passes.order import order_loops
+from jitmlir.passes.pack import pack_operands
+from jitmlir.passes.polls import insert_polls
+from jitmlir.passes.promote import promote_temporaries
+from jitmlir.passes.simplify import simplify
+from jitmlir.passes.tile import tile
+from jitmlir.passes.to_linalg import to_linalg
+from jitmlir.passes.unroll import unroll_axes, unroll_reductions
+from jitmlir.passes.vectorise import vectorise
+
+
+class Pass(NamedTuple):
+    run: Callable[[Op, Context], None]
+    leaves: frozenset[str]
+    optional: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+
+#: By the stage of `lower` that shows their result.
+PIPELINE = {
+    "tensor": (
+        Pass(lower_matmuls, TENSORS, optional=False),
+        Pass(promote_temporaries, TENSORS),
+        Pass(unroll_reductions, TENSORS),
+        Pass(simplify, TENSORS, optional=False),  # it also hides from LLVM the constants that must warn
+        Pass(merge_equal_ops, TENSORS),
+        Pass(remove_dead_code, TENSORS),
+    ),
+    "linalg": (
+        Pass(to_linalg, LINALG, optional=False),  # inlines producers, or stores them, by cost
+        Pass(unroll_axes, LINALG),  # before fusing, so that (n, 3) and (n,) become one space
+        Pass(fuse, LINALG),
+        Pass(remove_dead_code, LINALG),
+        Pass(order_loops, LINALG),  # also lays out the temporaries that survived
+        Pass(pack_operands, LINALG),
+        Pass(tile, LINALG),
+    ),
+    "loops": (
+        Pass(interchange, LINALG),  # after tiling, when it is known what is in cache
+        Pass(flatten_nests, LINALG),  # last, since the overlap test needs the axes
+        Pass(insert_polls, LINALG, optional=False),
+        Pass(vectorise, VECTORS, optional=False),
+        Pass(expand_ufuncs, LOOPS, optional=False),
+        Pass(place_buffers, LOOPS, optional=False),
+    ),
+}
+
+OPTIONAL = sorted({entry.name for stage in PIPELINE.values() for entry in stage if entry.optional})

@@ -1,0 +1,122 @@
+"""Decides where each buffer lives.
+
+- "stack": small ones, which LLVM may then keep in registers.
+- "arena": scratch of bounded size, at an `offset` in one block that outlives the call. Buffers that
+  are never live together share bytes, and one in a threaded loop has a copy for each thread.
+- "array": a result, which the dispatcher has NumPy allocate before the code runs.
+- "heap": the rest, as ndarrays made on first use and reused from one iteration to the next.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from jitmlir.dialects.structure import LOOP_OPS, carried
+from jitmlir.ir import affine, frame
+from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.memory import Memory, underlying
+from jitmlir.passes.context import Context
+
+_LARGEST_ON_STACK, _STACK_BUDGET = 1024, 32 << 10
+
+#: For a run-time size: a looser bound than this is no basis for setting memory aside.
+_LARGEST_BOUND = 64 << 20
+
+
+class _Claim(NamedTuple):
+    first: int
+    last: int
+    offset: int
+    size: int
+
+
+def bounded_bytes(buffer: Value) -> int | None:
+    bounds = [affine.greatest(extent) for extent in buffer.shape]
+    size = math.prod(max(bound or 0, 1) for bound in bounds) * buffer.dtype.itemsize
+    is_static = all(isinstance(extent, int) for extent in buffer.shape)
+    return size if is_static or (None not in bounds and size <= _LARGEST_BOUND) else None
+
+
+class _Survey:
+    """Where each buffer is made and used, with ops numbered in program order."""
+
+    def __init__(self, function: Op) -> None:
+        self.memory = Memory(function)
+        self.around: dict[Op, tuple[Op, ...]] = {}  # for each alloc, the ops that hold it
+        self.extent: dict[Op, tuple[int, int]] = {}
+        self.uses: dict[Value, list[tuple[Op, ...]]] = {}  # each is the op, after those that hold it
+        self.escaping: set[Value] = set()
+        self.passed_on: set[Value] = set()
+        self._position = 0
+        self._visit(function.body, ())
+
+    def _visit(self, region: Region, around: tuple[Op, ...]) -> None:
+        for op in region.ops:
+            start = self._position = self._position + 1
+            if op.name == "memref.alloc":
+                self.around[op] = around
+            for buffer in (value for value in op.operands if value.type.kind == "memref"):
+                self.uses.setdefault(underlying(buffer), []).append((*around, op))
+                if op.name.startswith(("func.", "scf.")):
+                    (self.escaping if op.name.startswith("func.") else self.passed_on).update(
+                        self.memory.roots(buffer)
+                    )
+            for inner in op.regions:
+                self._visit(inner, (*around, op))
+            self.extent[op] = (start, self._position)
+
+    def lifetime(self, alloc: Op) -> tuple[int, int]:
+        if alloc.result in self.passed_on:
+            return 0, self._position
+        around = self.around[alloc]
+        # Threads are at different points of their loop, so all that is in it is live together.
+        depth = next((n for n, op in enumerate(around) if op.attrs.get("threaded")), len(around))
+        spans = [self.extent[use[depth]] for use in self.uses.get(alloc.result, ())] or [(0, 0)]
+        return min(first for first, _ in spans), max(last for _, last in spans)
+
+    def earlier_instances(self, alloc: Op) -> list[Value]:
+        """The loop-carried buffers that may hold what an earlier iteration allocated here."""
+        buffers = [
+            value
+            for op in self.around[alloc]
+            if op.name in LOOP_OPS
+            for value in carried(op)
+            if value.type.kind == "memref"
+        ]
+        return [buffer for buffer in buffers if alloc.result in self.memory.roots(buffer)]
+
+
+def place_buffers(function: Op, context: Context) -> None:
+    survey = _Survey(function)
+    claims: list[_Claim] = []
+    stack = 0
+    for alloc, around in survey.around.items():
+        buffer, size = alloc.result, bounded_bytes(alloc.result)
+        alloc.operands = survey.earlier_instances(alloc)
+        if buffer in survey.escaping:
+            is_fixed = not around and all(isinstance(extent, int) for extent in buffer.shape)
+            alloc.attrs = {"place": "array"} if is_fixed else {"place": "heap", "exact": True}
+        elif size is None or alloc.operands:
+            alloc.attrs = {"place": "heap", "exact": False}
+        elif size <= _LARGEST_ON_STACK and stack + size <= _STACK_BUDGET:
+            stack += size
+            alloc.attrs = {"place": "stack", "bytes": size}
+        else:
+            # An odd number of cache lines, so that equal buffers do not compete for the same cache sets.
+            size = (-(-size // frame.ARENA_ALIGNMENT) | 1) * frame.ARENA_ALIGNMENT
+            copies = context.threads if any(op.attrs.get("threaded") for op in around) else 1
+            claims.append(_first_fit(claims, *survey.lifetime(alloc), size * copies))
+            alloc.attrs = {"place": "arena", "offset": claims[-1].offset, "bytes": size, "copies": copies}
+    function.attrs["arena_bytes"] = max((claim.offset + claim.size for claim in claims), default=0)
+
+
+def _first_fit(claims: list[_Claim], first: int, last: int, size: int) -> _Claim:
+    offset = 0
+    for claim in sorted(
+        (c for c in claims if c.first <= last and first <= c.last), key=lambda claim: claim.offset
+    ):
+        if offset + size <= claim.offset:
+            break
+        offset = max(offset, claim.offset + claim.size)
+    return _Claim(first, last, offset, size)

@@ -1,0 +1,95 @@
+"""Turns arrays into pure values: a write is dropped if every read of it can take the written tensor instead.
+
+That covers a temporary, which nothing else sees, and all but the last of several in-place updates.
+"""
+
+from __future__ import annotations
+
+import bisect
+from typing import Any
+
+from jitmlir.ir import affine, maps
+from jitmlir.ir.affine import Extent, Index
+from jitmlir.ir.core import Op, Region
+from jitmlir.ir.memory import Memory, Place, effects, underlying
+from jitmlir.passes.context import Context
+
+
+def promote_temporaries(function: Op, context: Context) -> None:
+    memory = Memory(function)
+    for region in function.all_regions():
+        # An operation that may raise must be computed before the flags are looked at.
+        if not any(op.name == "func.report_flags" for op in region.ops):
+            _promote(region, memory)
+
+
+def _promote(region: Region, memory: Memory) -> None:
+    ops = region.ops
+    if not any(op.name == "tensor.write" for op in ops):
+        return
+    done = [effects(op) for op in ops]
+    touching: dict[Any, list[int]] = {}  # positions, by the family of memory that they touch
+    for position, (reads, writes, _) in enumerate(done):
+        for family in {family for place in reads + writes for family in memory.families(place.access.base)}:
+            touching.setdefault(family, []).append(position)
+    exits = [position for position, effect in enumerate(done) if effect.leaves]
+    local = {op.result for op in ops if op.name == "memref.alloc"}
+
+    def readers(position: int, place: Place) -> list[tuple[Op, Index]] | None:
+        """The reads of a write, each with where it lies in the tensor, if nothing else needs the write."""
+        is_local = underlying(place.access.base) in local
+        lists = [touching[family] for family in memory.families(place.access.base)] + [exits] * (not is_local)
+        found, intact = [], True
+        for later in sorted({p for one in lists for p in one[bisect.bisect(one, position) :]}):
+            op, (reads, writes, leaves) = ops[later], done[later]
+            if leaves and not is_local:
+                return None
+            if memory.any_overlap(reads, [place]):
+                index = within(reads[0], place) if intact and op.name == "tensor.read" else None
+                if index is None:
+                    return None
+                found.append((op, index))
+            if memory.any_overlap(writes, [place]):
+                if op.name == "tensor.write" and within(place, writes[0]) is not None:
+                    return found
+                intact = False
+        return found if is_local else None
+
+    dropped = set()
+    for position, op in enumerate(ops):
+        found = readers(position, done[position].writes[0]) if op.name == "tensor.write" else None
+        if found is not None:
+            dropped.add(op)
+            for read, index in found:
+                read.name, read.operands, read.attrs = "tensor.view", [op.operands[0]], {"index": index}
+    region.ops = [op for op in ops if op not in dropped]
+
+
+def within(part: Place, whole: Place) -> Index | None:
+    """The map from the dimensions of `part` to those of `whole`, if `whole` contains it."""
+    if part == whole:
+        return maps.identity(whole.shape)
+    if part.access.base is not whole.access.base:
+        return None
+    index: list[Extent] = [0] * len(whole.shape)
+    for inner, outer, size in zip(
+        part.access.index, whole.access.index, whole.access.base.shape, strict=True
+    ):
+        terms = maps.dim_terms(outer)
+        if not terms and inner == outer:
+            continue
+        if len(terms) != 1:
+            return None
+        ((dim, step),) = terms
+        position = affine.exact_quotient(inner - outer + maps.D[dim] * step, step)
+        if position is None:
+            return None
+        low, high = maps.span(position, part.shape)
+        spans_the_axis = whole.shape[dim] == size
+        if not (
+            spans_the_axis
+            or (affine.never_negative(low) and affine.never_negative(whole.shape[dim] - 1 - high))
+        ):
+            return None
+        index[dim] = position
+    return tuple(index)

@@ -1,0 +1,138 @@
+"""Folds constants, and applies those identities that hold for every NaN, infinity and signed zero."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from jitmlir.dialects.expansion import ELEMENTWISE, evaluate
+from jitmlir.ir import maps, types
+from jitmlir.ir.builder import Builder
+from jitmlir.ir.core import Op, Value
+from jitmlir.ir.rewrite import Rules, rewrite
+from jitmlir.ir.types import BOOL
+from jitmlir.passes.context import Context
+
+#: Each multiplication adds up to half an ULP, and a reciprocal's half is multiplied by the exponent.
+_FLOAT_EXPONENTS = range(-3, 6)
+
+_rules, _fastmath_rules = Rules(), Rules()
+
+
+def simplify(function: Op, context: Context) -> None:
+    rewrite(function, _rules)
+    if context.fastmath:
+        rewrite(function, _fastmath_rules)
+
+
+def _number(b: Builder, number: float, like: Value) -> Value:
+    return b.constant(number, types.scalar(like.dtype))
+
+
+def _shaped(b: Builder, value: Value, like: Value) -> Value:
+    return b.splat(value, like.shape) if value.type.kind != like.type.kind else value
+
+
+@_rules("tensor.view")
+def _merge_views(b: Builder, op: Op) -> Value | None:
+    (tensor,), index, shape = op.operands, op.attrs["index"], op.result.shape
+    if tensor.shape == shape and index == maps.identity(shape):
+        return tensor
+    if inner := tensor.producer("tensor.view"):
+        return b.view(inner.operands[0], maps.compose(inner.attrs["index"], index), shape)
+    splat = tensor.producer("tensor.splat")
+    return splat and b.splat(splat.operands[0], shape)
+
+
+@_rules(*ELEMENTWISE)
+def _work_on_scalars(b: Builder, op: Op) -> Value | None:
+    splats = [value.producer("tensor.splat") for value in op.operands]
+    if not any(splats):
+        return None
+    operands = [
+        splat.operands[0] if splat else value for splat, value in zip(splats, op.operands, strict=True)
+    ]
+    return _shaped(b, b.elementwise(op.name, operands, op.result.dtype, **op.attrs), op.result)
+
+
+@_rules(*ELEMENTWISE)
+def _fold(b: Builder, op: Op) -> Value | None:
+    numbers = [value.constant for value in op.operands]
+    if None in numbers:
+        return None
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            return _number(b, evaluate(op, numbers), op.result)
+    except (FloatingPointError, ValueError):
+        hidden = [b.value("arith.opaque", (value,), value.type) for value in op.operands]
+        return b.elementwise(op.name, hidden, op.result.dtype, **op.attrs)
+
+
+@_rules("np.positive")
+def _drop(b: Builder, op: Op) -> Value:
+    return op.operands[0]
+
+
+@_rules("np.multiply")
+def _multiply_by_one(b: Builder, op: Op) -> Value | None:
+    left, right = op.operands
+    return left if right.constant == 1 else right if left.constant == 1 else None
+
+
+@_rules("np.divide")
+def _divide_by_power_of_two(b: Builder, op: Op) -> Value | None:
+    x, divisor = op.operands
+    mantissa, exponent = math.frexp(divisor.constant or 0)
+    if abs(mantissa) != 0.5 or abs(exponent) > 100:
+        return None
+    return b.elementwise("np.multiply", (x, _number(b, 1 / divisor.constant, x)), **op.attrs)
+
+
+@_fastmath_rules("np.divide")
+def _divide_by_scalar(b: Builder, op: Op) -> Value | None:
+    x, divisor = op.operands
+    if x.type.kind != "tensor" or divisor.type.kind != "scalar":
+        return None
+    return b.elementwise("np.multiply", (x, b.elementwise("np.reciprocal", (divisor,))))
+
+
+@_rules("np.where")
+def _known_choice(b: Builder, op: Op) -> Value | None:
+    condition, *choices = op.operands
+    return None if condition.constant is None else _shaped(b, choices[not condition.constant], op.result)
+
+
+@_rules("np.power")
+def _whole_power(b: Builder, op: Op) -> Value | None:
+    x, exponent = op.operands[0], op.operands[1].constant
+    if exponent is None or not (exponent in _FLOAT_EXPONENTS if x.dtype.kind == "f" else exponent >= 0):
+        return None
+    if exponent == 0:
+        return _shaped(b, _number(b, 1, x), op.result)
+    result = x = b.elementwise("np.reciprocal", (x,), **op.attrs) if exponent < 0 else x
+    for bit in f"{abs(int(exponent)):b}"[1:]:
+        result = b.elementwise("np.multiply", (result, result), **op.attrs)
+        result = b.elementwise("np.multiply", (result, x), **op.attrs) if bit == "1" else result
+    return result
+
+
+@_rules("np.power")
+def _half_power(b: Builder, op: Op) -> Value | None:
+    x, exponent = op.operands[0], op.operands[1].constant
+    if exponent not in (0.5, 1.5, 2.5, -0.5, -1.5):
+        return None
+
+    def apply(name: str, *operands: Value) -> Value:
+        return b.elementwise(f"np.{name}", operands, **op.attrs)
+
+    # Unlike sqrt, pow disregards the sign of a zero or an infinity.
+    lowest = b.elementwise("np.equal", (x, _number(b, -math.inf, x)), BOOL)
+    x = apply("where", lowest, _number(b, math.inf, x), apply("add", x, _number(b, 0, x)))
+    if exponent == -0.5:
+        return apply("reciprocal", apply("sqrt", x))
+    x = apply("reciprocal", x) if exponent < 0 else x
+    result = apply("sqrt", x)
+    for _ in range(int(abs(exponent))):
+        result = apply("multiply", result, x)
+    return result

@@ -1,0 +1,173 @@
+"""Turns each nest into loops, one of which steps through explicit vectors.
+
+Each load and each op goes in the outermost loop that it can. An output is accumulated in registers
+over the innermost loops that it reduces, and in memory over any others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from jitmlir.dialects.linalg import Generic, Output, rewrite_generics
+from jitmlir.ir import affine, maps, types
+from jitmlir.ir.affine import Extent, Index
+from jitmlir.ir.builder import Builder
+from jitmlir.ir.core import Op, Value
+from jitmlir.ir.target import Target
+from jitmlir.passes import accumulate
+from jitmlir.passes.accumulate import State
+from jitmlir.passes.context import Context
+from jitmlir.passes.lanes import Lanes
+from jitmlir.passes.order import distance
+
+
+#: A body larger than this gets no separate copy for the last, partial vector.
+_LARGE_BODY = 60
+
+
+def vectorise(function: Op, context: Context) -> None:
+    rewrite_generics(function, lambda b, generic: _Nest(b, generic, context).emit())
+
+
+def _lane_count(generic: Generic, target: Target) -> int:
+    if generic.vector is None:
+        return 1
+    lanes = max(target.vector_bytes // generic.widest_element(), 2)
+    # Several registers at a time hide the latency of a running value, or of a long chain of operations.
+    reductions = sum(output.combiner is not None for output in generic.outputs)
+    gathers = any(distance(access, generic.vector) > 1 for access in generic.accesses())
+    registers = 1 if gathers or generic.size() > 250 else 4 if reductions == 1 and generic.size() < 16 else 2
+    extent = maps.estimate(generic.extents[generic.vector])
+    while registers > 1 and -extent % (lanes * registers) - -extent % lanes > extent // 8:
+        registers //= 2
+    # Part of a register would leave the other lanes to raise flags of their own.
+    return max(min(lanes * registers, 64, 1 << (extent - 1).bit_length()), 4)
+
+
+class _Nest:
+    def __init__(self, b: Builder, generic: Generic, context: Context) -> None:
+        self.b, self.generic, self.context = b, generic, context
+        self.rank, self.width = len(generic.extents), _lane_count(generic, context.target)
+        self.dims = {value: maps.dims_in(access.index) for access, value in generic.inputs.items()}
+        for op in generic.body:
+            own = maps.dims_in([op.attrs["expr"]]) if op.name == "affine.apply" else set()
+            self.dims[op.result] = own.union(*(self.dims.get(value, ()) for value in op.operands))
+        #: By output: the outermost of the innermost loops that all reduce it.
+        self.first_reduced = {
+            n: max(maps.dims_in(output.access.index), default=-1) + 1
+            for n, output in enumerate(generic.outputs)
+            if output.combiner
+        }
+
+    def emit(self) -> None:
+        for n, first in self.first_reduced.items():
+            if self._spills(n, first):
+                _Nest(self.b, self._initialiser(self.generic.outputs[n]), self.context).emit()
+        self._level((), Lanes(self.b, self.width, self.width), {}, {})
+
+    def _spills(self, n: int, first: int) -> bool:
+        return any(dim < first for dim in self.generic.reduced_dims(self.generic.outputs[n]))
+
+    def _initialiser(self, output: Output) -> Generic:
+        fill = Generic(self.generic.extents, self.generic.location)
+        fill.outputs = [Output(output.access, accumulate.identity(self.b, output, 1))]
+        fill = fill.permuted(sorted(maps.dims_in(output.access.index)))
+        fill.vector = len(fill.extents) - 1 if fill.extents else None
+        return fill
+
+    def _is_compensated(self, n: int) -> bool:
+        dims = range(self.first_reduced[n], self.rank)
+        terms = maps.volume([self.generic.extents[dim] for dim in dims])
+        chain = terms // self.width if self.generic.vector in dims else terms
+        return accumulate.needs_compensation(self.generic.outputs[n], chain) and not self.context.fastmath
+
+    def _level(self, position: Index, lanes: Lanes, values: dict[Value, Value], state: State) -> State:
+        """All that happens inside the loops that `position` has the counters of."""
+        depth, outputs = len(position), self.generic.outputs
+        values = self._compute(position, lanes, values)
+        starting = [n for n, first in self.first_reduced.items() if first == depth]
+        if depth == self.rank:
+            return self._deliver(position, lanes, values, state, starting)
+        for n in starting:
+            state = state | {
+                n: [accumulate.identity(self.b, outputs[n], self.width)] * (1 + self._is_compensated(n))
+            }
+        state = self._dimension(position, lanes, values, state)
+        for n in starting:
+            self._finish(n, accumulate.total(self.b, state[n]), position, lanes)
+        return {n: running for n, running in state.items() if n not in starting}
+
+    def _compute(self, position: Index, lanes: Lanes, values: dict[Value, Value]) -> dict[Value, Value]:
+        b, vector, values = self.b, self.generic.vector, dict(values)
+
+        def is_due(value: Value) -> bool:
+            return max(self.dims[value], default=-1) == len(position) - 1
+
+        due = {access: value for access, value in self.generic.inputs.items() if is_due(value)}
+        values.update(zip(due.values(), lanes.load(list(due), position, vector), strict=True))
+        for op in (op for op in self.generic.body if is_due(op.result)):
+            b.location = op.location
+            if op.name == "affine.apply":
+                values[op.result] = lanes.positions(op.attrs["expr"], position, vector)
+                continue
+            width = self.width if vector in self.dims[op.result] else 1
+            operands = [lanes.widened(values.get(value, value), width) for value in op.operands]
+            values[op.result] = b.value(op.name, operands, types.vector(op.result.dtype, width), **op.attrs)
+        b.location = self.generic.location
+        return values
+
+    def _deliver(
+        self, position: Index, lanes: Lanes, values: dict[Value, Value], state: State, direct: list[int]
+    ) -> State:
+        b, vector, state, stores = self.b, self.generic.vector, dict(state), {}
+        for n, output in enumerate(self.generic.outputs):
+            value = lanes.widened(values.get(output.value, output.value), self.width)
+            if output.combiner is None:
+                stores[output.access] = value
+                continue
+            if vector in self.generic.reduced_dims(output):
+                value = lanes.padded(value, accumulate.identity(b, output, self.width))
+            if n in direct:
+                self._finish(n, value, position, lanes)
+            else:
+                state[n] = [b.elementwise(output.combiner, (state[n][0], value))]
+        lanes.store(stores, position, vector)
+        return state
+
+    def _finish(self, n: int, value: Value, position: Index, lanes: Lanes) -> None:
+        output, vector = self.generic.outputs[n], self.generic.vector
+        assert output.combiner is not None
+        if vector in self.generic.reduced_dims(output):
+            value = accumulate.across_lanes(self.b, output.combiner, value)
+        if self._spills(n, self.first_reduced[n]):
+            value = self.b.elementwise(
+                output.combiner, (*lanes.load([output.access], position, vector), value)
+            )
+        lanes.store({output.access: value}, position, vector)
+
+    def _dimension(self, position: Index, lanes: Lanes, values: dict[Value, Value], state: State) -> State:
+        b, depth, width = self.b, len(position), self.width
+        extent, is_last = self.generic.extents[depth], depth == self.rank - 1
+
+        def repeat(count: Extent, state: State, at: Callable[[Extent], tuple[Extent, Lanes]]) -> State:
+            def body(counter: Extent, state: State) -> State:
+                start, live = at(counter)
+                return self._level((*position, start), live, values, state)
+
+            return (accumulate.blocked_loop if is_last else accumulate.loop)(b, count, state, body)
+
+        if depth != self.generic.vector:
+            return repeat(extent, state, lambda counter: (counter, lanes))
+        whole = affine.exact_quotient(extent, width)
+        if whole is not None:
+            return repeat(whole, state, lambda counter: (counter * width, lanes))
+        is_contiguous = all(access.stride(depth) in (0, 1) for access in self.generic.accesses())
+        if self.generic.size() > _LARGE_BODY and is_contiguous and maps.estimate(extent) > width:
+            count = b.divide(extent + width - 1, width)
+            return repeat(
+                count, state, lambda n: (n * width, Lanes(b, width, b.minimum(width, extent - n * width)))
+            )
+        whole = b.divide(extent, width) if not affine.never_negative(width - 1 - extent) else 0
+        state = repeat(whole, state, lambda counter: (counter * width, lanes))
+        rest = extent - whole * width
+        return repeat(b.minimum(rest, 1), state, lambda _: (whole * width, Lanes(b, width, rest)))

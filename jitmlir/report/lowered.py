@@ -1,0 +1,35 @@
+"""The code of one call, as text, at any stage."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jitmlir.errors import FallbackError
+from jitmlir.ir import printer
+from jitmlir.passes import PIPELINE
+from jitmlir.runtime import host, linker
+from jitmlir.specialisations import Specialisations, fallback_for
+from jitmlir.tracing.values import Unsupported
+
+STAGES = (*PIPELINE, "llvm", "asm")
+
+
+class Lowered:
+    def __init__(self, versions: Specialisations, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._compilation, self._target = versions.compilation(args, kwargs), host.host_target()
+        try:
+            self._traced = self._compilation.trace()
+        except Unsupported as problem:
+            raise FallbackError(*fallback_for(problem, versions.plain)) from None
+        self._texts = {}
+        for stage in PIPELINE:
+            self._compilation.run_passes(self._traced.function, self._target, stage)
+            self._texts[stage] = printer.to_text(self._traced.function)
+
+    def as_text(self, stage: str = "tensor") -> str:
+        if stage not in STAGES:
+            raise ValueError(f"stage must be one of {', '.join(STAGES)}, not {stage!r}")
+        if stage in self._texts:
+            return self._texts[stage]
+        _, module = self._compilation.to_llvm(self._traced, self._target)
+        return str(module) if stage == "llvm" else linker.assembly(module, self._target)

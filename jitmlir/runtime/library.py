@@ -1,0 +1,75 @@
+"""The runtime's own machine code. Each part is built when it is first needed, and stays for good."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from jitmlir.lowering.llvm import Module
+from jitmlir.runtime import capi, dispatcher, host, linker, pool, services
+from jitmlir.tracing.values import MISSING
+
+_METH_FASTCALL_WITH_KEYWORDS = 0x82
+
+#: The generators of each part, by the symbols that it exports.
+_PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
+    ("dispatch", "jitmlir_report"): (dispatcher.generate, services.generate_report),
+    ("jitmlir_parallel", "pool_state", "pool_worker"): (pool.generate,),
+    ("jitmlir_poll",): (services.generate_poll,),
+    ("jitmlir_allocate",): (services.generate_allocate,),
+}
+
+_built: dict[tuple[str, ...], Any] = {}
+_lock = threading.RLock()
+
+
+def _address(name: str) -> int | None:
+    known = {"missing": id(MISSING), "empty_tuple": id(()), **capi.numpy_symbols()}
+    exports = next((names for names in _PARTS if name in names), None)
+    if exports is None:
+        return known.get(name)
+    with _lock:
+        if exports not in _built:
+            module, target = Module(), host.host_target()
+            for generate in _PARTS[exports]:
+                generate(module)
+            code = linker.object_code(
+                linker.optimise(str(module), target, thoroughly=False), target, quickly=True
+            )
+            _built[exports] = link(code, exports, module.imports())
+            capi.keep_for_good(_built[exports])
+    return int(_built[exports][name])
+
+
+def link(code: bytes, exports: Iterable[str], imports: Iterable[str]) -> Any:
+    """Load object code. Imports that are not ours or NumPy's are found in the process."""
+    addresses = {name: address for name in imports if (address := _address(name))}
+    return linker.link(code, exports, addresses)
+
+
+@functools.cache
+def thread_pool() -> pool.Pool:
+    return pool.Pool(_address("pool_state") or 0, _address("pool_worker") or 0)
+
+
+@functools.cache
+def _method_definition() -> int:
+    name = b"dispatch"
+    definition = (ctypes.c_int64 * 4)(
+        id(name) + capi.BYTES_DATA, _address("dispatch") or 0, _METH_FASTCALL_WITH_KEYWORDS, 0
+    )
+    capi.keep_for_good((name, definition))
+    return ctypes.addressof(definition)
+
+
+def dispatching(programs: Sequence[Any]) -> Callable[..., Any]:
+    """A built-in function that tries these programs in turn. The last must never miss."""
+    table = b"".join(program.address.to_bytes(8, "little") for program in programs)
+    new = capi.python_function(
+        "PyCMethod_New", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p
+    )
+    function: Callable[..., Any] = new(_method_definition(), (table, *programs), None, None)
+    return function

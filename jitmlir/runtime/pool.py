@@ -1,0 +1,163 @@
+"""The thread pool: native workers that spin briefly, then sleep, and never touch the interpreter.
+
+Each thread starts on its own share of a job, so that it finds its data in its own cache on the next
+one, and then takes what others have not claimed. The caller never waits for a worker that has not
+turned up, so a forked child, whose workers are gone, still finishes.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import platform
+
+from jitmlir.ir import frame
+from jitmlir.lowering.llvm import Function, Module, Val
+from jitmlir.options import MAX_THREADS
+from jitmlir.runtime import capi
+from jitmlir.runtime.services import nanoseconds
+
+_SPIN_NANOSECONDS = 200_000
+
+# Cells of the pool's state, in groups of 16 so that writers do not share a cache line.
+_JOB, _BODY, _CONTEXT, _COUNT, _THREADS, _FAILED = range(6)  # _JOB is odd while a job is open
+_INSIDE, _FLAGS = 16, 17
+_BUSY, _STARTED = 32, 33
+_FIRST_THREAD, _CELLS_PER_THREAD = 48, 32
+_CLAIMED, _ASLEEP, _LOCK = 0, 16, 17
+_STATE_CELLS = _FIRST_THREAD + MAX_THREADS * _CELLS_PER_THREAD
+
+
+def _cell(fn: Function, position: int, thread: Val | None = None) -> Val:
+    state = fn.address("pool_state")
+    if thread is None:
+        return state.offset(position, "i64")
+    return state.offset(thread * _CELLS_PER_THREAD + (_FIRST_THREAD + position), "i64")
+
+
+def _read(cell: Val) -> Val:
+    return cell.fn.value("i64", f"load atomic i64, {cell} seq_cst, align 8")
+
+
+def _update(operation: str, cell: Val, number: Val | int) -> Val:
+    return cell.fn.value("i64", f"atomicrmw {operation} {cell}, {cell.fn.index(number)} seq_cst")
+
+
+def _pause(fn: Function) -> None:
+    if platform.machine() == "x86_64":
+        fn.call("void", "llvm.x86.sse2.pause")
+
+
+def _generate_work(module: Module) -> None:
+    fn = module.function("work", "void", ["i64"], attributes="noinline")
+    (me,) = fn.args
+    count, threads = _cell(fn, _COUNT).load("i64"), _cell(fn, _THREADS).load("i64")
+    share = (count + threads - 1) / threads
+    with fn.count(threads) as turn, fn.forever() as exhausted:
+        victim = (me + turn < threads).select(me + turn, me + turn - threads)
+        claimed, length = _cell(fn, _CLAIMED, victim), share.intrinsic("smin", count - victim * share)
+        fn.jump_if((_read(claimed) >= length) | _read(_cell(fn, _FAILED)).ne(0), exhausted)
+        offset = _update("add", claimed, 1)
+        fn.jump_if(offset >= length, exhausted)
+        body, context = _cell(fn, _BODY).load("ptr"), _cell(fn, _CONTEXT).load("ptr")
+        status = fn.call("i64", body, context, victim * share + offset, me)
+        with fn.when(status.ne(0)):
+            # The least status wins, so that a Python exception is never lost.
+            _update("umax", _cell(fn, _FAILED), ~status)
+    fn.ret()
+
+
+def _generate_worker(module: Module) -> None:
+    fn = module.function("pool_worker", "void", ["i64"], exported=True)
+    (me,) = fn.args
+    seen, idle_since = fn.variable(fn.index(0)), fn.variable(nanoseconds(fn))
+    with fn.forever():
+        job = _read(_cell(fn, _JOB))
+        with fn.when((job & 1).ne(0) & job.ne(seen.get())):
+            seen.set(job)
+            _update("add", _cell(fn, _INSIDE), 1)
+            with fn.when(_read(_cell(fn, _JOB)).eq(job) & (me < _read(_cell(fn, _THREADS)))):
+                fn.call("i32", "PyUFunc_getfperr")
+                fn.call("void", "work", me)
+                flags = fn.call("i32", "PyUFunc_getfperr").cast("zext", "i64")
+                with fn.when(flags.ne(0)):
+                    _update("or", _cell(fn, _FLAGS), flags)
+                idle_since.set(nanoseconds(fn))
+            _update("sub", _cell(fn, _INSIDE), 1)
+        _pause(fn)
+        with fn.when(nanoseconds(fn) - idle_since.get() > _SPIN_NANOSECONDS):
+            _update("xchg", _cell(fn, _ASLEEP, me), 1)
+            stay_up = fn.variable(_read(_cell(fn, _JOB)).ne(job))
+            with fn.when(stay_up.get()):  # unless a caller is already releasing the lock
+                stay_up.set(_update("xchg", _cell(fn, _ASLEEP, me), 0).ne(0))
+            with fn.when(~stay_up.get()):
+                fn.call(
+                    "i32", "PyThread_acquire_lock", _cell(fn, _LOCK, me).load("ptr"), fn.constant("i32", 1)
+                )
+            idle_since.set(nanoseconds(fn))
+
+
+def _generate_parallel(module: Module) -> None:
+    """Run `body(context, i, thread)` for each i below `count`, until one gives a non-zero status."""
+    fn = module.function("jitmlir_parallel", "i64", ["ptr", "ptr", "ptr", "i64", "i64"], exported=True)
+    cells, body, context, count, worthwhile = fn.args
+    threads = cells.offset(frame.THREADS, "i64").load("i64").intrinsic("smin", count)
+    alone = fn.variable((threads < 2) | worthwhile.eq(0))
+    with fn.when(~alone.get()):
+        alone.set(_update("xchg", _cell(fn, _BUSY), 1).ne(0))
+    with fn.when(alone.get()):
+        with fn.count(count) as n:
+            status = fn.call("i64", body, context, n, 0)
+            with fn.when(status.ne(0)):
+                fn.ret(status)
+        fn.ret(0)
+    with fn.count(threads) as thread:
+        _cell(fn, _CLAIMED, thread).store(fn.index(0))
+    for position, value in {_BODY: body, _CONTEXT: context, _COUNT: count, _THREADS: threads}.items():
+        _cell(fn, position).store(value)
+    _cell(fn, _FAILED).store(fn.index(0))
+    _update("add", _cell(fn, _JOB), 1)
+    with fn.count(threads, 1) as thread:
+        asleep = _cell(fn, _ASLEEP, thread)
+        with fn.when(_read(asleep).ne(0)), fn.when(_update("xchg", asleep, 0).ne(0)):
+            fn.call("void", "PyThread_release_lock", _cell(fn, _LOCK, thread).load("ptr"))
+    fn.call("void", "work", 0)
+    _update("add", _cell(fn, _JOB), 1)
+    with fn.count(2**62) as spins:
+        with fn.when(_read(_cell(fn, _INSIDE)).eq(0)):
+            with fn.when(_read(_cell(fn, _FLAGS)).ne(0)):
+                flags = cells.offset(frame.FLAGS, "i64")
+                flags.store(flags.load("i64") | _update("xchg", _cell(fn, _FLAGS), 0))
+            failed = _cell(fn, _FAILED).load("i64")
+            fn.emit(f"store atomic i64 0, {_cell(fn, _BUSY)} release, align 8")
+            fn.ret(failed.eq(0).select(0, ~failed))
+        _pause(fn)
+        with fn.when(spins > 1000):  # the worker may be waiting for this very core
+            fn.call("i32", "sched_yield")
+
+
+def generate(module: Module) -> None:
+    module.define("pool_state", f"global [{_STATE_CELLS} x i64] zeroinitializer, align 128")
+    _generate_work(module)
+    _generate_worker(module)
+    _generate_parallel(module)
+
+
+class Pool:
+    def __init__(self, state: int, worker: int) -> None:
+        self._state = (ctypes.c_int64 * _STATE_CELLS).from_address(state)
+        self._worker = worker
+        #: The address of the number of workers that have been started.
+        self.started = state + 8 * _STARTED
+        os.register_at_fork(after_in_child=lambda: ctypes.memset(state, 0, 8 * _STATE_CELLS))
+
+    def grow(self, workers: int) -> None:
+        word = ctypes.c_int64
+        new_lock = capi.python_function("PyThread_allocate_lock", word)
+        acquire = capi.python_function("PyThread_acquire_lock", ctypes.c_int, word, ctypes.c_int)
+        start = capi.python_function("PyThread_start_new_thread", word, word, word)
+        while self._state[_STARTED] < workers:
+            self._state[_STARTED] = thread = self._state[_STARTED] + 1
+            lock = self._state[_FIRST_THREAD + thread * _CELLS_PER_THREAD + _LOCK] = new_lock()
+            acquire(lock, 0)
+            start(self._worker, thread)  # if this fails, the other threads do its share

@@ -1,0 +1,208 @@
+"""Assembles the dispatcher's programs: guards, then the run, then the result of each exit."""
+
+from __future__ import annotations
+
+import array
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from jitmlir.ir import frame
+from jitmlir.ir.core import Op
+from jitmlir.ir.frame import FrameLayout
+from jitmlir.runtime import capi
+from jitmlir.runtime.dispatcher import BORROWED, OWNED, REQUIRED, STEPS
+from jitmlir.tracing import templates
+from jitmlir.tracing.guards import FETCHES, Guard, Guards, Source
+from jitmlir.tracing.templates import Template
+
+
+class Program:
+    """Steps for the dispatcher, and every object whose address is in them."""
+
+    def __init__(
+        self, plain: Callable[..., Any], function: Op | None = None, inputs: Iterable[Source] = ()
+    ) -> None:
+        self.layout = FrameLayout(function) if function else None
+        self._size = self.layout.size if self.layout else 0
+        self._kept: list[Any] = []
+        self._numbers = {source: frame.HEADER_CELLS + n for n, source in enumerate(inputs)}
+        self._objects: dict[Source, int] = {}
+        first_object = self.layout.first_owner if self.layout else frame.HEADER_CELLS + len(self._numbers)
+        self._size = max(self._size, first_object)
+        self.words = array.array("q", [self._size, first_object, self.keep(plain)])
+
+    @property
+    def address(self) -> int:
+        """Taking this finishes the program."""
+        self.words[0] = self._size
+        return self.words.buffer_info()[0]
+
+    def keep(self, item: Any) -> int:
+        self._kept.append(item)
+        return id(item)
+
+    def table(self, numbers: Iterable[int]) -> int:
+        words = array.array("q", [*numbers, 0])
+        self.keep(words)
+        return words.buffer_info()[0]
+
+    def new_cell(self) -> int:
+        """One that holds an object, which is released when the call ends."""
+        self._size += 1
+        return self._size - 1
+
+    def step(self, name: str, *operands: int) -> None:
+        assert len(operands) == len(STEPS[name].operand_types)
+        self.words.extend((STEPS[name].opcode, *((operand + 2**63) % 2**64 - 2**63 for operand in operands)))
+
+    def make(self, name: str, *operands: int) -> int:
+        """Add a step that puts an object in a new cell."""
+        cell = self.new_cell()
+        self.step(name, cell, *operands)
+        return cell
+
+    def cell_of(self, source: Source) -> int:
+        if source not in self._objects:
+            assert source.fixed
+            return self.make("constant", self.keep(source.value))
+        return self._objects[source]
+
+    def forget_sources(self) -> None:
+        """They hold the arguments of the call that was traced, which must not be kept alive."""
+        self._numbers, self._objects, self.layout = {}, {}, None
+
+    # Guards
+
+    def check(self, guards: Guards) -> None:
+        first = self._size
+        self._objects.update((source, self.new_cell()) for source in guards.arguments)
+        keywords = self.keep(guards.keywords) if guards.keywords else 0
+        self.step("arguments", first, guards.positional, keywords, len(guards.arguments))
+        for guard in guards.steps:
+            if guard.kind == "fetch":
+                self.fetch(guard.source, *guard.detail)
+            else:
+                self._require(guard, self.cell_of(guard.source), self._numbers.get(guard.source, frame.ARENA))
+
+    def fetch(self, source: Source, parent: Source, how: str, key: Any) -> None:
+        _, c_function, new_reference = FETCHES[how]
+        argument = key if how in ("tuple_item", "list_item") else self.keep(key)
+        mode = OWNED if new_reference else BORROWED
+        if parent in self._objects:
+            self._objects[source] = self.make(
+                "fetch", capi.address_of(c_function), self._objects[parent], argument, mode
+            )
+        else:
+            self._objects[source] = self.make(
+                "fetch_from", capi.address_of(c_function), self.keep(parent.value), argument, mode
+            )
+
+    def _require(self, guard: Guard, cell: int, number: int) -> None:
+        """`cell` holds the object, and `number` its value or its data's address."""
+        kind, value, detail = guard.kind, guard.source.value, guard.detail
+        if kind == "identity":
+            self.step("between", cell, self.keep(value), id(value))
+        elif kind == "type":
+            self.step("has_type", cell, self.keep(type(value)))
+        elif kind == "length":
+            self.step("has_length", cell, len(value))
+        elif kind == "equality":
+            self.step("equals", cell, self.keep(value))
+        elif kind == "unbox" and type(value) is int:
+            self.step("unbox_int", number, cell)
+        elif kind == "unbox":
+            self.step("unbox", number, cell, 256 ** np.asarray(value).itemsize - 1)
+        elif kind == "within":
+            self.step("between", number, *detail)
+        elif kind == "bits":
+            bits = int.from_bytes(np.asarray(value).tobytes(), "little")
+            self.step("between", number, bits, bits)
+        elif kind == "array":
+            flags = value.flags.num & (capi.ALIGNED | capi.WRITEABLE | capi.WARN_ON_WRITE)
+            self.step(
+                "array",
+                number,
+                cell,
+                self.keep(value.dtype),
+                flags,
+                value.ndim,
+                self.table(value.shape + value.strides),
+            )
+        elif kind == "same_object":
+            self.step("apart", cell, self.cell_of(detail), 0, 0, value is detail.value)
+        else:
+            assert kind == "disjoint"
+            (low, high), (other_low, other_high) = _reach(value), _reach(detail.value)
+            self.step(
+                "apart", number, self._numbers[detail], low - other_high + 1, high - other_low - 1, False
+            )
+
+    # Results
+
+    def build(self, template: Template, built: dict[int, int]) -> int:
+        """Gives the cell that will hold the object. `built` has those of the templates met so far."""
+        if id(template) not in built:
+            built[id(template)] = self._build(template, built)
+        return built[id(template)]
+
+    def _build(self, template: Template, built: dict[int, int]) -> int:
+        assert self.layout is not None
+        if isinstance(template, templates.Constant):
+            return self.make("constant", self.keep(template.value))
+        if isinstance(template, templates.Fetched):
+            return self.cell_of(template.source)
+        if isinstance(template, templates.Packed):
+            items = [self.build(item, built) for item in template.items]
+            return self.make("pack", len(items), self.table(items))
+        if isinstance(template, templates.Called):
+            return self.make("call", self.keep(template.function), self.build(template.arguments, built))
+        source = self.layout.first_result + template.cell
+        if isinstance(template, templates.Number):
+            return self._box(template.kind, source)
+        if isinstance(template, templates.Owner):
+            return self.make("owner", source)
+        if isinstance(template, templates.View):
+            flags = capi.WRITEABLE * template.writeable
+            return self.make("view", source, self.keep(template.dtype), flags, template.rank, source + 2)
+        cell = self.new_cell()
+        for tag, case in template.cases:
+            self.step("skip_unless", source, tag, 0)
+            start = len(self.words)
+            self.step("copy", cell, self.build(case, dict(built)))
+            self.words[start - 1] = len(self.words) - start
+        return cell
+
+    def _box(self, kind: type, source: int) -> int:
+        if kind in (int, bool):
+            return self.make(
+                "fetch",
+                capi.address_of("PyLong_FromLongLong" if kind is int else "PyBool_FromLong"),
+                source,
+                0,
+                REQUIRED,
+            )
+        return (
+            self.make("box_float", source)
+            if kind is float
+            else self.make("box_numpy", source, self.keep(np.dtype(kind)))
+        )
+
+
+def _reach(value: Any) -> tuple[int, int]:
+    """The bytes that an array spans, counted from its first element."""
+    ends = [(extent - 1) * stride for extent, stride in zip(value.shape, value.strides, strict=True)]
+    return sum(end for end in ends if end < 0), sum(end for end in ends if end > 0) + value.itemsize
+
+
+def forwarding(
+    plain: Callable[..., Any], guards: Guards | None = None, inputs: Iterable[Source] = ()
+) -> Program:
+    """A program that calls `plain` whenever the guards hold."""
+    program = Program(plain, inputs=inputs)
+    if guards is not None:
+        program.check(guards)
+    program.step("forward")
+    program.forget_sources()
+    return program

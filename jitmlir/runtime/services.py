@@ -1,0 +1,85 @@
+"""Native functions that compiled code calls when it needs the interpreter."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jitmlir.ir import frame
+from jitmlir.lowering.llvm import Function, Module, Val
+from jitmlir.runtime import capi
+from jitmlir.runtime.dispatcher import new_array
+
+_NANOSECONDS_BETWEEN_POLLS = 50_000_000
+
+
+def nanoseconds(fn: Function) -> Val:
+    timespec = fn.stack("[2 x i64]")
+    fn.call("i32", "clock_gettime", fn.constant("i32", time.CLOCK_MONOTONIC), timespec)
+    return timespec.load("i64") * 1_000_000_000 + timespec.offset(8).load("i64")
+
+
+@contextmanager
+def _holding_the_gil(cells: Val) -> Iterator[None]:
+    fn = cells.fn
+    state = cells.offset(frame.THREAD_STATE, "i64").load("ptr")
+    with fn.when(state.ne(0)):
+        fn.call("void", "PyEval_RestoreThread", state)
+    yield
+    with fn.when(state.ne(0)):
+        fn.call("ptr", "PyEval_SaveThread")
+
+
+def generate_report(module: Module) -> None:
+    """Pass raised flags to the frame's reporter. Gives -1 if it raises, and 1 if NumPy must take over."""
+    fn = module.function("jitmlir_report", "i64", ["ptr", "i64"], exported=True)
+    cells, site = fn.args
+    from_workers = cells.offset(frame.FLAGS, "i64")
+    flags = fn.call("i32", "PyUFunc_getfperr").cast("zext", "i64") | from_workers.load("i64")
+    with fn.when(flags.eq(0)):
+        fn.ret(0)
+    from_workers.store(fn.index(0))
+    verdict = fn.variable(fn.index(-1))
+    with _holding_the_gil(cells):
+        code = fn.call("ptr", "PyLong_FromLongLong", site << 4 | flags)
+        answer = fn.call("ptr", "PyObject_CallOneArg", cells.offset(frame.REPORTER, "i64").load("ptr"), code)
+        with fn.when(answer.ne(0)):
+            verdict.set(fn.call("i64", "PyLong_AsLongLong", answer))
+        fn.call("void", "Py_DecRef", code)
+        fn.call("void", "Py_DecRef", answer)
+    fn.call("i32", "PyUFunc_getfperr")
+    fn.ret(verdict.get())
+
+
+def generate_poll(module: Module) -> None:
+    """Run signal handlers now and then. Gives non-zero if one has raised."""
+    fn = module.function("jitmlir_poll", "i64", ["ptr", "i64"], exported=True)
+    cells, worker = fn.args
+    stopped, last = cells.offset(frame.STOPPED, "i64"), cells.offset(frame.LAST_POLL, "i64")
+    with fn.when(worker.eq(0)):
+        now = nanoseconds(fn)
+        with fn.when(last.load("i64").eq(0)):
+            last.store(now)
+        with fn.when(now - last.load("i64") > _NANOSECONDS_BETWEEN_POLLS):
+            last.store(now)
+            with _holding_the_gil(cells):
+                failed = fn.call("i32", "PyErr_CheckSignals").cast("sext", "i64")
+                fn.emit(f"store atomic {failed}, {stopped} monotonic, align 8")
+    fn.ret(fn.value("i64", f"load atomic i64, {stopped} monotonic, align 8"))
+
+
+def generate_allocate(module: Module) -> None:
+    """Replace the ndarray in an owner's cell with a new one. Gives its data, or null with an exception set."""
+    fn = module.function("jitmlir_allocate", "ptr", ["ptr", "i64", "i64", "i64", "ptr"], exported=True)
+    cells, cell, type_number, rank, layout = fn.args
+    owner, null = cells.offset(cell, "i64"), fn.constant("ptr", 0)
+    with _holding_the_gil(cells):
+        fn.call("void", "Py_DecRef", owner.load("ptr"))
+        dtype = fn.call("ptr", "PyArray_DescrFromType", type_number.cast("trunc", "i32"))
+        made = new_array(dtype, rank, layout, null, fn.index(0))
+        fn.call("void", "Py_DecRef", dtype)
+        owner.store(made)
+    with fn.when(made.eq(0)):
+        fn.ret(null)
+    fn.ret(made.offset(capi.ARRAY_DATA).load("ptr"))

@@ -1,0 +1,1 @@
+"""Python and NumPy to the tensor dialect, by interpreting the AST of the function."""

@@ -1,0 +1,87 @@
+"""The ways out of compiled code: returning, raising, and the side exit back to Python."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, NoReturn
+
+from jitmlir.ir.core import Location, Op, Value
+from jitmlir.tracing import resume
+from jitmlir.tracing.templates import Handover, Template
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Diverged, Unsupported, WillRaise
+
+
+class Exit(NamedTuple):
+    """`result` builds what the call returns, or raises. With none, the plain function runs from the top."""
+
+    kind: Literal["return", "raise", "side"]
+    result: Template | None
+    reason: str
+    location: Location | None
+
+
+class Pending(NamedTuple):
+    """An exit to Python. What it hands over is settled once it is known whether a write precedes it."""
+
+    kind: Literal["raise", "side"]
+    reason: str
+    snapshot: resume.Snapshot
+
+
+def leave_with(t: Trace, value: Any) -> NoReturn:
+    handover = Handover(t)
+    result = handover.describe(value)
+    t.b.add("func.exit", handover.operands, exit=Exit("return", result, "", t.b.location))
+    raise Diverged
+
+
+def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arguments: Any) -> None:
+    """Where the condition holds, `replay(*arguments)` raises the exception that Python would."""
+    if condition is True:
+        raise WillRaise("an operation that always raises")
+    if condition is False:
+        return
+    if t.b.ops is t.prelude:
+        t.miss_if(condition)
+        return
+    handover = Handover(t)
+    assert t.b.location is not None
+    result = handover.call(functools.partial(resume.call_from, t.b.location, replay), *arguments)
+    t.b.add("func.exit_if", [condition, *handover.operands], exit=Exit("raise", result, "", t.b.location))
+
+
+def side_exit_if(t: Trace, condition: Value, reason: str) -> None:
+    """Where the condition holds, Python takes over at the operation being traced."""
+    if t.b.ops is t.prelude:
+        t.b.add("func.exit_if", (condition,), exit=Exit("side", None, reason, t.b.location))
+    else:
+        t.b.add("func.exit_if", (condition,), exit=Pending("side", reason, resume.Snapshot(t.frames)))
+
+
+def leave_to_raise(t: Trace, reason: str, certain: bool) -> NoReturn:
+    """Have Python run the current statement, which raises. Unless that is certain, it could go on."""
+    t.b.add("func.exit", exit=Pending("raise", reason, resume.Snapshot(t.frames, last_statement=certain)))
+    raise Diverged
+
+
+def settle(t: Trace, op: Op, after_a_write: bool) -> list[Op]:
+    """Complete a pending exit. Gives the ops that must go before it."""
+    kind, reason, snapshot = op.attrs["exit"]
+    op.attrs["exit"] = Exit(kind, None, reason, op.location)
+    if kind == "side" and not after_a_write:
+        return []
+    setup: list[Op] = []
+    try:
+        with t.b.inside(setup):
+            handover = Handover(t)
+            continuation, state = snapshot.continuation()
+            op.attrs["exit"] = Exit(kind, handover.call(continuation, *state), reason, op.location)
+    except Unsupported as problem:
+        if not after_a_write:
+            return []
+        problem.location = op.location
+        raise
+    op.operands += handover.operands
+    return setup

@@ -1,0 +1,260 @@
+"""Expressions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from jitmlir.ir.core import Value
+from jitmlir.tracing import calls, forms, iteration, joins, numbers, objects, operators, outside, statements
+from jitmlir.tracing.frames import Frame, assigned
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import (
+    IMPOSSIBLE,
+    UNBOUND,
+    NeedsConstant,
+    Scalar,
+    Union,
+    Unsupported,
+    WillRaise,
+    attempt,
+    is_concrete,
+)
+
+#: Functions that use up a generator at once, so that it may be evaluated as a list.
+_CONSUMERS = (sum, min, max, tuple, list, any, all)
+
+
+def evaluate(t: Trace, node: ast.expr) -> Any:
+    if isinstance(node, ast.Constant):
+        return node.value
+    if isinstance(node, ast.Name):
+        return variable(t, node.id)
+    if type(node) not in _EXPRESSIONS:
+        raise Unsupported(f"an expression of the kind {type(node).__name__}")
+    frame, earlier = t.frame, len(t.frame.evaluated)
+    value = _EXPRESSIONS[type(node)](t, node)
+    frame.evaluated[earlier:] = [(node, value)]
+    return value
+
+
+def variable(t: Trace, name: str) -> Any:
+    is_global = name in t.frame.definition.globals
+    scope: Frame | None = None if is_global else t.frame
+    while scope is not None and name not in scope.locals:
+        scope = scope.parent
+    if scope is None:
+        return t.settled(outside.free_variable(t, t.frame.function, name, is_global))
+
+    def unbound() -> None:
+        raise WillRaise(f"{name} is not bound")
+
+    value = scope.variables.get(name, UNBOUND)
+    if value is UNBOUND:
+        unbound()
+    for tag, alternative in value.cases() if isinstance(value, Union) else ():
+        if alternative is UNBOUND:
+            joins.branch(t, forms.has_tag(t, value, tag), unbound, lambda: None)
+            value = Union(value.tag, [IMPOSSIBLE if case is UNBOUND else case for case in value.alternatives])
+            value = value.cases()[0][1] if len(value.cases()) == 1 else value
+            if scope is t.frame:
+                scope.variables[name] = value
+    return t.settled(value)
+
+
+def condition(t: Trace, node: ast.expr) -> bool | Value:
+    """The truth of an expression, without merging the operands of `and` and `or` into one value."""
+    if not isinstance(node, ast.BoolOp):
+        return operators.truth(t, evaluate(t, node))
+
+    def chain(operands: Sequence[ast.expr]) -> Any:
+        earlier = len(t.frame.evaluated)
+        first = condition(t, operands[0])
+        if len(operands) == 1:
+            return numbers.boolean(first)
+        stops_at = isinstance(node.op, ast.Or)
+
+        def rest() -> Any:
+            t.frame.evaluated[earlier:] = [(operands[0], not stops_at)]
+            return chain(operands[1:])
+
+        return joins.branch(t, first, *((lambda: True, rest) if stops_at else (rest, lambda: False)))
+
+    earlier = len(t.frame.evaluated)
+    result = chain(node.values)
+    t.frame.evaluated[earlier:] = [(node, result)]
+    return operators.truth(t, result)
+
+
+def _short_circuit(t: Trace, is_or: bool, operands: Sequence[Callable[[], Any]]) -> Any:
+    first = operands[0]()
+    if len(operands) == 1:
+        return first
+    paths = (lambda: first, lambda: _short_circuit(t, is_or, operands[1:]))
+    return joins.branch(t, operators.truth(t, first), *(paths if is_or else paths[::-1]))
+
+
+def _bool_op(t: Trace, node: ast.BoolOp) -> Any:
+    operands = [lambda operand=operand: evaluate(t, operand) for operand in node.values]
+    return _short_circuit(t, isinstance(node.op, ast.Or), operands)
+
+
+def _compare(t: Trace, node: ast.Compare) -> Any:
+    values = [evaluate(t, node.left)]
+
+    def link(position: int) -> Any:
+        values[position + 1 :] = [evaluate(t, node.comparators[position])]
+        statements.locate(t, node)
+        return operators.binary(t, type(node.ops[position]), *values[-2:])
+
+    return _short_circuit(t, False, [lambda n=n: link(n) for n in range(len(node.ops))])  # type: ignore[misc]
+
+
+def _binary(t: Trace, node: ast.BinOp) -> Any:
+    left, right = evaluate(t, node.left), evaluate(t, node.right)
+    statements.locate(t, node)
+    return operators.binary(t, type(node.op), left, right)
+
+
+def _unary(t: Trace, node: ast.UnaryOp) -> Any:
+    if isinstance(node.op, ast.Not):
+        return numbers.logical_not(t, condition(t, node.operand))
+    return operators.unary(t, type(node.op), evaluate(t, node.operand))
+
+
+def attribute(t: Trace, owner: Any, node: ast.Attribute) -> Any:
+    if node.attr.startswith("__") and not node.attr.endswith("__"):
+        raise Unsupported("a private attribute, whose name is mangled")
+    t.frame.calling = node
+    return t.settled(joins.distribute(t, lambda one: objects.attribute(t, one, node.attr), owner))
+
+
+def _subscript(t: Trace, node: ast.Subscript) -> Any:
+    container, key = evaluate(t, node.value), evaluate(t, node.slice)
+    statements.locate(t, node)
+    return t.settled(objects.get_item(t, container, key))
+
+
+def _spread(t: Trace, nodes: Sequence[ast.expr]) -> list[Any]:
+    values = []
+    for node in nodes:
+        values += (
+            iteration.unrolled(t, evaluate(t, node.value))
+            if isinstance(node, ast.Starred)
+            else [evaluate(t, node)]
+        )
+    return values
+
+
+def _mapping(t: Trace, node: ast.expr) -> dict[Any, Any]:
+    mapping = outside.opened(t, evaluate(t, node))
+    if type(mapping) is not dict:
+        raise Unsupported(f"`**` on {outside.describe(mapping)}")
+    return mapping
+
+
+def _dict(t: Trace, node: ast.Dict) -> Any:
+    result: dict[Any, Any] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        result.update(
+            {objects.key_of(t, evaluate(t, key)): evaluate(t, value)} if key else _mapping(t, value)
+        )
+    return t.created(result)
+
+
+def _call(t: Trace, node: ast.Call) -> Any:
+    function = evaluate(t, node.func)
+    if node.args and isinstance(node.args[0], ast.GeneratorExp) and any(function is f for f in _CONSUMERS):
+        args = [
+            _comprehension(t, node.args[0], stops_early=function in (any, all)),
+            *_spread(t, node.args[1:]),
+        ]
+        t.frame.evaluated.append((node.args[0], args[0]))
+    else:
+        args = _spread(t, node.args)
+    kwargs: dict[str, Any] = {}
+    for keyword in node.keywords:
+        given = {keyword.arg: evaluate(t, keyword.value)} if keyword.arg else _mapping(t, keyword.value)
+        if given.keys() & kwargs.keys():
+            raise WillRaise("a keyword argument given twice")
+        kwargs.update(given)
+    statements.locate(t, node)
+    t.frame.calling = node
+    return calls.call(t, function, args, kwargs)
+
+
+def _comprehension(
+    t: Trace, node: ast.ListComp | ast.GeneratorExp | ast.DictComp, stops_early: bool = False
+) -> Any:
+    outer, results = t.frame, []
+    first = evaluate(t, node.generators[0].iter)
+
+    def generate(depth: int) -> None:
+        if depth == len(node.generators):
+            pair = isinstance(node, ast.DictComp) and (
+                objects.key_of(t, evaluate(t, node.key)),
+                evaluate(t, node.value),
+            )
+            results.append(pair or evaluate(t, node.elt))  # type: ignore[union-attr]
+            if stops_early and not is_concrete(results[-1]):
+                raise Unsupported("any() or all() of a generator of run-time values")
+            return
+        generator = node.generators[depth]
+        for item in iteration.unrolled(t, evaluate(t, generator.iter) if depth else first):
+            statements.bind(t, generator.target, item)
+            if all(
+                t.pin(numbers.boolean(condition(t, test)), "a comprehension's condition")
+                for test in generator.ifs
+            ):
+                generate(depth + 1)
+
+    t.frames.append(
+        Frame(outer.definition, outer.function, outer, assigned(g.target for g in node.generators))
+    )
+    try:
+        generate(0)
+    finally:
+        t.frames.pop()
+    return t.created(dict(results) if isinstance(node, ast.DictComp) else results)
+
+
+def _named(t: Trace, node: ast.NamedExpr) -> Any:
+    value = evaluate(t, node.value)
+    statements.bind(t, node.target, value)
+    return value
+
+
+def _f_string(t: Trace, node: ast.JoinedStr | ast.FormattedValue) -> str:
+    if isinstance(node, ast.JoinedStr):
+        return "".join(evaluate(t, part) for part in node.values)
+    value = evaluate(t, node.value)
+    if not is_concrete(value) or node.conversion != -1:
+        raise (NeedsConstant if isinstance(value, Scalar) else Unsupported)("formatting a run-time value")
+    return str(attempt(format, value, evaluate(t, node.format_spec) if node.format_spec else ""))
+
+
+_EXPRESSIONS: dict[type, Callable[[Trace, Any], Any]] = {
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _bool_op,
+    ast.Compare: _compare,
+    ast.IfExp: lambda t, n: joins.branch(
+        t, condition(t, n.test), lambda: evaluate(t, n.body), lambda: evaluate(t, n.orelse)
+    ),
+    ast.Call: _call,
+    ast.Attribute: lambda t, node: attribute(t, evaluate(t, node.value), node),
+    ast.Subscript: _subscript,
+    ast.Slice: lambda t, node: slice(
+        *(part and evaluate(t, part) for part in (node.lower, node.upper, node.step))
+    ),
+    ast.Tuple: lambda t, node: tuple(_spread(t, node.elts)),
+    ast.List: lambda t, node: t.created(_spread(t, node.elts)),
+    ast.Dict: _dict,
+    ast.ListComp: _comprehension,
+    ast.DictComp: _comprehension,
+    ast.Lambda: lambda t, node: calls.closure(t, node),
+    ast.NamedExpr: _named,
+    ast.JoinedStr: _f_string,
+    ast.FormattedValue: _f_string,
+}

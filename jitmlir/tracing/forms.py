@@ -1,0 +1,257 @@
+"""What is common to the values that a variable has on several paths, and how the rest is passed in IR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from jitmlir.ir import affine, types
+from jitmlir.ir.affine import Affine, Extent
+from jitmlir.ir.core import Value
+from jitmlir.ir.types import BOOL, INDEX, DType, Type
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import (
+    INT_MAX,
+    INT_MIN,
+    Array,
+    Lazy,
+    Method,
+    NeedsConstant,
+    Scalar,
+    Union,
+    children,
+    kind_of,
+)
+
+# An int that starts below the first of these and only ever takes steps below the second cannot reach the
+# third in any feasible time, so it needs no overflow checks.
+_COUNTER_START, _COUNTER_STEP, _COUNTER_LIMIT = 2**50, 16, 2**61
+
+
+class Same:
+    """The one value that every path has."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and _identical(self.value, other.value)
+
+
+class NumberForm(NamedTuple):
+    kind: type
+    low: int = INT_MIN
+    high: int = INT_MAX
+    is_counter: bool = False
+
+
+class ArrayForm(NamedTuple):
+    """None stands for whatever differs between the paths."""
+
+    dtype: DType
+    shape: tuple[Extent | None, ...]
+    strides: tuple[Extent | None, ...]
+    writeable: bool
+    whole: bool | None
+
+
+class TupleForm(NamedTuple):
+    kind: type
+    items: tuple[Form, ...]
+
+
+class UnionForm(NamedTuple):
+    alternatives: dict[Any, Form]
+
+
+Form: TypeAlias = Same | NumberForm | ArrayForm | TupleForm | UnionForm
+
+
+def _identical(left: Any, right: Any) -> bool:
+    constants = type(left) is type(right) and type(left) in (int, float, str)
+    return left is right or (constants and repr(left) == repr(right))
+
+
+def _family(value: Any) -> Any:
+    """Values of one family can share a form."""
+    if isinstance(value, Array):
+        return ("array", value.dtype.char, value.ndim, value.writeable)
+    if isinstance(value, tuple):
+        return (type(value), len(value))
+    if type(value) is str or (type(value) is int and not INT_MIN <= value <= INT_MAX):
+        return value
+    return kind_of(value) or ("object", id(value))
+
+
+def _cases(value: Any) -> list[Any]:
+    return [alternative for _, alternative in value.cases()] if isinstance(value, Union) else [value]
+
+
+class Former:
+    """Finds forms for a place where paths meet, given what already existed where they parted."""
+
+    def __init__(self, t: Trace, is_loop: bool) -> None:
+        self.t, self.is_loop = t, is_loop
+        self._first_value, self._first_creation = Value(INDEX).number, len(t.creations)
+
+    def _is_old(self, value: Any) -> bool:
+        """Whether it can still be used where the paths meet."""
+        if isinstance(value, Value):
+            return (
+                value.number < self._first_value or value in self.t.hints or value in self.t.inputs.values()
+            )
+        if self.t.creations.get(id(value), (-1,))[0] >= self._first_creation:
+            return False
+        parts: Sequence[Any] = children(value)
+        if isinstance(value, Affine):
+            parts = affine.symbols([value])
+        elif isinstance(value, Scalar):
+            parts = [value.value]
+        elif isinstance(value, Array):
+            parts = [value.access.base, value.access.index, value.shape, value.strides, value.whole]
+        elif isinstance(value, Union):
+            parts = [value.tag, *value.alternatives]
+        elif isinstance(value, Lazy | Method):
+            parts = value.arguments if isinstance(value, Lazy) else [value.receiver]
+        return all(map(self._is_old, parts))
+
+    def _common(self, options: Sequence[Any]) -> Any:
+        return (
+            options[0]
+            if all(option == options[0] for option in options) and self._is_old(options[0])
+            else None
+        )
+
+    def form(self, values: Sequence[Any]) -> Form:
+        first = values[0]
+        # A number that a loop assigns to is bound to change, so waiting to see it do so only costs a retrace.
+        will_change = self.is_loop and isinstance(_family(first), type)
+        if not will_change and all(_identical(first, value) for value in values) and self._is_old(first):
+            return Same(first)
+        families: dict[Any, list[Any]] = {}
+        for case in (case for value in values for case in _cases(value)):
+            families.setdefault(_family(case), []).append(case)
+        if len(families) > 1:
+            return UnionForm({family: self.form(members) for family, members in families.items()})
+        if any(isinstance(value, Union) for value in values):
+            return self.form(next(iter(families.values())))
+        if isinstance(first, tuple):
+            return TupleForm(type(first), tuple(map(self.form, zip(*values, strict=True))))
+        if isinstance(first, Array):
+            shape = tuple(map(self._common, zip(*(value.shape for value in values), strict=True)))
+            strides = tuple(map(self._common, zip(*(value.strides for value in values), strict=True)))
+            whole = self._common([value.whole for value in values])
+            return ArrayForm(
+                first.dtype, shape, strides, first.writeable, whole if type(whole) is bool else None
+            )
+        kind = kind_of(first)
+        if kind is None:
+            raise NeedsConstant(
+                f"a {type(first).__name__} that is made in a run-time loop or branch and outlives it"
+            )
+        return (
+            self._integer([getattr(value, "value", value) for value in values])
+            if kind is int
+            else NumberForm(kind)
+        )
+
+    def _integer(self, values: list[Extent]) -> NumberForm:
+        is_counter = all(map(self._counts, values))
+        if self.is_loop:
+            return NumberForm(int, -_COUNTER_LIMIT, _COUNTER_LIMIT, True) if is_counter else NumberForm(int)
+        low = min(INT_MIN if bound is None else bound for bound in map(affine.least, values))
+        high = max(INT_MAX if bound is None else bound for bound in map(affine.greatest, values))
+        return NumberForm(int, low, high, is_counter and max(-low, high) > _COUNTER_START)
+
+    def _counts(self, value: Extent) -> bool:
+        counters = [(symbol, factor) for symbol, factor in affine.terms(value) if symbol in self.t.counters]
+        if len(counters) > 1 or any(abs(factor) > 1 for _, factor in counters):
+            return False
+        rest = affine.substitute(value, {symbol: 0 for symbol, _ in counters})
+        limit = _COUNTER_STEP if counters else _COUNTER_START
+        return affine.never_negative(limit + rest) and affine.never_negative(limit - rest)
+
+
+def instantiate(t: Trace, form: Form, fresh: Callable[[Type], Value]) -> Any:
+    """A value of this form, made of fresh IR values."""
+
+    def integer(low: int, high: int) -> Affine:
+        symbol = fresh(INDEX)
+        symbol.lower, symbol.upper = (low,), (high,)
+        return affine.of(symbol)
+
+    if isinstance(form, Same):
+        return form.value
+    if isinstance(form, NumberForm):
+        if form.kind is not int:
+            return Scalar(form.kind, fresh(types.scalar(np.dtype(form.kind))))
+        value = integer(form.low, form.high)
+        if form.is_counter:
+            t.counters.update(affine.symbols([value]))
+        return Scalar(int, value)
+    if isinstance(form, TupleForm):
+        return tuple.__new__(form.kind, [instantiate(t, item, fresh) for item in form.items])  # type: ignore[type-var]
+    if isinstance(form, ArrayForm):
+        shape = tuple(integer(0, _COUNTER_START) if extent is None else extent for extent in form.shape)
+        strides = tuple(
+            integer(-_COUNTER_START, _COUNTER_START) if step is None else step for step in form.strides
+        )
+        whole = fresh(types.scalar(BOOL)) if form.whole is None else form.whole
+        return Array.of(fresh(types.memref(form.dtype, shape, strides)), form.dtype, form.writeable, whole)
+    return Union(
+        fresh(INDEX), [instantiate(t, alternative, fresh) for alternative in form.alternatives.values()]
+    )
+
+
+def flatten(t: Trace, form: Form, value: Any) -> list[Value]:
+    """The IR values to pass, in the order in which `instantiate` makes them."""
+    b = t.b
+    if isinstance(form, Same):
+        return []
+    if isinstance(form, UnionForm):
+        return _flatten_union(t, form, value)
+    (value,) = _cases(value)
+    if isinstance(form, NumberForm):
+        return [t.ir(value)]
+    if isinstance(form, TupleForm):
+        return [part for pair in zip(form.items, value, strict=True) for part in flatten(t, *pair)]
+    pairs = zip(form.shape + form.strides, value.shape + value.strides, strict=True)
+    parts = [b.apply(extent) for fixed, extent in pairs if fixed is None]
+    parts += [t.condition(value.whole)] if form.whole is None else []
+    return [*parts, b.reinterpret(value.access.through((0,) * value.ndim), value.shape, value.strides)]
+
+
+def _flatten_union(t: Trace, form: UnionForm, value: Any) -> list[Value]:
+    b, families = t.b, list(form.alternatives)
+    present = {_family(case): case for case in _cases(value)}
+    tag = b.apply(families.index(next(iter(present))))
+    if isinstance(value, Union):
+        renumbering = [(old, families.index(_family(case))) for old, case in value.cases()]
+        if all(old == new for old, new in renumbering):
+            tag = value.tag
+        else:
+            for old, new in renumbering[1:]:
+                tag = b.elementwise("np.where", (has_tag(t, value, old), b.apply(new), tag))
+
+    def placeholder(type_: Type) -> Value:
+        is_buffer = type_.kind == "memref"
+        parts.append(
+            b.value("memref.null", (), types.memref(type_.dtype, (), ()))
+            if is_buffer
+            else b.constant(0, type_)
+        )
+        return Value(type_)
+
+    parts = [tag]
+    for family, alternative in form.alternatives.items():
+        if family in present:
+            parts += flatten(t, alternative, present[family])
+        else:
+            instantiate(t, alternative, placeholder)
+    return parts
+
+
+def has_tag(t: Trace, union: Union, tag: int) -> Value:
+    return t.b.elementwise("np.equal", (union.tag, t.b.apply(tag)), BOOL)

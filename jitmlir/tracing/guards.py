@@ -1,0 +1,120 @@
+"""A record of everything that a trace read from outside, to be checked again on every call."""
+
+from __future__ import annotations
+
+import types
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jitmlir.tracing.values import MISSING
+
+
+def class_attribute(owner: type, name: str) -> Any:
+    return next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), MISSING)
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    try:
+        return object.__getattribute__(owner, name)
+    except AttributeError:
+        return MISSING
+
+
+def _contents(cell: types.CellType, _: None) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING
+
+
+def _function_field(name: str) -> Any:
+    return lambda function, _: MISSING if getattr(function, name) is None else getattr(function, name)
+
+
+class Fetch(NamedTuple):
+    """One way to reach an object from another, none of which runs the user's code."""
+
+    read: Any  # in Python
+    c_function: str  # the same, in the C API
+    new_reference: bool
+
+
+FETCHES = {
+    "item": Fetch(lambda mapping, key: mapping.get(key, MISSING), "PyDict_GetItemWithError", False),
+    "keys": Fetch(lambda mapping, _: list(mapping), "PyDict_Keys", True),
+    "tuple_item": Fetch(tuple.__getitem__, "PyTuple_GetItem", False),
+    "list_item": Fetch(list.__getitem__, "PyList_GetItem", False),
+    "attribute": Fetch(_attribute, "PyObject_GenericGetAttr", True),
+    "class_attribute": Fetch(class_attribute, "_PyType_Lookup", False),
+    "contents": Fetch(_contents, "PyCell_Get", True),
+    "__code__": Fetch(_function_field("__code__"), "PyFunction_GetCode", False),
+    "__globals__": Fetch(_function_field("__globals__"), "PyFunction_GetGlobals", False),
+    "__closure__": Fetch(_function_field("__closure__"), "PyFunction_GetClosure", False),
+    "__defaults__": Fetch(_function_field("__defaults__"), "PyFunction_GetDefaults", False),
+    "__kwdefaults__": Fetch(_function_field("__kwdefaults__"), "PyFunction_GetKwDefaults", False),
+}
+
+
+class Source:
+    """Where an object comes from, and the one found there on the call being traced."""
+
+    __slots__ = ("fixed", "path", "value")
+
+    def __init__(self, path: tuple[Any, ...], value: Any, fixed: bool = False) -> None:
+        self.path, self.value = path, value  # the path is the same from one trace to the next
+        self.fixed = fixed  # whether it is always this very object
+
+
+class Guard(NamedTuple):
+    """A step that `runtime.program` turns into native ones."""
+
+    kind: str
+    source: Source
+    detail: Any = None
+
+
+class Guards:
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.positional, self.keywords = len(args), tuple(kwargs)
+        self.arguments = [Source(("argument", n), value) for n, value in enumerate([*args, *kwargs.values()])]
+        self.steps: list[Guard] = []
+        self._sources: dict[Any, Source] = {}
+        self._checked: set[tuple[str, Source]] = set()
+
+    def constant(self, value: Any) -> Source:
+        path = ("constant", id(value))
+        if path not in self._sources:
+            self._sources[path] = Source(path, value, fixed=True)
+        return self._sources[path]
+
+    def fetch(self, parent: Source, how: str, key: Any = None) -> Source:
+        if parent.fixed:
+            parent = self.constant(parent.value)
+            if how in ("__globals__", "__closure__", "tuple_item"):  # which cannot be assigned to
+                return self.constant(FETCHES[how].read(parent.value, key))
+        path = (parent.path, how, key)
+        if path not in self._sources:
+            source = self._sources[path] = Source(path, FETCHES[how].read(parent.value, key))
+            self.steps.append(Guard("fetch", source, (parent, how, key)))
+        return self._sources[path]
+
+    def check(self, kind: str, source: Source) -> Any:
+        """Require the source to stay like its value in "identity", "type", "length", "equality" and so on."""
+        if (kind, source) not in self._checked and not (source.fixed and kind in ("identity", "type")):
+            self._checked.add((kind, source))
+            self.steps.append(Guard(kind, source))
+            source.fixed |= kind == "identity"
+        return source.value
+
+    def same_object(self, left: Source, right: Source) -> bool:
+        self.steps.append(Guard("same_object", left, right))
+        return left.value is right.value
+
+    def overlapping(self, left: Source, right: Source) -> bool:
+        """Whether two arrays may share memory. If not, that is required of later calls too."""
+        if np.may_share_memory(left.value, right.value):
+            return True
+        if left.value.size and right.value.size:
+            self.steps.append(Guard("disjoint", left, right))
+        return False

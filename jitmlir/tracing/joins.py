@@ -1,0 +1,176 @@
+"""Run-time control flow: tracing each path, and merging the variables where paths meet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, NoReturn
+
+from jitmlir.ir.core import Op, Region, Value
+from jitmlir.tracing import exits, forms
+from jitmlir.tracing.frames import Names
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import (
+    UNBOUND,
+    Diverged,
+    NeedsConstant,
+    Union,
+    WillRaise,
+    children,
+    rebuilt,
+)
+
+#: Paths with more combinations of types than this are not worth tracing one by one.
+_MOST_COMBINATIONS = 64
+
+
+class Edge(NamedTuple):
+    jump: Op  # a yield that has no target or operands yet
+    variables: dict[str, Any]
+    result: Any
+
+
+class Join:
+    """A place where paths meet. They parted after it was made."""
+
+    def __init__(self, t: Trace, is_loop: bool = False) -> None:
+        self.t, self.former = t, forms.Former(t, is_loop)
+        self.edges: list[Edge] = []
+        self.barrier = len(t.creations) if is_loop else 0  # containers older than this may not change
+        self._start, self._symbols = len(t.b.ops), dict(t.b.symbols)
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        self.t.joins.append(self)
+        try:
+            yield
+        finally:
+            self.t.joins.pop()
+
+    def arrive(self, result: Any = None) -> NoReturn:
+        t = self.t
+        self.edges.append(Edge(t.b.add("scf.yield"), dict(t.frame.variables), result))
+        self.barrier = len(t.creations)
+        raise Diverged
+
+    def follow(self, path: Callable[[], Any]) -> None:
+        """Trace a path that ends here unless it jumps elsewhere."""
+        with self.open(), suppress(Diverged):
+            try:
+                self.arrive(path())
+            except WillRaise as error:
+                if not self.t.has_branched:
+                    raise
+                exits.leave_to_raise(self.t, str(error), certain=False)
+
+    def connect(self, op: Op, names: Sequence[str], shapes: Sequence[forms.Form]) -> None:
+        """Make each edge yield to `op` its variables, then its result, as far as there are forms."""
+        for edge in self.edges:
+            values = [*(edge.variables.get(name, UNBOUND) for name in names), edge.result]
+            setup: list[Op] = []
+            with self.t.b.inside(setup):
+                edge.jump.operands = [
+                    v for pair in zip(shapes, values, strict=False) for v in forms.flatten(self.t, *pair)
+                ]
+            edge.jump.attrs = {"to": op, "setup": setup}
+
+    def merge(self, op: Op, live: Names | None) -> Any:
+        t = self.t
+        every = dict.fromkeys(name for edge in self.edges for name in edge.variables)
+        names = [name for name in every if live is None or name in live]
+        shapes = [
+            self.former.form([edge.variables.get(name, UNBOUND) for edge in self.edges]) for name in names
+        ]
+        shapes.append(self.former.form([edge.result for edge in self.edges]))
+        self.connect(op, names, shapes)
+        *values, result = (forms.instantiate(t, shape, op.add_result) for shape in shapes)
+        t.frame.variables = dict(zip(names, values, strict=True))
+        return result
+
+    def close(self, live: Names | None) -> Any:
+        """Go on from here, with the ops since it was made in a scope if some path jumps out of them."""
+        b = self.t.b
+        if not self.edges:
+            raise Diverged
+        if len(self.edges) == 1 and b.ops[-1] is self.edges[0].jump:
+            b.ops.pop()
+            self.t.frame.variables = self.edges[0].variables
+            return self.edges[0].result
+        region = Region(ops=b.ops[self._start :])
+        del b.ops[self._start :]
+        b.symbols = self._symbols
+        return self.merge(b.add("scf.scope", regions=[region]), live)
+
+
+def branch(
+    t: Trace,
+    condition: bool | Value,
+    then: Callable[[], Any],
+    otherwise: Callable[[], Any],
+    live: Names | None = None,
+) -> Any:
+    """The result of whichever path the condition picks. Only `live` variables are kept, if it is given."""
+    if isinstance(condition, Value) and condition in t.hints:
+        condition = t.assume(condition)
+    if not isinstance(condition, Value):
+        return then() if condition else otherwise()
+    frame, join = t.frame, Join(t)
+    t.has_branched, join.barrier = True, len(t.creations)
+    op = t.b.add("scf.if", (condition,), [Region(), Region()])
+    variables, statement, evaluated = frame.variables, frame.statement, frame.evaluated
+    for region, path in zip(op.regions, (then, otherwise), strict=True):
+        frame.variables, frame.statement, frame.evaluated = dict(variables), statement, list(evaluated)
+        with t.b.inside(region.ops):
+            join.follow(path)
+    frame.statement, frame.evaluated = statement, evaluated
+    if len(join.edges) == 2:
+        return join.merge(op, live)
+    # A path that alone goes on is moved after the branch, where its values stay in scope.
+    survivor = next((r for r in op.regions if join.edges and r.ops[-1] is join.edges[0].jump), op.regions[1])
+    t.b.ops.extend(survivor.ops)
+    survivor.ops = [Op("scf.yield", attrs={"to": op})]
+    return join.close(live)
+
+
+def _unions_in(value: Any) -> list[Union]:
+    if isinstance(value, Union):
+        return [value]
+    return [union for child in children(value) for union in _unions_in(child)]
+
+
+def distribute(t: Trace, function: Callable[..., Any], *values: Any) -> Any:
+    """Trace `function(*values)` once for each type that the unions among them can have."""
+    unions = list(dict.fromkeys(_unions_in(values)))
+    if not unions:
+        return function(*values)
+    combinations = 1
+    for union in unions:
+        combinations *= len(union.cases())
+    if combinations > _MOST_COMBINATIONS:
+        raise NeedsConstant("too many values whose types depend on the data")
+
+    def given(alternative: Any) -> Any:
+        def narrowed(value: Any) -> Any:
+            return (
+                alternative
+                if value is unions[0]
+                else rebuilt(value, narrowed)
+                if _unions_in(value)
+                else value
+            )
+
+        return distribute(t, function, *map(narrowed, values))
+
+    return each_case(t, unions[0], given)
+
+
+def each_case(t: Trace, union: Union, function: Callable[[Any], Any]) -> Any:
+    def chain(cases: list[tuple[int, Any]]) -> Any:
+        tag, alternative = cases[0]
+        if len(cases) == 1:
+            return function(alternative)
+        return branch(
+            t, forms.has_tag(t, union, tag), lambda: function(alternative), lambda: chain(cases[1:])
+        )
+
+    return chain(union.cases())

@@ -1,0 +1,196 @@
+"""`for` and `while`, as IR regions whose carried types are solved to a fixed point, or unrolled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from jitmlir.ir import affine
+from jitmlir.ir.affine import Extent
+from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.types import INDEX, Type
+from jitmlir.tracing import expressions, forms, iteration, joins, statements
+from jitmlir.tracing.frames import assigned
+from jitmlir.tracing.joins import Join
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import UNBOUND, Diverged, NeedsConstant, Unsupported
+
+#: The most iterations to unroll, where a loop cannot be a region.
+MAX_UNROLLED = 64
+
+_MOST_RETRACES = 8
+
+
+def _checkpoint(t: Trace) -> Callable[[], None]:
+    """A function that undoes what is traced from now on. The guards stay, which is harmless."""
+    ops, length, symbols = t.b.ops, len(t.b.ops), dict(t.b.symbols)
+    frame, variables, has_branched = t.frame, dict(t.frame.variables), t.has_branched
+    pending = [(join, len(join.edges), join.barrier) for join in t.joins]
+
+    def restore() -> None:
+        del ops[length:]
+        t.b.symbols, frame.variables, t.has_branched = dict(symbols), dict(variables), has_branched
+        for join, edges, barrier in pending:
+            del join.edges[edges:]
+            join.barrier = barrier
+
+    return restore
+
+
+@contextmanager
+def _jump_targets(t: Trace, after: Join, head: Join) -> Iterator[None]:
+    t.frame.loops.append((after, head))
+    try:
+        yield
+    finally:
+        t.frame.loops.pop()
+
+
+def _unrolled_iteration(t: Trace, node: ast.For | ast.While, after: Join, body: Callable[[], None]) -> None:
+    head = Join(t)
+    with _jump_targets(t, after, head):
+        head.follow(body)
+    head.close(t.frame.definition.liveness.head[node])
+
+
+def _region(
+    t: Trace, node: ast.For | ast.While, after: Join, count: Extent | None, body: Callable[[Extent], None]
+) -> None:
+    """Trace the body until the forms of the carried variables hold for every way round the loop."""
+    frame, live = t.frame, t.frame.definition.liveness.head[node]
+    entry = {name: value for name, value in frame.variables.items() if name in live}
+    names = sorted(assigned([node]) & live)
+    seen = [[entry.get(name, UNBOUND)] for name in names]
+    t.has_branched = True
+    head, restore = Join(t, is_loop=True), _checkpoint(t)
+    shapes = list(map(head.former.form, seen))
+    for _ in range(_MOST_RETRACES):
+        op = _trace_body(
+            t, names, shapes, count, entry, lambda counter: _iterate(t, after, head, body, counter)
+        )
+        for name, values in zip(names, seen, strict=True):
+            values.extend(edge.variables.get(name, UNBOUND) for edge in head.edges)
+        needed = list(map(head.former.form, seen))
+        if needed == shapes:
+            break
+        shapes, head.edges = needed, []
+        restore()
+    else:
+        raise NeedsConstant("a variable whose type keeps changing in a loop")
+    head.connect(op, names, shapes)
+    if count is None:
+        raise Diverged
+    frame.variables = entry | {
+        n: forms.instantiate(t, s, op.add_result) for n, s in zip(names, shapes, strict=True)
+    }
+
+
+def _iterate(t: Trace, after: Join, head: Join, body: Callable[[Extent], None], counter: Extent) -> None:
+    with _jump_targets(t, after, head):
+        head.follow(lambda: body(counter))
+
+
+def _trace_body(
+    t: Trace,
+    names: list[str],
+    shapes: list[forms.Form],
+    count: Extent | None,
+    entry: dict[str, object],
+    body: Callable[[Extent], None],
+) -> Op:
+    region = Region()
+
+    def argument(type_: Type) -> Value:
+        region.args.append(Value(type_))
+        return region.args[-1]
+
+    carried = list(zip(names, shapes, strict=True))
+    initial = [part for name, shape in carried for part in forms.flatten(t, shape, entry.get(name, UNBOUND))]
+    counter: Extent = 0
+    if count is None:
+        op = t.b.add("scf.while", initial, [region], of_user=True)
+    else:
+        op = t.b.add("scf.for", initial, [region], count=count, of_user=True)
+        symbol = argument(INDEX)
+        symbol.lower, symbol.upper, counter = (0,), (count - 1,), affine.of(symbol)
+    t.frame.variables = entry | {name: forms.instantiate(t, shape, argument) for name, shape in carried}
+    with t.b.inside(region.ops):
+        body(counter)
+    return op
+
+
+def _run(t: Trace, node: ast.For | ast.While, ways: list[Callable[[Join], None]]) -> None:
+    """Trace the loop in the first of these ways that works."""
+    location, restore = t.b.location, _checkpoint(t)
+    first_problem: Unsupported | None = None
+    for way in ways:
+        after = Join(t)
+        try:
+            after.follow(lambda: way(after))  # noqa: B023
+        except NeedsConstant as problem:
+            problem.location = problem.location or t.b.location
+            first_problem = first_problem or problem
+            restore()
+            t.b.location = location
+        else:
+            after.close(t.frame.definition.liveness.after[node])
+            return
+    assert first_problem is not None
+    raise first_problem
+
+
+def run_for(t: Trace, node: ast.For) -> None:
+    frame = t.frame
+    iterable = expressions.evaluate(t, node.iter)
+    items = iteration.items_of(t, iterable)
+
+    def body(position: Extent) -> None:
+        frame.iterating[node] = (iterable, t.integer(position + 1))
+        try:
+            statements.begin(t, node)
+            statements.bind(t, node.target, items.at(position))
+            statements.run_block(t, node.body)
+        finally:
+            del frame.iterating[node]
+
+    def as_region(after: Join) -> None:
+        _region(t, node, after, items.count, body)
+        statements.run_block(t, node.orelse)
+
+    def unrolled(after: Join) -> None:
+        count = t.pin(t.integer(items.count), "a number of iterations")
+        if count > MAX_UNROLLED:
+            raise NeedsConstant(f"a loop over more than {MAX_UNROLLED} Python objects")
+        for position in range(count):
+            _unrolled_iteration(t, node, after, lambda: body(position))  # noqa: B023
+        items.check_unchanged()
+        statements.run_block(t, node.orelse)
+
+    trivial = isinstance(items.count, int) and items.count <= 1
+    _run(t, node, [unrolled] if items.of_objects or trivial else [as_region, unrolled])
+
+
+def run_while(t: Trace, node: ast.While) -> None:
+    def finish(after: Join) -> None:
+        targets = t.frame.loops.pop()  # a jump in the `else` belongs to the loop outside
+        try:
+            statements.run_block(t, node.orelse)
+        finally:
+            t.frame.loops.append(targets)
+        after.arrive()
+
+    def body(after: Join, must_be_known: bool) -> None:
+        statements.begin(t, node)
+        condition = expressions.condition(t, node.test)
+        if must_be_known and isinstance(condition, Value) and condition not in t.hints:
+            raise NeedsConstant("a loop condition that is only known at run time")
+        joins.branch(t, condition, lambda: None, lambda: finish(after))
+        statements.run_block(t, node.body)
+
+    def unrolled(after: Join) -> None:
+        for _ in range(MAX_UNROLLED):
+            _unrolled_iteration(t, node, after, lambda: body(after, must_be_known=True))
+        raise NeedsConstant(f"a loop of more than {MAX_UNROLLED} iterations")
+
+    _run(t, node, [lambda after: _region(t, node, after, None, lambda _: body(after, False)), unrolled])

@@ -1,0 +1,278 @@
+"""Reading the caller's world: arguments, globals, closures, attributes and containers."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+import math
+import types
+from typing import Any
+
+import numpy as np
+
+from jitmlir.ir import affine
+from jitmlir.ir import types as ir_types
+from jitmlir.ir.types import INDEX
+from jitmlir.tracing.guards import Guard, Source
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import (
+    INT_MAX,
+    INT_MIN,
+    MISSING,
+    Array,
+    Method,
+    Outside,
+    Scalar,
+    Unsupported,
+    WillRaise,
+    children,
+    is_numpy_number,
+)
+
+#: The most items of one container that are each read and guarded.
+MAX_ITEMS = 256
+
+#: An int argument within this is compiled for as such, which proves most arithmetic on it safe.
+_MODEST_INT = 2**40
+
+_BY_IDENTITY = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, bool, type(None), type(...))
+_PLAIN_DESCRIPTORS = (types.MemberDescriptorType, type(collections.namedtuple("Pair", "x").x))
+
+
+def wrap(t: Trace, source: Source) -> Any:
+    """What the tracer holds for an outside object, with the guards that make that sound."""
+    if source not in t.wrapped:
+        t.wrapped[source] = _wrap(t, source)
+    return t.wrapped[source]
+
+
+def _wrap(t: Trace, source: Source) -> Any:
+    value, guards = source.value, t.guards
+    kind = type(value)
+    if kind is np.ndarray:
+        return _wrap_array(t, source)
+    if value is MISSING or issubclass(kind, _BY_IDENTITY) or _is_library_function(value):
+        return guards.check("identity", source)
+    guards.check("type", source)
+    if kind is int:
+        return _wrap_int(t, source)
+    if kind is float or is_numpy_number(kind):
+        guards.check("unbox", source)
+        return Scalar(kind, t.input(source, ir_types.scalar(np.dtype(kind))))
+    simple_slice = kind is slice and all(type(part) in (int, type(None)) for part in children(value))
+    if kind in (str, bytes) or simple_slice or issubclass(kind, np.dtype):
+        return guards.check("equality", source)
+    if kind is range:
+        return range(
+            *(t.pin(wrap(t, guards.fetch(source, "attribute", n)), "") for n in ("start", "stop", "step"))
+        )
+    if kind is tuple and len(value) <= MAX_ITEMS:
+        return opened(t, Outside(source))
+    if kind is types.MethodType:
+        function, receiver = (wrap(t, guards.fetch(source, "attribute", n)) for n in ("__func__", "__self__"))
+        return Method(function, receiver, getattr(value, "__name__", ""))
+    return Outside(source)
+
+
+def _is_library_function(value: Any) -> bool:
+    if type(value) is types.BuiltinFunctionType:
+        return isinstance(value.__self__, types.ModuleType | None)
+    return type(value) is types.FunctionType and (value.__module__ or "").partition(".")[0] == "numpy"
+
+
+def _wrap_int(t: Trace, source: Source) -> Any:
+    if not INT_MIN <= source.value <= INT_MAX:
+        return t.guards.check("equality", source)
+    t.guards.check("unbox", source)
+    symbol = t.input(source, INDEX)
+    low, high = (-_MODEST_INT, _MODEST_INT) if abs(source.value) <= _MODEST_INT else (INT_MIN, INT_MAX)
+    if high != INT_MAX:
+        t.guards.steps.append(Guard("within", source, (low, high)))
+    symbol.lower, symbol.upper = (low,), (high,)
+    return Scalar(int, affine.of(symbol))
+
+
+def _wrap_array(t: Trace, source: Source) -> Any:
+    array = source.value
+    for earlier in t.inputs:
+        if earlier.value is array:
+            t.guards.same_object(source, earlier)
+            return t.wrapped[earlier]
+    t.guards.check("array", source)
+    if unusual_array(array):
+        return Outside(source)
+    strides = tuple(stride // array.itemsize for stride in array.strides)
+    base = t.input(source, ir_types.memref(array.dtype, array.shape, strides))
+    # NumPy warns of a write to what `broadcast_arrays` gives, and even of asking whether one is allowed.
+    writeable = array.flags.num & 0x400 and not array.flags.num & 1 << 31
+    return Array.of(base, np.dtype(array.dtype.type), bool(writeable))
+
+
+def unusual_array(array: Any) -> str | None:
+    if not ir_types.is_supported(array.dtype):
+        return f"an array of dtype {array.dtype}"
+    if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
+        return "an unaligned array"
+    return None
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, Outside) and type(value.source.value) is np.ndarray:
+        return unusual_array(value.source.value) or "an array"
+    found = value.source.value if isinstance(value, Outside) else value
+    return f"a value of type {type(found).__name__}"
+
+
+def _is_plain_tuple(kind: type) -> bool:
+    names = ("__getitem__", "__iter__", "__len__", "__add__", "__mul__", "__eq__", "__contains__")
+    return issubclass(kind, tuple) and all(getattr(kind, name) is getattr(tuple, name) for name in names)
+
+
+def is_sequence(value: Any) -> bool:
+    return isinstance(value, Outside) and (
+        type(value.source.value) is list or _is_plain_tuple(type(value.source.value))
+    )
+
+
+def is_dict(value: Any) -> bool:
+    return isinstance(value, Outside) and type(value.source.value) is dict
+
+
+def length(t: Trace, container: Outside) -> int:
+    return len(t.guards.check("length", container.source))
+
+
+def item(t: Trace, container: Outside, key: Any) -> Any:
+    """An item of a sequence or a dict, or `MISSING`."""
+    source = container.source
+    if is_dict(container):
+        if type(key) not in (str, int):
+            raise Unsupported(f"a dict key of type {type(key).__name__}")
+        return wrap(t, t.guards.fetch(source, "item", key))
+    size = length(t, container)
+    if not -size <= key < size:
+        return MISSING
+    return wrap(
+        t, t.guards.fetch(source, "list_item" if type(source.value) is list else "tuple_item", key % size)
+    )
+
+
+def opened(t: Trace, value: Any) -> Any:
+    """A copy of an outside sequence or dict, for reading. Anything else is itself."""
+    if not (is_sequence(value) or is_dict(value)):
+        return value
+    if length(t, value) > MAX_ITEMS:
+        raise Unsupported(f"a container of more than {MAX_ITEMS} items")
+    if is_dict(value):
+        return {
+            key: item(t, value, key)
+            for key in t.guards.check("equality", t.guards.fetch(value.source, "keys"))
+        }
+    items = [item(t, value, position) for position in range(length(t, value))]
+    return items if type(value.source.value) is list else tuple(items)
+
+
+def free_variable(t: Trace, function: Source, name: str, is_global: bool = False) -> Any:
+    guards, code = t.guards, function.value.__code__
+    if name in code.co_freevars and not is_global:
+        cell = guards.fetch(guards.fetch(function, "__closure__"), "tuple_item", code.co_freevars.index(name))
+        found = wrap(t, guards.fetch(cell, "contents"))
+    else:
+        namespace = guards.fetch(function, "__globals__")
+        if type(guards.check("identity", namespace)) is not dict:
+            raise Unsupported("globals that are not a plain dict")
+        found = wrap(t, guards.fetch(namespace, "item", name))
+        if found is MISSING:
+            found = wrap(t, guards.fetch(guards.constant(function.value.__builtins__), "item", name))
+    if found is MISSING:
+        raise WillRaise(f"{name} is not defined")
+    return found
+
+
+def module_attribute(t: Trace, module: types.ModuleType, name: str) -> Any:
+    found = wrap(t, t.guards.fetch(t.guards.constant(vars(module)), "item", name))
+    if found is MISSING and "__getattr__" in vars(module):
+        raise Unsupported(f"{module.__name__}.{name}")
+    return t.pin(found, "") if module in (np, math) else found
+
+
+def _bound(t: Trace, source: Source, instance: Any, owner: type, name: str) -> Any:
+    """A class attribute, as its descriptor gives it."""
+    kind = type(source.value)
+    if kind in (classmethod, staticmethod):
+        t.guards.check("type", source)
+        function = wrap(t, t.guards.fetch(source, "attribute", "__func__"))
+        return Method(function, owner, name) if kind is classmethod else function
+    found = wrap(t, source)
+    if kind is types.FunctionType or hasattr(kind, "_jitmlir_function"):
+        return found if instance is None else Method(found, instance, name)
+    if hasattr(kind, "__get__"):
+        raise Unsupported(f"the descriptor {owner.__name__}.{name}")
+    return found
+
+
+def type_attribute(t: Trace, owner: type, name: str) -> Any:
+    if name == "__name__":
+        return owner.__name__
+    source = t.guards.fetch(t.guards.constant(owner), "class_attribute", name)
+    if isinstance(owner, enum.EnumType) and name in owner.__members__:
+        return owner.__members__[name]
+    if source.value is MISSING or hasattr(type(owner), name):
+        raise Unsupported(f"{owner.__name__}.{name}")
+    return _bound(t, source, None, owner, name)
+
+
+class Getter(Method):
+    """A property, to be called for the attribute's value."""
+
+
+def instance_attribute(t: Trace, instance: Outside, name: str) -> Any:
+    """The attribute, a `Getter` for it, or `MISSING`."""
+    guards, owner = t.guards, type(instance.source.value)
+    if not any(
+        owner.__getattribute__ is plain.__getattribute__ for plain in (object, tuple, types.SimpleNamespace)
+    ):
+        raise Unsupported(f"an attribute of {describe(instance)}")
+    in_class = guards.fetch(guards.constant(owner), "class_attribute", name)
+    descriptor = type(in_class.value)
+    if descriptor is property:
+        guards.check("identity", in_class)
+        return Getter(wrap(t, guards.constant(in_class.value.fget)), instance, name)
+    guards.check("type", in_class)
+    if descriptor in _PLAIN_DESCRIPTORS or not hasattr(descriptor, "__get__"):
+        found = wrap(t, guards.fetch(instance.source, "attribute", name))
+        if found is MISSING and hasattr(owner, "__getattr__"):
+            raise Unsupported(f"{owner.__name__}.__getattr__")
+        return found
+    if owner.__dictoffset__ and not hasattr(descriptor, "__set__"):
+        own = guards.fetch(instance.source, "attribute", "__dict__")
+        shadow = wrap(t, guards.fetch(own, "item", name))
+        if shadow is not MISSING:
+            return shadow
+    return _bound(t, in_class, instance, owner, name)
+
+
+def partial_parts(t: Trace, value: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
+    if not (isinstance(value, Outside) and type(value.source.value) is functools.partial):
+        return None
+    function, args, keywords = (
+        wrap(t, t.guards.fetch(value.source, "attribute", n)) for n in ("func", "args", "keywords")
+    )
+    return function, opened(t, args), opened(t, keywords)
+
+
+def is_own_attribute(t: Trace, instance: Any, name: str) -> bool:
+    """Whether setting the attribute to the object that it already holds does nothing."""
+    if not isinstance(instance, Outside):
+        return False
+    guards, owner = t.guards, type(instance.source.value)
+    if owner.__setattr__ not in (object.__setattr__, types.SimpleNamespace.__setattr__):
+        return False
+    in_class = guards.fetch(guards.constant(owner), "class_attribute", name).value
+    if type(in_class) is types.MemberDescriptorType:
+        return True
+    if hasattr(type(in_class), "__get__") or not owner.__dictoffset__:
+        return False
+    own = guards.fetch(guards.fetch(instance.source, "attribute", "__dict__"), "item", name)
+    return guards.check("type", own) is not MISSING

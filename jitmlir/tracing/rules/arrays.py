@@ -1,0 +1,255 @@
+"""What the rules share: reading, broadcasting, allocating and writing arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jitmlir.ir import affine, maps, types
+from jitmlir.ir.affine import Extent, Index
+from jitmlir.ir.core import Value
+from jitmlir.ir.types import FLOAT64, DType
+from jitmlir.tracing import exits, integers, numbers, outside
+from jitmlir.tracing.rules import registry
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import (
+    PYTHON_NUMBERS,
+    Array,
+    Scalar,
+    Unsupported,
+    WillRaise,
+    attempt,
+    kind_of,
+)
+
+
+def dtype_named(t: Trace, description: Any) -> DType:
+    return supported(attempt(np.dtype, registry.constant(t, description, "a dtype")))
+
+
+def supported(dtype: DType) -> DType:
+    if not types.is_supported(dtype):
+        raise Unsupported(f"the dtype {dtype}")
+    return dtype
+
+
+def dtype_of(value: Any) -> DType:
+    if isinstance(value, Array):
+        return value.dtype
+    kind = kind_of(value)
+    if kind is None:
+        raise Unsupported(f"{outside.describe(value)} where an array or a number is expected")
+    return supported(np.asarray(value).dtype) if type(value) is int else np.dtype(kind)
+
+
+def shape_of(value: Any) -> Index:
+    return value.shape if isinstance(value, Array) else ()
+
+
+def size_of(t: Trace, shape: Sequence[Extent]) -> Extent:
+    size: Extent = 1
+    for extent in shape:
+        size = t.b.multiply(size, extent)
+    return size
+
+
+def axes_named(t: Trace, axes: Any, ndim: int) -> tuple[int, ...]:
+    given = registry.constant(t, axes, "an axis")
+    if any(isinstance(axis, bool) for axis in (given if isinstance(given, tuple | list) else [given])):
+        raise Unsupported("a bool as an axis")
+    return tuple(attempt(np.lib.array_utils.normalize_axis_tuple, given, ndim))
+
+
+def axis_named(t: Trace, axis: Any, ndim: int) -> int:
+    return axes_named(t, (axis,), ndim)[0]
+
+
+def is_carried(t: Trace, array: Array) -> bool:
+    """Whether the buffer depends on the path that was taken."""
+    base = array.access.base
+    while base.op is not None and base.op.name == "memref.reinterpret":
+        base = base.op.operands[0]
+    return not base.producer("memref.alloc") and base not in t.inputs.values()
+
+
+# Shapes
+
+
+def common_extent(t: Trace, left: Extent, right: Extent) -> Extent:
+    """An extent that two operands must agree on. Where they may not, Python finds out what happens."""
+    if left == right or (affine.never_negative(left - right) and affine.never_negative(right - left)):
+        return right if isinstance(right, int) else left
+    difference = t.hint(left - right)
+    if difference is not None and difference.value != 0:
+        t.pin_sources(difference.origins)
+        if isinstance(left, int) and isinstance(right, int):
+            raise WillRaise("arrays whose shapes do not agree")
+    if difference is None or difference.value != 0:
+        exits.side_exit_if(t, t.b.compare("ne", left, right), "extents that differ at run time")
+    else:
+        integers.outside_of(t, left - right, 0, 0)
+    return right if isinstance(right, int) else left
+
+
+def broadcast_shapes(t: Trace, shapes: Sequence[Index]) -> Index:
+    result: list[Extent] = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, extent in enumerate(shape, len(result) - len(shape)):
+            if extent != 1:
+                result[axis] = extent if result[axis] == 1 else common_extent(t, result[axis], extent)
+    return tuple(result)
+
+
+def require_broadcast(t: Trace, shape: Index, target: Index) -> None:
+    if len(shape) > len(target):
+        raise WillRaise("an array that has too many axes to be broadcast")
+    for extent, wanted in zip(reversed(shape), reversed(target), strict=False):
+        if extent != 1:
+            common_extent(t, extent, wanted)
+
+
+def _stretched(shape: Index, target: Index) -> Index:
+    whole = maps.identity(target)
+    return tuple(
+        0 if extent == 1 else whole[axis] for axis, extent in enumerate(shape, len(target) - len(shape))
+    )
+
+
+def broadcast(array: Array, shape: Index) -> Array:
+    strides = [
+        0 if extent == 1 else stride for extent, stride in zip(array.shape, array.strides, strict=True)
+    ]
+    return array.view(
+        _stretched(array.shape, shape), shape, (0,) * (len(shape) - array.ndim) + tuple(strides)
+    )
+
+
+def stride_size(stride: Extent) -> int:
+    return abs(stride) if isinstance(stride, int) else max(2, maps.estimate(stride))
+
+
+def memory_order(operands: Sequence[Any], shape: Index) -> list[int]:
+    """The axes of a result, slowest first: as the operands have them where they agree, else as in C."""
+    layouts = [broadcast(x, shape).strides for x in operands if isinstance(x, Array)]
+    fastest_first: list[int] = []
+    for axis in reversed(range(len(shape))):
+        position = len(fastest_first)
+        for earlier in reversed(range(position)):
+            pairs = [(strides[axis], strides[fastest_first[earlier]]) for strides in layouts]
+            votes = [stride_size(new) < stride_size(old) for new, old in pairs if new != 0 and old != 0]
+            if votes and not all(votes):
+                break
+            position = earlier if votes else position
+        fastest_first.insert(position, axis)
+    return fastest_first[::-1]
+
+
+def is_contiguous(t: Trace, array: Array, order: str) -> bool:
+    step: Extent = 1
+    axes = list(zip(array.shape, array.strides, strict=True))
+    for extent, stride in reversed(axes) if order == "C" else axes:
+        if extent != 1 and stride != step and 0 not in array.shape:
+            if not maps.is_static((extent, stride, step)):
+                raise Unsupported("asking whether an array of run-time shape is contiguous")
+            return False
+        step = t.b.multiply(step, extent)
+    return True
+
+
+# Reading
+
+
+def element(t: Trace, array: Array) -> Scalar:
+    """The first element, as a NumPy scalar."""
+    return Scalar(array.dtype.type, t.b.load(array.access.through((0,) * array.ndim)))
+
+
+def number(t: Trace, value: Any, dtype: DType) -> Value:
+    """A number as NumPy converts an operand: a Python int must fit, and anything else is cast."""
+    if kind_of(value) is int and dtype.kind in "iu":
+        beyond = integers.outside_of(t, numbers.extent(t, value), *types.limits(dtype))
+        exits.raise_if(t, beyond, dtype.type, value)
+        return t.b.cast(t.ir(value, dtype), dtype)
+    if kind_of(value) is int and not isinstance(value, Scalar):
+        value = attempt(float, value)
+    elif kind_of(value) is int and dtype.kind == "f":
+        return t.b.cast(t.b.cast(t.ir(value), FLOAT64), dtype)
+    dtype_of(value)
+    return t.b.cast(t.ir(value), dtype)
+
+
+def item(t: Trace, value: Any, dtype: DType) -> Value:
+    """A number as NumPy converts it for storing, which is by way of `int` more often."""
+    if isinstance(value, Array):
+        return t.b.cast(t.ir(element(t, value)), dtype)
+    checked = dtype.kind == "i" or (dtype.kind == "u" and kind_of(value) in PYTHON_NUMBERS)
+    if checked and kind_of(value) is not int and not np.can_cast(dtype_of(value), dtype):
+        value = numbers.to_int(t, value)
+    return number(t, value, dtype)
+
+
+def read(t: Trace, value: Any, dtype: DType, shape: Index) -> Value:
+    """An operand of an elementwise op of this shape: a tensor, or a scalar that stands for one."""
+    if not isinstance(value, Array):
+        return number(t, value, dtype)
+    if not value.ndim:
+        return t.b.cast(t.ir(element(t, value)), dtype)
+    own = t.b.cast(t.b.read(value.access, value.shape), dtype)
+    return t.b.view(own, _stretched(value.shape, shape), shape)
+
+
+def tensor(t: Trace, array: Array, dtype: DType | None = None) -> Value:
+    return t.b.cast(t.b.read(array.access, array.shape), array.dtype if dtype is None else dtype)
+
+
+# Writing
+
+
+def allocate(t: Trace, dtype: DType, shape: Index, order: Sequence[int] | None = None) -> Array:
+    if maps.is_static(shape) and maps.volume(shape) * dtype.itemsize >= 2**48:
+        raise Unsupported("an array too large for any memory")
+    return Array.of(t.b.alloc(dtype, shape, order), dtype)
+
+
+def write(t: Trace, array: Array, value: Value) -> None:
+    """Set every element, from a scalar or a tensor of the array's shape."""
+    if not array.writeable:
+        raise WillRaise("writing to a read-only array")
+    if 0 in array.shape:
+        return
+    value = t.b.cast(value, array.dtype)
+    if value.type.kind == "scalar" and not array.ndim:
+        t.b.store(value, array.access)
+    else:
+        t.b.write(t.b.splat(value, array.shape) if value.type.kind == "scalar" else value, array.access)
+
+
+def holding(t: Trace, value: Value, shape: Index, order: Sequence[int] | None = None) -> Array:
+    array = allocate(t, value.dtype, shape, order)
+    write(t, array, value)
+    return array
+
+
+def result(t: Trace, value: Value, shape: Index, order: Sequence[int] | None = None) -> Any:
+    """A new array, or a NumPy scalar if it has no axes."""
+    if value.type.kind == "scalar" and not shape:
+        return Scalar(value.dtype.type, value)
+    array = holding(t, value, shape, order)
+    return array if shape else element(t, array)
+
+
+def assign(t: Trace, target: Array, value: Any) -> None:
+    """`target[...] = value`, for an array or a number."""
+    if not shape_of(value):
+        write(t, target, item(t, value, target.dtype))
+    else:
+        surplus = max(value.ndim - target.ndim, 0)
+        require_broadcast(t, value.shape, (1,) * surplus + target.shape)
+        value = value.view(
+            (0,) * surplus + maps.D[: value.ndim - surplus], value.shape[surplus:], value.strides[surplus:]
+        )
+        write(t, target, read(t, value, target.dtype, target.shape))
+    if dtype_of(value).kind == "f" and dtype_of(value) != target.dtype:
+        t.may_warn("cast")

@@ -1,0 +1,279 @@
+"""Python's built-in functions, and the methods of the containers that live at trace time."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from jitmlir.tracing import iteration, joins, numbers, objects, operators, outside
+from jitmlir.tracing.rules import arrays, registry, selection
+from jitmlir.tracing.rules.registry import member, rule
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import (
+    MISSING,
+    PYTHON_NUMBERS,
+    Array,
+    Closure,
+    Lazy,
+    Method,
+    Outside,
+    Scalar,
+    Symbolic,
+    Unsupported,
+    WillRaise,
+    attempt,
+    is_concrete,
+    kind_of,
+    python_type,
+)
+
+# Types
+
+
+rule(type)(lambda t, value, /: python_type(value))
+rule(np.isscalar)(
+    lambda t, element: np.isscalar(python_type(element)()) if kind_of(element) else _is_text(element)
+)
+
+
+def _is_text(value: Any) -> bool:
+    if isinstance(value, Outside):
+        raise Unsupported(f"np.isscalar of {outside.describe(value)}")
+    return np.isscalar(value)
+
+
+@rule(isinstance)
+def isinstance_(t: Trace, value: Any, kinds: Any, /) -> bool:
+    kinds = registry.constant(t, kinds, "a type")
+    if isinstance(value, Outside) and isinstance(value.source.value, kinds) != issubclass(
+        python_type(value), kinds
+    ):
+        raise Unsupported("isinstance of an object that poses as another class")
+    for kind in kinds if isinstance(kinds, tuple) else (kinds,):
+        if type(kind).__instancecheck__.__qualname__.partition(".")[0] not in (
+            "type",
+            "ABCMeta",
+            "UnionType",
+        ):  # type: ignore[attr-defined]
+            raise Unsupported("isinstance of a class with a check of its own")
+    return bool(attempt(issubclass, python_type(value), kinds))
+
+
+@rule(callable)
+def callable_(t: Trace, value: Any, /) -> bool:
+    return isinstance(value, Closure | Method) or callable(
+        value.source.value if isinstance(value, Outside) else value
+    )
+
+
+@rule(getattr)
+def getattr_(t: Trace, owner: Any, name: Any, default: Any = MISSING, /) -> Any:
+    if type(name) is not str:
+        raise WillRaise("an attribute's name that is not a string")
+    found = (objects.attribute if default is MISSING else objects.find_attribute)(t, owner, name)
+    return default if found is MISSING else found
+
+
+@rule(hasattr)
+def hasattr_(t: Trace, owner: Any, name: Any, /) -> bool:
+    if isinstance(owner, Array | Scalar):
+        return bool(attempt(hasattr, python_type(owner), name))
+    return getattr_(t, owner, name, Lazy) is not Lazy
+
+
+# Numbers
+
+
+def plain_number(t: Trace, value: Any) -> Any:
+    """What converting to a Python number starts from."""
+    if isinstance(value, Array) and not value.ndim:
+        return arrays.element(t, value)
+    if not kind_of(value) and type(value) is not str:
+        raise Unsupported(
+            f"{'an array' if isinstance(value, Array) else outside.describe(value)} as a number"
+        )
+    return value
+
+
+rule(bool)(lambda t, value=False, /: numbers.boolean(operators.truth(t, value)))
+rule(int)(lambda t, value=0, /: numbers.to_int(t, plain_number(t, value)))
+rule(float)(lambda t, value=0.0, /: numbers.as_float(t, plain_number(t, value)))
+rule(abs)(lambda t, value, /: operators.unary(t, abs, value))
+rule(pow)(lambda t, base, exp: operators.binary(t, ast.Pow, base, exp))
+rule(divmod)(lambda t, x, y, /: (operators.binary(t, ast.FloorDiv, x, y), operators.binary(t, ast.Mod, x, y)))
+rule(operator.index)(lambda t, value, /: numbers.index(t, value))
+
+for _op, (_function, _) in operators.OPERATORS.items():
+    if _op is not abs:
+        rule(_function)(
+            lambda t, *operands, op=_op: (operators.binary if len(operands) == 2 else operators.unary)(
+                t, op, *operands
+            )
+        )
+
+
+@rule(round)
+def round_(t: Trace, number: Any, ndigits: Any = None) -> Any:
+    if kind_of(number) in (None, np.bool_):
+        raise Unsupported(f"round of {outside.describe(number)}")
+    if ndigits is None:
+        return numbers.to_int(t, number, round)
+    if kind_of(number) in PYTHON_NUMBERS:
+        return registry.fold(t, round, (number, ndigits), {})
+    return selection.round_(t, number, ndigits)
+
+
+def _extreme(beats: type, t: Trace, *values: Any) -> Any:
+    items = (
+        list(values)
+        if len(values) > 1
+        else joins.distribute(t, lambda one: tuple(iteration.unrolled(t, one)), *values)
+    )
+    if not items:
+        raise WillRaise("the extreme of nothing")
+
+    def better(best: Any, item: Any) -> Any:
+        wins = operators.truth(t, operators.binary(t, beats, item, best))
+        if isinstance(wins, bool) or kind_of(best) is None or kind_of(best) is not kind_of(item):
+            return joins.branch(t, wins, lambda: item, lambda: best)
+        if kind_of(best) is int and not (t.hint(best) and t.hint(item)):
+            choose = t.b.maximum if beats is ast.Gt else t.b.minimum
+            return t.integer(choose(numbers.extent(t, best), numbers.extent(t, item)))
+        operands = (numbers.boolean(wins), item, best)
+        return numbers.computed(
+            t, lambda c, x, y: x if c else y, operands, lambda c, x, y: numbers.select(t, t.ir(c), x, y)
+        )
+
+    return functools.reduce(better, items)
+
+
+rule(max, takes_unions=True)(functools.partial(_extreme, ast.Gt))
+rule(min, takes_unions=True)(functools.partial(_extreme, ast.Lt))
+
+
+@rule(sum)
+def sum_(t: Trace, iterable: Any, /, start: Any = 0) -> Any:
+    items = iteration.unrolled(t, iterable)
+    if is_concrete((items, start)) and all(kind_of(item) in PYTHON_NUMBERS for item in items):
+        return attempt(sum, items, start)
+    # From Python 3.12, sum() compensates for rounding while its items are Python floats.
+    if sum([1e100, 1.0, -1e100]) and sum(kind_of(item) is float for item in (start, *items)) > 2:
+        raise Unsupported("sum() of run-time Python floats")
+    return functools.reduce(lambda total, item: operators.binary(t, ast.Add, total, item), items, start)
+
+
+def _search(stops_at: bool, t: Trace, iterable: Any, /) -> Any:
+    def search(items: list[Any]) -> Any:
+        if not items:
+            return not stops_at
+        paths = (lambda: stops_at, lambda: search(items[1:]))
+        return joins.branch(t, operators.truth(t, items[0]), *(paths if stops_at else paths[::-1]))
+
+    items = iteration.unrolled(t, iterable)
+    if len(items) > 32:
+        raise Unsupported("any() or all() of many items")
+    return search(items)
+
+
+rule(any)(functools.partial(_search, True))
+rule(all)(functools.partial(_search, False))
+
+
+# Sequences
+
+
+@rule(len)
+def len_(t: Trace, value: Any, /) -> Any:
+    if isinstance(value, Array) and value.ndim:
+        return t.integer(value.shape[0])
+    if outside.is_sequence(value) or outside.is_dict(value):
+        return outside.length(t, value)
+    if isinstance(value, Lazy) and value.function is range:
+        return t.integer(t.b.maximum(iteration.items_of(t, value).count, 0))
+    if isinstance(value, Outside):
+        raise Unsupported(f"len of {outside.describe(value)}")
+    return attempt(len, None if isinstance(value, Symbolic) else value)
+
+
+@rule(range, takes_unions=True)
+def range_(t: Trace, *bounds: Any) -> Any:
+    given = [t.settled(numbers.index(t, bound)) for bound in bounds]
+    if is_concrete(given) or len(given) > 3:
+        return attempt(range, *given)
+    start, stop, step = [0, given[0], 1] if len(given) == 1 else [*given, 1][:3]
+    step = t.pin_if_steady(step)
+    if not isinstance(step, int) or step == 0:
+        iteration.refuse_zero_step(t, numbers.extent(t, step))
+    return Lazy(range, start, stop, step)
+
+
+def _iterator(t: Trace, function: Any, iterables: tuple[Any, ...], *others: Any) -> Any:
+    if not all(
+        isinstance(one, Array | Lazy | Outside | tuple | list | dict | range | str) for one in iterables
+    ):
+        raise WillRaise("iterating over something that has no items")
+    return t.created(Lazy(function, *iterables, *others))
+
+
+rule(enumerate)(lambda t, iterable, start=0: _iterator(t, enumerate, (iterable,), numbers.index(t, start)))
+
+
+@rule(zip)
+def zip_(t: Trace, *iterables: Any, strict: Any = False) -> Any:
+    if registry.constant(t, strict, "strict="):
+        lengths = [getattr(length, "value", length) for length in (len_(t, one) for one in iterables)]
+        if any(length != lengths[0] for length in lengths):
+            raise Unsupported("zip(strict=True) of lengths that may differ")
+    return _iterator(t, zip, iterables)
+
+
+@rule(reversed)
+def reversed_(t: Trace, sequence: Any, /) -> Any:
+    if isinstance(sequence, Lazy) and sequence.function is not range:
+        raise WillRaise("reversing an iterator")
+    return _iterator(t, reversed, (sequence,))
+
+
+rule(tuple)(lambda t, iterable=(), /: tuple(iteration.unrolled(t, iterable)))
+rule(list)(lambda t, iterable=(), /: t.created(iteration.unrolled(t, iterable)))
+rule(dict)(lambda t, **items: t.created(items))
+
+
+@rule(slice)
+def slice_(t: Trace, *parts: Any) -> Any:
+    return attempt(slice, *parts)
+
+
+@member(list, "append")
+def append(t: Trace, items: list[Any], item: Any, /) -> None:
+    t.will_mutate(items)
+    items.append(item)
+
+
+@member(list, "extend")
+def extend(t: Trace, items: list[Any], more: Any, /) -> None:
+    t.will_mutate(items)
+    items.extend(iteration.unrolled(t, more))
+
+
+@member(list, "pop")
+def pop(t: Trace, items: list[Any], position: Any = -1, /) -> Any:
+    t.will_mutate(items)
+    return attempt(items.pop, objects.key_of(t, position))
+
+
+@member(dict, "get")
+def get(t: Trace, mapping: Any, key: Any, default: Any = None, /) -> Any:
+    key = objects.key_of(t, key)
+    found = (
+        outside.item(t, mapping, key) if isinstance(mapping, Outside) else attempt(mapping.get, key, MISSING)
+    )
+    return default if found is MISSING else found
+
+
+for _view in (dict.keys, dict.values, dict.items):
+    member(dict, _view.__name__)(lambda t, mapping, /, *, view=_view: Lazy(view, mapping))

@@ -1,0 +1,211 @@
+"""Reductions, and the statistics that are made of them."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from jitmlir.dialects.elementwise import IDENTITIES
+from jitmlir.ir import maps
+from jitmlir.ir.affine import Extent
+from jitmlir.ir.core import Value
+from jitmlir.ir.types import BOOL, FLOAT64, INT64, DType
+from jitmlir.tracing import exits, integers, numbers
+from jitmlir.tracing.rules import arrays, creation, registry, selection, ufuncs
+from jitmlir.tracing.rules.registry import member, rule
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import INT_MAX, MISSING, Array, Unsupported, WillRaise, attempt, kind_of
+
+
+def _axes(t: Trace, a: Array, axis: Any) -> tuple[int, ...]:
+    if isinstance(axis, list) or (axis is not None and not a.ndim):
+        raise Unsupported("a list of axes, or an axis of a scalar")
+    return tuple(range(a.ndim)) if axis is None else tuple(sorted(arrays.axes_named(t, axis, a.ndim)))
+
+
+def _count(t: Trace, a: Array, axes: tuple[int, ...]) -> Extent:
+    return arrays.size_of(t, [a.shape[axis] for axis in axes])
+
+
+def _refuse_empty(t: Trace, a: Array, axes: tuple[int, ...], replay: Any) -> None:
+    for axis in axes:
+        if not t.prove(a.shape[axis] - 1):
+            exits.raise_if(t, integers.outside_of(t, a.shape[axis], 1, INT_MAX), replay, ())
+
+
+def _deliver(
+    t: Trace, value: Value, a: Array, axes: tuple[int, ...], keepdims: Any, out: Any, order: list[int]
+) -> Any:
+    """Return a reduced tensor as NumPy does. `order` is of the input's axes."""
+    kept = [axis for axis in range(a.ndim) if axis not in axes]
+    if registry.constant(t, keepdims, "keepdims="):
+        shape = tuple(1 if axis in axes else extent for axis, extent in enumerate(a.shape))
+        value = t.b.view(value, tuple(maps.identity(shape)[axis] for axis in kept), shape)
+    else:
+        order = [kept.index(axis) for axis in order if axis in kept]
+    target = ufuncs.destination(out)
+    if target is None:
+        return arrays.result(t, value, value.shape, order)
+    if target.dtype != value.dtype:
+        raise Unsupported("a reduction into an out= of another dtype")
+    if target.shape != value.shape:
+        raise (WillRaise if maps.is_static(target.shape + value.shape) else Unsupported)(
+            "an out= of another shape"
+        )
+    arrays.write(t, target, value)
+    return target
+
+
+def reduce(
+    ufunc: np.ufunc,
+    t: Trace,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = MISSING,
+) -> Any:
+    name = ufuncs.op_name(t, ufunc)
+    if name not in IDENTITIES or (initial is not MISSING and not kind_of(initial)):
+        raise Unsupported(f"{name}.reduce, or an initial= that is not a number")
+    a = creation.as_array(t, a)
+    axes, wanted = _axes(t, a, axis), None if dtype is None else arrays.dtype_named(t, dtype)
+    wanted = arrays.supported(attempt(ufunc.reduce, np.zeros(1, a.dtype), dtype=wanted).dtype)
+    if initial is MISSING and ufunc.identity is None:
+        _refuse_empty(t, a, axes, ufunc.reduce)
+    value = t.b.reduce(arrays.tensor(t, a, wanted), name, axes)
+    if initial is not MISSING:
+        value = t.b.elementwise(name, (arrays.item(t, initial, wanted), value))
+    result = _deliver(t, value, a, axes, keepdims, out, arrays.memory_order([a], a.shape))
+    t.may_warn("reduce")
+    return result
+
+
+@member(np.ufunc, "reduce")
+def ufunc_reduce(
+    t: Trace,
+    ufunc: Any,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = MISSING,
+) -> Any:
+    return reduce(ufunc, t, array, axis, dtype, out, keepdims, initial)
+
+
+def _extreme(
+    ufunc: np.ufunc,
+    t: Trace,
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = MISSING,
+) -> Any:
+    return reduce(ufunc, t, a, axis, None, out, keepdims, initial)
+
+
+def _truth(
+    ufunc: np.ufunc, t: Trace, a: Any, axis: Any = None, *, out: Any = None, keepdims: Any = False
+) -> Any:
+    return reduce(ufunc, t, a, axis, BOOL, out, keepdims)
+
+
+rule(np.sum, method="sum")(functools.partial(reduce, np.add))
+rule(np.prod, method="prod")(functools.partial(reduce, np.multiply))
+rule(np.max, np.amax, method="max")(functools.partial(_extreme, np.maximum))
+rule(np.min, np.amin, method="min")(functools.partial(_extreme, np.minimum))
+rule(np.any, method="any")(functools.partial(_truth, np.logical_or))
+rule(np.all, method="all")(functools.partial(_truth, np.logical_and))
+
+
+def _quotient(t: Trace, total: Any, count: Any, out: Any) -> Any:
+    """NumPy divides by a 64-bit count, and then rounds to the total's own dtype."""
+    dtype = arrays.dtype_of(total)
+    if type(count) is int and dtype.type(count) == np.float64(count):
+        return ufuncs.apply(t, np.divide, (total, count), out)  # which gives the same bits
+    exact = ufuncs.apply(t, np.divide, (total, ufuncs.construct_scalar(t, np.float64, count)), out)
+    return exact if out is not None else creation.astype(t, exact, dtype, copy=False)
+
+
+def _accumulator(t: Trace, a: Array, dtype: Any) -> DType:
+    wanted = (
+        arrays.dtype_named(t, dtype) if dtype is not None else a.dtype if a.dtype.kind == "f" else FLOAT64
+    )
+    if wanted.kind != "f":
+        raise Unsupported(f"statistics in {wanted}")
+    return wanted
+
+
+@rule(np.mean, method="mean")
+def mean(
+    t: Trace, a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False
+) -> Any:
+    a = creation.as_array(t, a)
+    total = reduce(np.add, t, a, axis, _accumulator(t, a, dtype), out, keepdims)
+    return _quotient(t, total, t.integer(_count(t, a, _axes(t, a, axis))), ufuncs.destination(out))
+
+
+@rule(np.var, method="var")
+def var(
+    t: Trace,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = False,
+) -> Any:
+    a, ddof = creation.as_array(t, a), registry.constant(t, ddof, "ddof=")
+    if type(ddof) is not int:
+        raise Unsupported("a ddof= that is not an int")
+    deviations = ufuncs.apply(t, np.subtract, (a, mean(t, a, axis, dtype, keepdims=True)))
+    total = reduce(np.add, t, ufuncs.apply(t, np.square, (deviations,)), axis, dtype, out, keepdims)
+    freedom = numbers.operate(t, operator.sub, t.integer(_count(t, a, _axes(t, a, axis))), ddof)
+    return _quotient(t, total, t.integer(t.b.maximum(numbers.extent(t, freedom), 0)), ufuncs.destination(out))
+
+
+@rule(np.std, method="std")
+def std(
+    t: Trace,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = False,
+) -> Any:
+    return ufuncs.apply(t, np.sqrt, (var(t, a, axis, dtype, out, ddof, keepdims),), ufuncs.destination(out))
+
+
+def _position_of(
+    ufunc: np.ufunc, t: Trace, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False
+) -> Any:
+    """The least position that holds the extreme, or a NaN."""
+    a = creation.as_array(t, a)
+    axes = _axes(t, a, axis if axis is None else (axis,))
+    _refuse_empty(t, a, axes, np.argmax if ufunc is np.maximum else np.argmin)
+    position: Extent = 0
+    for one in axes:
+        length = (
+            1 if one == axes[0] else t.pin(t.integer(a.shape[one]), "an inner extent of a flattened array")
+        )
+        position = position * length + maps.D[one]
+    is_extreme = ufuncs.apply(t, np.equal, (a, reduce(ufunc, t, a, axes or None, keepdims=True)))
+    if a.dtype.kind == "f":
+        is_extreme = ufuncs.apply(t, np.bitwise_or, (is_extreme, ufuncs.apply(t, np.isnan, (a,))))
+    everywhere = arrays.holding(t, creation.positions(t, position, a.shape), a.shape)
+    candidates = arrays.tensor(t, selection.where(t, is_extreme, everywhere, INT_MAX), INT64)
+    return _deliver(
+        t, t.b.reduce(candidates, "np.minimum", axes), a, axes, keepdims, out, list(range(a.ndim))
+    )
+
+
+rule(np.argmax, method="argmax")(functools.partial(_position_of, np.maximum))
+rule(np.argmin, method="argmin")(functools.partial(_position_of, np.minimum))

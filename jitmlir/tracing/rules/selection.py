@@ -1,0 +1,116 @@
+"""Elementwise functions that are not ufuncs: where, clip and round."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jitmlir.ir import types
+from jitmlir.ir.types import BOOL, DType
+from jitmlir.tracing import integers, numbers
+from jitmlir.tracing.rules import arrays, creation, registry, ufuncs
+from jitmlir.tracing.rules.registry import rule
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import MISSING, Array, Unsupported, attempt, kind_of
+
+
+def promoted(*operands: Any) -> DType:
+    """`np.result_type`, in which Python's numbers are weak."""
+    weak: dict[Any, float] = {int: 0, float: 0.0}
+    return arrays.supported(
+        np.result_type(
+            *(weak.get(kind_of(x)) if kind_of(x) in weak else arrays.dtype_of(x) for x in operands)
+        )
+    )  # type: ignore[arg-type]
+
+
+@rule(np.result_type)
+def result_type(t: Trace, *operands: Any) -> Any:
+    def stand_in(value: Any) -> Any:
+        kind = kind_of(value)
+        return (
+            value.dtype
+            if isinstance(value, Array)
+            else kind()
+            if kind
+            else registry.constant(t, value, "a dtype")
+        )
+
+    return attempt(np.result_type, *map(stand_in, operands))
+
+
+@rule(np.where)
+def where(t: Trace, condition: Any, x: Any, y: Any, /) -> Any:
+    operands = [creation.operand(t, value) for value in (condition, x, y)]
+    dtype = promoted(*operands[1:])
+    for choice in operands[1:]:
+        is_weak = kind_of(choice) is int and dtype.kind in "iu"
+        if is_weak and integers.outside_of(t, numbers.extent(t, choice), *types.limits(dtype)) is not False:
+            raise Unsupported(f"np.where with an int that {dtype} may not hold")
+    shape = arrays.broadcast_shapes(t, [arrays.shape_of(value) for value in operands])
+    values = [
+        arrays.read(t, value, one, shape) for value, one in zip(operands, (BOOL, dtype, dtype), strict=True)
+    ]
+    return arrays.holding(t, t.b.elementwise("np.where", values), shape, arrays.memory_order(operands, shape))
+
+
+@rule(method="clip")
+def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    a, out = creation.as_array(t, a), ufuncs.destination(out)
+    low, high = (_bound(t, a.dtype, value, side) for side, value in enumerate((min, max)))
+    if low is None and high is None:
+        return ufuncs.apply(t, np.positive, (a,), out)
+    if low is None or high is None:
+        return ufuncs.apply(t, *((np.minimum, (a, high)) if low is None else (np.maximum, (a, low))), out)
+    dtype = promoted(a, low, high)
+    # Which of two equal zeros survives depends on which of NumPy's loops runs.
+    step = 1 if arrays.shape_of(low) or arrays.shape_of(high) else -1
+    raised = ufuncs.apply(t, np.maximum, (a, low)[::step], dtype=dtype)
+    return ufuncs.apply(t, np.minimum, (raised, high)[::step], out, dtype)
+
+
+def _bound(t: Trace, dtype: DType, value: Any, side: int) -> Any:
+    """A Python int that every element is within counts as no bound."""
+    if kind_of(value) is int and dtype.kind in "iu":
+        limit = types.limits(dtype)[side]
+        binding = (-(2**64), limit) if side else (limit, 2**64)
+        beyond = integers.outside_of(t, numbers.extent(t, value), *binding)
+        if beyond is not False:
+            return None if beyond is True else _bound(t, dtype, t.pin(value, "a bound of np.clip"), side)
+    return value if value is None else creation.operand(t, value)
+
+
+@rule(np.clip)
+def clip(
+    t: Trace,
+    a: Any,
+    a_min: Any = MISSING,
+    a_max: Any = MISSING,
+    out: Any = None,
+    *,
+    min: Any = MISSING,
+    max: Any = MISSING,
+) -> Any:
+    if a_min is MISSING and a_max is MISSING:
+        return clip_method(t, a, *(None if bound is MISSING else bound for bound in (min, max)), out)
+    if a_min is MISSING or a_max is MISSING or min is not MISSING or max is not MISSING:
+        raise Unsupported("np.clip with its bounds half given, or given twice")
+    return clip_method(t, a, a_min, a_max, out)
+
+
+@rule(np.round, np.around, method="round")
+def round_(t: Trace, a: Any, decimals: Any = 0, out: Any = None) -> Any:
+    a, decimals = creation.as_array(t, a), registry.constant(t, decimals, "a number of decimals")
+    if (
+        a.dtype.kind != "f"
+        or type(decimals) is not int
+        or abs(decimals) > 22
+        or (out is not None and decimals)
+    ):
+        raise Unsupported("np.round of integers, to very many decimals, or to decimals with out=")
+    if not decimals:
+        return ufuncs.apply(t, np.rint, (a,), ufuncs.destination(out))
+    there, back = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
+    scale = 10.0 ** abs(decimals)
+    return ufuncs.apply(t, back, (ufuncs.apply(t, np.rint, (ufuncs.apply(t, there, (a, scale)),)), scale))

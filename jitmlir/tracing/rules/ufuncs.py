@@ -1,0 +1,195 @@
+"""Calls to ufuncs, and the operators that stand for them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jitmlir.dialects.arith import OVERFLOW
+from jitmlir.dialects.expansion import ELEMENTWISE, Expander
+from jitmlir.ir import types
+from jitmlir.ir.affine import Index
+from jitmlir.ir.core import Value
+from jitmlir.ir.types import BOOL, DType
+from jitmlir.tracing import exits, integers, joins, numbers
+from jitmlir.tracing.rules import arrays, creation, registry
+from jitmlir.tracing.rules.registry import rule
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Array, Scalar, Unsupported, WillRaise, attempt, kind_of
+
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+
+#: NumPy computes an array to one of these powers without `pow`, and so with other special values.
+_PLAIN_POWERS: dict[float, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal, 1: np.positive}
+
+
+def op_name(t: Trace, ufunc: np.ufunc) -> str:
+    name = f"np.{ufunc.__name__}"
+    if ufunc in t.eager:
+        raise Unsupported(f"{name} is listed in eager=")
+    if name not in ELEMENTWISE or ELEMENTWISE[name].reference is not ufunc:
+        raise Unsupported(f"the ufunc {ufunc.__name__}")
+    return name
+
+
+def destination(out: Any) -> Array | None:
+    (out,) = out if type(out) is tuple and len(out) == 1 else (out,)
+    if out is not None and not isinstance(out, Array):
+        raise Unsupported("an out= that is not a plain array")
+    return out
+
+
+def call(
+    t: Trace, ufunc: np.ufunc, *args: Any, out: Any = None, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
+    if len(args) == ufunc.nin + 1 and out is None:
+        args, out = args[:-1], args[-1]
+    if len(args) != ufunc.nin:
+        raise Unsupported(f"{ufunc.__name__} with {len(args)} arguments")
+    wanted = None if dtype is None else arrays.dtype_named(t, dtype)
+    return apply(t, ufunc, args, destination(out), wanted, registry.constant(t, casting, "casting="))
+
+
+def apply(
+    t: Trace,
+    ufunc: np.ufunc,
+    operands: Sequence[Any],
+    out: Array | None = None,
+    dtype: DType | None = None,
+    casting: str = "same_kind",
+    by_operator: Callable[..., Any] | None = None,
+) -> Any:
+    op_name(t, ufunc)
+    operands = [creation.operand(t, value) for value in operands]
+    only_numbers = out is None and all(map(kind_of, operands))
+
+    def build(*operands: Any) -> Any:
+        function = ufunc
+        if ufunc is np.power and isinstance(operands[0], Array) and kind_of(operands[1]):
+            operands = (operands[0], _settled_exponent(t, *operands))
+            if by_operator and type(operands[1]) is int and operands[1] == 2:
+                function, operands = np.square, operands[:1]
+        return _build(t, function, operands, out, dtype, casting, only_numbers and by_operator is not None)
+
+    if not only_numbers or dtype is not None:
+        return build(*operands)
+    return numbers.computed(t, by_operator or ufunc, operands, build)
+
+
+def _settled_exponent(t: Trace, base: Array, exponent: Any) -> Any:
+    exponent = t.pin(exponent, "an exponent") if base.dtype == BOOL else t.pin_if_steady(exponent)
+    if isinstance(exponent, Scalar) and t.hint(exponent) is not None:
+        for power in _PLAIN_POWERS:
+            same = numbers.operate(t, operator.eq, numbers.as_python(t, exponent), power)
+            joins.branch(t, numbers.condition(t, same), lambda: t.pin(exponent, ""), lambda: None)
+    return t.settled(exponent)
+
+
+def _loop_dtypes(
+    t: Trace, ufunc: np.ufunc, operands: Sequence[Any], out: Array | None, dtype: DType | None, casting: str
+) -> list[DType]:
+    weak = [kind_of(x) in (int, float) for x in operands]
+    given: list[Any] = [
+        kind_of(x) if is_weak and (dtype is not None or not all(weak)) else arrays.dtype_of(x)
+        for x, is_weak in zip(operands, weak, strict=True)
+    ]
+    if ufunc in _COMPARISONS and sum(weak) == 1 and kind_of(operands[weak.index(True)]) is int:
+        # An int is compared by value, even one that the other operand's dtype cannot hold.
+        position = weak.index(True)
+        other = given[1 - position]
+        if other.kind in "iu":
+            fits = (
+                integers.outside_of(t, numbers.extent(t, operands[position]), *types.limits(other)) is False
+            )
+            given[position] = other if fits else arrays.dtype_of(operands[position])
+    options: dict[str, Any] = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,)}
+    resolved = attempt(ufunc.resolve_dtypes, (*given, out and out.dtype), casting=casting, **options)
+    return [arrays.supported(one) for one in resolved]
+
+
+def _build(
+    t: Trace,
+    ufunc: np.ufunc,
+    operands: Sequence[Any],
+    out: Array | None,
+    dtype: DType | None,
+    casting: str,
+    warns_of_overflow: bool,
+) -> Any:
+    *inputs, output = _loop_dtypes(t, ufunc, operands, out, dtype, casting)
+    if inputs[-1].kind not in ELEMENTWISE[op_name(t, ufunc)].by_kind:
+        raise Unsupported(f"{ufunc.__name__} of {inputs[-1]}")
+    shape = arrays.broadcast_shapes(t, [arrays.shape_of(x) for x in operands])
+    if out is not None:
+        arrays.require_broadcast(t, shape, out.shape)
+        shape = out.shape
+    values = [arrays.read(t, x, one, shape) for x, one in zip(operands, inputs, strict=True)]
+    name = ufunc.__name__
+    if ufunc is np.power and output.kind == "i":
+        _refuse_negative(t, operands[1], values[1], shape)
+    elif ufunc is np.power and output.kind == "f" and isinstance(operands[0], Array):
+        plain = _PLAIN_POWERS.get(operands[1]) if kind_of(operands[1]) else None
+        ufunc, values = (plain, values[:1]) if plain else (ufunc, values)
+    if warns_of_overflow and output.kind in "iu":
+        _signal_overflow(t, ufunc, values)
+    value = t.b.elementwise(f"np.{ufunc.__name__}", values, output)
+    if out is not None:
+        arrays.write(t, out, value)
+    result = out or arrays.result(t, value, shape, arrays.memory_order(operands, shape))
+    t.may_warn(f"scalar {name}" if warns_of_overflow else name)
+    return result
+
+
+def _refuse_negative(t: Trace, exponent: Any, value: Value, shape: Index) -> None:
+    if 0 in shape or arrays.dtype_of(exponent).kind != "i":
+        return
+    if not isinstance(exponent, Array):
+        negative = integers.outside_of(t, numbers.extent(t, exponent), 0, 2**63 - 1)
+    else:
+        negative = t.b.elementwise("np.less", (value, t.ir(0, value.dtype)), BOOL)
+        if negative.shape:
+            negative = t.ir(
+                arrays.result(t, t.b.reduce(negative, "np.logical_or", tuple(range(len(shape)))), ())
+            )
+    exits.raise_if(t, negative, np.power, 1, -1)
+
+
+def _signal_overflow(t: Trace, ufunc: np.ufunc, values: list[Value]) -> None:
+    """Operators on NumPy's integer scalars warn where those on its arrays wrap quietly."""
+    e, dtype = Expander(t.b), values[0].dtype
+    if ufunc is np.negative or (ufunc is np.absolute and dtype.kind == "i"):
+        ufunc, values = np.subtract, [e.like(values[0], 0), values[0]]
+    name = {"add": "add", "subtract": "sub", "multiply": "mul"}.get(ufunc.__name__)
+    if name is not None:
+        sign = "s" if dtype.kind == "i" else "u"
+        e.signal(e.primitive(f"arith.{name}{sign}i_overflows", *values, dtype=BOOL), OVERFLOW)
+
+
+@rule(np.divmod)
+def divmod_(t: Trace, x: Any, y: Any, /) -> Any:
+    return apply(t, np.floor_divide, (x, y)), apply(t, np.remainder, (x, y))
+
+
+def construct_scalar(t: Trace, kind: type, value: Any = 0, /) -> Any:
+    """`np.float32(x)` and the like."""
+    dtype, value = np.dtype(kind), creation.operand(t, value)
+    if arrays.shape_of(value):
+        return creation.array(t, value, dtype, copy=None)
+    if isinstance(value, Array):
+        value = arrays.element(t, value)
+
+    def build(value: Any) -> Scalar:
+        if dtype.kind in "iu" and kind_of(value) is float:
+            value = numbers.to_int(t, value)
+        converted = arrays.number(t, value, dtype)
+        t.may_warn("cast")
+        return Scalar(kind, converted)
+
+    if dtype.kind in "iu" and arrays.dtype_of(value).kind == "f" and kind_of(value) is not float:
+        return Scalar(kind, arrays.item(t, value, dtype))
+    if kind_of(value) is None:
+        raise WillRaise("converting something that is not a number")
+    return numbers.computed(t, kind, [value], build)

@@ -1,0 +1,79 @@
+"""Finds the AST of a function, and trusts it only if it compiles to the code that is running."""
+
+from __future__ import annotations
+
+import __future__
+
+import ast
+import functools
+import linecache
+import warnings
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+from jitmlir.tracing.values import Unsupported
+
+FunctionNode = ast.FunctionDef | ast.Lambda
+
+
+def _nested_code(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested_code(constant)
+
+
+def _compiled(statements: list[ast.stmt], filename: str, flags: int) -> list[CodeType]:
+    with warnings.catch_warnings(action="ignore"):
+        return list(
+            _nested_code(compile(ast.Module(statements, []), filename, "exec", flags, dont_inherit=True))
+        )
+
+
+@functools.lru_cache(maxsize=32)
+def _parsed(text: str, filename: str, flags: int) -> tuple[list[ast.stmt], list[CodeType]]:
+    """The whole file, because how a function compiles depends on what is round it."""
+    with warnings.catch_warnings(action="ignore"):
+        statements = ast.parse(text, filename).body
+    return statements, _compiled(statements, filename, flags)
+
+
+def _first_line(node: Any) -> int:
+    return int(min(part.lineno for part in [node, *getattr(node, "decorator_list", ())]))
+
+
+def _holds(node: FunctionNode, code: CodeType) -> bool:
+    if getattr(node, "name", "<lambda>") != code.co_name or _first_line(node) != code.co_firstlineno:
+        return False
+    if not isinstance(node, ast.Lambda):
+        return True
+    # Lambdas that share a line are told apart by the columns of their instructions.
+    body = (node.body.lineno, node.body.end_lineno, node.body.col_offset, node.body.end_col_offset)
+    return body in code.co_positions()
+
+
+def find(code: CodeType, module_globals: dict[str, Any]) -> FunctionNode:
+    text = "".join(linecache.getlines(code.co_filename, module_globals))
+    if not text:
+        raise Unsupported(f"the source of {code.co_name} cannot be found")
+    return _find(code, code.co_filename, text)
+
+
+@functools.lru_cache(maxsize=512)
+def _find(code: CodeType, filename: str, text: str) -> FunctionNode:
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    try:
+        statements, codes = _parsed(text, filename, flags)
+        around = [s for s in statements if _first_line(s) <= code.co_firstlineno <= (s.end_lineno or 0)]
+        if code not in codes:  # a notebook compiles each statement alone
+            codes = _compiled(around, filename, flags)
+    except (SyntaxError, ValueError):
+        codes = []
+    if code in codes:
+        twin = codes[codes.index(code)]
+        nodes = (node for statement in around for node in ast.walk(statement))
+        found = [node for node in nodes if isinstance(node, FunctionNode) and _holds(node, twin)]
+        if len(found) == 1:
+            return found[0]
+    raise Unsupported(f"the source of {code.co_name} does not match its code")

@@ -1,0 +1,146 @@
+"""Recipes for the Python objects that an exit must build from the numbers and buffers it hands over."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from jitmlir.ir.core import Value
+from jitmlir.ir.types import DType
+from jitmlir.tracing.guards import Source
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import (
+    Array,
+    Closure,
+    Lazy,
+    Method,
+    Outside,
+    Scalar,
+    Union,
+    Unsupported,
+    children,
+    is_concrete,
+)
+
+# Cells are counted from the first that the exit fills.
+
+
+class Constant(NamedTuple):
+    value: Any
+
+
+class Fetched(NamedTuple):
+    source: Source
+
+
+class Number(NamedTuple):
+    kind: type
+    cell: int
+
+
+class Owner(NamedTuple):
+    """The ndarray that owns a buffer."""
+
+    cell: int
+
+
+class View(NamedTuple):
+    cell: int  # the buffer, followed by the shape and the strides in bytes
+    dtype: DType
+    rank: int
+    writeable: bool
+
+
+class Packed(NamedTuple):
+    items: list[Template]
+
+
+class Called(NamedTuple):
+    function: Callable[..., Any]
+    arguments: Packed
+
+
+class Chosen(NamedTuple):
+    cell: int
+    cases: list[tuple[int, Template]]
+
+
+Template: TypeAlias = Constant | Fetched | Number | Owner | View | Packed | Called | Chosen
+
+
+def _dict_of(keys: tuple[Any, ...], *values: Any) -> dict[Any, Any]:
+    return dict(zip(keys, values, strict=True))
+
+
+def _is_immutable(value: Any) -> bool:
+    return not isinstance(value, list | dict) and all(map(_is_immutable, children(value)))
+
+
+class Handover:
+    """Collects the operands of one exit."""
+
+    def __init__(self, t: Trace) -> None:
+        self.t = t
+        self.operands: list[Value] = []
+        self._cells = 0
+        self._described: dict[int, tuple[Any, Template]] = {}  # one object gives one template
+        self._originals = {id(value): source for source, value in t.wrapped.items()}
+
+    def _hand_over(self, value: Value) -> int:
+        self.operands.append(value)
+        cell = self._cells
+        self._cells += 1 + (value.type.kind == "memref")
+        return cell
+
+    def describe(self, value: Any) -> Template:
+        if id(value) not in self._described:
+            self._described[id(value)] = (value, self._describe(value))
+        return self._described[id(value)][1]
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Template:
+        return Called(function, Packed([self.describe(argument) for argument in arguments]))
+
+    def _describe(self, value: Any) -> Template:
+        if isinstance(value, Outside):
+            return Fetched(value.source)
+        if id(value) in self._originals:
+            return Fetched(self._originals[id(value)])
+        if is_concrete(value) and _is_immutable(value):
+            return Constant(value)
+        if isinstance(value, Scalar):
+            return Number(value.kind, self._hand_over(self.t.ir(value)))
+        if isinstance(value, Array):
+            return self._array(value)
+        if isinstance(value, Union):
+            cases = [(tag, self.describe(alternative)) for tag, alternative in value.cases()]
+            return Chosen(self._hand_over(value.tag), cases)
+        if isinstance(value, Lazy) and not (value.consumed and id(value) in self.t.creations):
+            return self.call(value.function, *value.arguments)
+        if isinstance(value, Method):
+            return self.call(getattr, value.receiver, value.name)
+        if isinstance(value, Closure | Lazy):
+            raise Unsupported("a function or an iterator that outlives the compiled code")
+        if type(value) is dict:
+            return self.call(functools.partial(_dict_of, tuple(value)), *value.values())
+        if type(value) is slice:
+            return self.call(slice, *children(value))
+        packed = Packed([self.describe(item) for item in value])
+        if type(value) is tuple:
+            return packed
+        return Called(
+            list if type(value) is list else functools.partial(tuple.__new__, type(value)), Packed([packed])
+        )
+
+    def _array(self, array: Array) -> Template:
+        b = self.t.b
+        if array.whole is True:
+            return Owner(self._hand_over(array.access.base))
+        origin = array.access.through((0,) * array.ndim)
+        cell = self._hand_over(b.reinterpret(origin, array.shape, array.strides))
+        for extent in (*array.shape, *(stride * array.dtype.itemsize for stride in array.strides)):
+            self._hand_over(b.apply(extent))
+        view = View(cell, array.dtype, array.ndim, array.writeable)
+        if array.whole is False:
+            return view
+        return Chosen(self._hand_over(array.whole), [(0, view), (1, Owner(cell))])

@@ -1,0 +1,169 @@
+"""Traces one call into a function in the tensor dialect."""
+
+from __future__ import annotations
+
+import types
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jitmlir.dialects.expansion import traits
+from jitmlir.dialects.structure import LOOP_OPS
+from jitmlir.ir import frame, rewrite
+from jitmlir.ir.builder import Builder
+from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.memory import Memory, effects
+from jitmlir.tracing import calls, exits, outside, statements
+from jitmlir.tracing.exits import Exit, Pending
+from jitmlir.tracing.guards import Source
+from jitmlir.tracing.rules import (  # noqa: F401 - importing a module registers its rules
+    builtins,
+    math_module,
+    reductions,
+    shapes,
+)
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Diverged, Method, Outside, Unsupported
+
+
+class Culprit(NamedTuple):
+    """An operation that a floating-point warning may be put down to."""
+
+    name: str
+    flags: int
+    location: Location | None
+
+
+class Traced(NamedTuple):
+    function: Op
+    exits: list[Exit]  # from `frame.FIRST_EXIT` on
+    writes_outside: bool
+    culprits: list[Culprit]  # a `func.report_flags` names one by its position
+
+
+def trace(t: Trace, plain: Any) -> Traced:
+    with suppress(Diverged):
+        _run(t, plain)
+    name = getattr(plain, "__name__", "function").strip("<>")
+    function = Op("func.func", attrs={"name": name}, regions=[Region(t.inputs.values(), t.prelude + t.b.ops)])
+    _splice_setups(function)
+    _separate_written_inputs(t, function)
+    writes_outside = _settle_exits(t, function)
+    _replace_pinned_inputs(t, function)
+    return Traced(function, _number_exits(function), writes_outside, _culprits(function))
+
+
+def _run(t: Trace, plain: Any) -> None:
+    guards = t.guards
+    values = [outside.wrap(t, source) for source in guards.arguments]
+    args, kwargs = (
+        values[: guards.positional],
+        dict(zip(guards.keywords, values[guards.positional :], strict=True)),
+    )
+    if type(plain) is not types.FunctionType:
+        function = outside.wrap(t, guards.constant(plain))
+        if not isinstance(function, Outside | Method):
+            raise Unsupported("a function that is not written in Python")
+        exits.leave_with(t, calls.call(t, function, args, kwargs))
+    entered, entered.variables = calls.enter(t, guards.constant(plain), args, kwargs)
+    t.frames.append(entered)
+    statements.run_block(t, entered.definition.body)
+    exits.leave_with(t, None)
+
+
+def _splice_setups(function: Op) -> None:
+    """A jump's operands are built once all the paths to its target are known, so after the jump itself."""
+    for region in function.all_regions():
+        region.ops[-1:-1] = region.ops[-1].attrs.pop("setup", ())
+
+
+def _overlaps_itself(array: Any) -> bool:
+    reach = array.itemsize
+    for stride, extent in sorted(
+        (abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1
+    ):
+        if stride < reach:
+            return bool(array.size)
+        reach += stride * (extent - 1)
+    return False
+
+
+def _separate_written_inputs(t: Trace, function: Op) -> None:
+    """Record which arguments share memory with a written one. Guards keep the rest apart."""
+    memory = Memory(function)
+    written = {root for place in effects(function).writes for root in memory.roots(place.access.base)}
+    buffers: list[tuple[int, Source, Value]] = [
+        (position, source, value)
+        for position, (source, value) in enumerate(t.inputs.items())
+        if value.type.kind == "memref"
+    ]
+    overlaps = []
+    for n, (position, source, value) in enumerate(buffers):
+        if value in written and _overlaps_itself(source.value):
+            raise Unsupported("writing to an array whose elements overlap each other")
+        for other_position, other_source, other in buffers[:n]:
+            if (value in written or other in written) and t.guards.overlapping(other_source, source):
+                overlaps.append((other_position, position))
+    function.attrs["overlaps"] = tuple(overlaps)
+
+
+def _settle_exits(t: Trace, function: Op) -> bool:
+    """Gives whether the function writes to memory that its caller can see."""
+    memory = Memory(function)
+
+    def writes_outside(op: Op) -> bool:
+        return any(memory.is_visible(place.access.base) for place in effects(op).writes)
+
+    def visit(region: Region, written: bool) -> bool:
+        ops = []
+        for op in region.ops:
+            if isinstance(op.attrs.get("exit"), Pending):
+                ops += exits.settle(t, op, written)
+            before = written or (op.name in LOOP_OPS and writes_outside(op))
+            written = any([visit(inner, before) for inner in op.regions] or [written or writes_outside(op)])
+            ops.append(op)
+        region.ops = ops
+        return written
+
+    return visit(function.body, False)
+
+
+def _replace_pinned_inputs(t: Trace, function: Op) -> None:
+    b = Builder()
+    pinned = {
+        value: b.constant(source.value, value.type)
+        for source, value in t.inputs.items()
+        if source in t.pinned
+    }
+    rewrite.replace_uses(function, pinned)
+    function.body.ops[:0] = b.ops
+
+
+def _number_exits(function: Op) -> list[Exit]:
+    found: list[Exit] = []
+    for op in function.walk():
+        if isinstance(op.attrs.get("exit"), Exit):
+            found.append(op.attrs["exit"])
+            op.attrs["exit"] = frame.FIRST_EXIT + len(found) - 1
+    return found
+
+
+def _culprits(function: Op) -> list[Culprit]:
+    found = []
+    for op in function.walk():
+        if op.name == "func.report_flags":
+            found.append(Culprit(op.attrs["of"], 0, op.location))
+            op.attrs["site"] = len(found) - 1
+        elif not op.attrs.get("python") and (flags := _flags(op)):
+            name = {"np.astype": "cast", "arith.signal": "scalar arithmetic"}.get(
+                op.name, op.name.partition(".")[2]
+            )
+            found.append(Culprit(name, flags, op.location))
+    return found
+
+
+def _flags(op: Op) -> int:
+    if op.name == "tensor.matmul" or op.attrs.get("combiner") in ("np.add", "np.multiply"):
+        return traits(Op("arith.addf")).flags if np.issubdtype(op.operands[0].dtype, np.floating) else 0
+    return traits(op).flags

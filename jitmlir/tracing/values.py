@@ -1,0 +1,208 @@
+"""What a variable holds while tracing.
+
+Whatever is known now is itself: numbers, strings, dtypes, modules, and the tuples, lists and dicts
+that the function builds, which may hold any of the classes below.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jitmlir.ir import maps, types
+from jitmlir.ir.affine import Affine, Index
+from jitmlir.ir.core import Location, Value
+from jitmlir.ir.maps import Access
+from jitmlir.ir.types import DType
+
+if TYPE_CHECKING:
+    from jitmlir.tracing.frames import Definition, Frame
+    from jitmlir.tracing.guards import Source
+
+INT_MIN, INT_MAX = -(2**63), 2**63 - 1
+PYTHON_NUMBERS = (bool, int, float)
+
+
+class Unsupported(Exception):
+    """The function does something that is not compiled."""
+
+    location: Location | None = None
+
+
+class NeedsConstant(Unsupported):
+    """Unsupported only for want of a value known now, which unrolling a loop round it may supply."""
+
+
+class WillRaise(Unsupported):
+    """Python or NumPy raises here. It is left to them, so that the exception is their own."""
+
+
+class Diverged(Exception):
+    """Control has left the path being traced, by a jump or an exit."""
+
+
+class Symbolic:
+    __slots__ = ()
+
+
+class Scalar(Symbolic):
+    """A Python or NumPy number known only at run time. A Python int is an affine expression."""
+
+    __slots__ = ("kind", "value")
+
+    def __init__(self, kind: type, value: Value | Affine) -> None:
+        self.kind, self.value = kind, value
+
+
+class Array(Symbolic):
+    """An ndarray: a view of a buffer. Strides are NumPy's, in elements."""
+
+    __slots__ = ("access", "dtype", "shape", "strides", "whole", "writeable")
+
+    def __init__(
+        self, access: Access, dtype: DType, shape: Index, strides: Index, writeable: bool, whole: bool | Value
+    ) -> None:
+        self.access, self.dtype, self.shape, self.strides = access, dtype, shape, strides
+        self.writeable = writeable
+        self.whole = whole  # whether it is the very object that owns the buffer
+
+    @classmethod
+    def of(cls, base: Value, dtype: DType, writeable: bool = True, whole: bool | Value = True) -> Array:
+        return cls(
+            Access(base, maps.identity(base.shape)), dtype, base.shape, base.type.strides, writeable, whole
+        )
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def view(self, index: Index, shape: Index, strides: Index) -> Array:
+        """Another view, in which this one's axis k is indexed by `index[k]`."""
+        access = self.access.through(maps.compose(index, maps.identity(shape)))
+        return Array(access, self.dtype, shape, strides, self.writeable, whole=False)
+
+
+class Outside(Symbolic):
+    """An object of the caller's, of a guarded type. It may be read, each read being guarded too."""
+
+    __slots__ = ("source",)
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+
+class Union(Symbolic):
+    """One of several values of different types: the one at position `tag`. Some may be `IMPOSSIBLE`."""
+
+    __slots__ = ("alternatives", "tag")
+
+    def __init__(self, tag: Value, alternatives: list[Any]) -> None:
+        self.tag, self.alternatives = tag, alternatives
+
+    def cases(self) -> list[tuple[int, Any]]:
+        return [case for case in enumerate(self.alternatives) if case[1] is not IMPOSSIBLE]
+
+
+class Closure(Symbolic):
+    """A function that the traced code defined."""
+
+    __slots__ = ("defaults", "definition", "frame", "keyword_defaults")
+
+    def __init__(
+        self, definition: Definition, frame: Frame, defaults: list[Any], keyword_defaults: dict[str, Any]
+    ) -> None:
+        self.definition, self.frame = definition, frame
+        self.defaults, self.keyword_defaults = defaults, keyword_defaults
+
+
+class Method(Symbolic):
+    """A function or a rule, bound to its first argument."""
+
+    __slots__ = ("function", "name", "receiver")
+
+    def __init__(self, function: Any, receiver: Any, name: str) -> None:
+        self.function, self.receiver, self.name = function, receiver, name
+
+
+class Lazy(Symbolic):
+    """What `range`, `enumerate`, `zip` or `reversed` gives for these arguments."""
+
+    __slots__ = ("arguments", "consumed", "function")
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self.function, self.arguments, self.consumed = function, arguments, False
+
+
+class Marker:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+UNBOUND, IMPOSSIBLE, MISSING = Marker("UNBOUND"), Marker("IMPOSSIBLE"), Marker("MISSING")
+
+
+def kind_of(value: Any) -> type | None:
+    """The type of a number that compiled code can hold, whether known now or not; otherwise None."""
+    if isinstance(value, Scalar):
+        return value.kind
+    kind = type(value)
+    if kind in PYTHON_NUMBERS or (isinstance(value, np.generic) and is_numpy_number(kind)):
+        return kind
+    return None
+
+
+def is_numpy_number(kind: type) -> bool:
+    return issubclass(kind, np.generic) and np.dtype(kind).type is kind and types.is_supported(np.dtype(kind))
+
+
+def python_type(value: Any) -> type:
+    if isinstance(value, Scalar):
+        return value.kind
+    if isinstance(value, Array):
+        return np.ndarray
+    if isinstance(value, Outside):
+        return type(value.source.value)
+    if isinstance(value, Lazy) and value.function is range:
+        return range
+    if isinstance(value, Symbolic):
+        raise Unsupported("the type of a function or an iterator")
+    return type(value)
+
+
+def children(value: Any) -> list[Any]:
+    if isinstance(value, tuple | list):
+        return list(value)
+    if isinstance(value, dict):
+        return list(value.values())
+    return [value.start, value.stop, value.step] if isinstance(value, slice) else []
+
+
+def is_concrete(value: Any) -> bool:
+    return not isinstance(value, Symbolic) and all(map(is_concrete, children(value)))
+
+
+def rebuilt(container: Any, convert: Callable[[Any], Any]) -> Any:
+    """A tuple, list, dict or slice like this one, with its items converted. Anything else is itself."""
+    kind = type(container)
+    if isinstance(container, tuple):
+        return tuple.__new__(kind, map(convert, container))
+    if kind is list:
+        return list(map(convert, container))
+    if kind is dict:
+        return {key: convert(item) for key, item in container.items()}
+    return slice(*map(convert, children(container))) if kind is slice else container
+
+
+def attempt(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Run something free of effects now, as Python would at this point."""
+    try:
+        return function(*args, **kwargs)
+    except FloatingPointError:
+        raise
+    except Exception as error:
+        raise WillRaise(f"{type(error).__name__}: {error}") from None
