@@ -33,7 +33,9 @@ def _yield_fits(op: Op) -> bool:
 OPS = {
     # Leaves the function through exit number `exit`, handing over the operands.
     "func.exit": OpKind("func", None, pure=False, terminator=True),
-    # The same if the first operand is true, which is expected to be rare.
+    # Follows a loop that is only ever left by a jump.
+    "func.unreachable": OpKind("func", 0, pure=False, terminator=True),
+    # `func.exit` if the first operand is true, which is expected to be rare.
     "func.exit_if": OpKind("func", None, pure=False),
     # Reports the floating-point flags raised so far, and leaves through `exit` if that raises.
     "func.report_flags": OpKind("func", None, pure=False),

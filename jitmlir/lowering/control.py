@@ -44,7 +44,7 @@ def _yield(e: Emitter, op: Op) -> None:
 @emits("scf.if")
 def _if(e: Emitter, op: Op) -> None:
     end, arms, mode = _open(e, op), [e.fn.label(), e.fn.label()], e.mode
-    e.fn.branch(e.values[op.operands[0]], *arms, unlikely=op.attrs.get("rare", False))
+    e.fn.branch(e.values[op.operands[0]], arms[0], arms[1], unlikely=op.attrs.get("rare", False))
     e.mode = mode._replace(is_conditional=True)
     for arm, region in zip(arms, op.regions, strict=True):
         e.fn.start(arm)
@@ -147,6 +147,9 @@ def _hand_over(e: Emitter, op: Op, values: list[Value]) -> None:
 @emits("func.exit")
 def _exit(e: Emitter, op: Op) -> None:
     _hand_over(e, op, op.operands)
+
+
+emits("func.unreachable")(lambda e, op: e.fn.terminate("unreachable"))
 
 
 @emits("func.exit_if")

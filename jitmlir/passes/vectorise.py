@@ -20,7 +20,6 @@ from jitmlir.passes.context import Context
 from jitmlir.passes.lanes import Lanes
 from jitmlir.passes.order import distance
 
-
 #: A body larger than this gets no separate copy for the last, partial vector.
 _LARGE_BODY = 60
 

@@ -80,6 +80,7 @@ def _region(
         raise NeedsConstant("a variable whose type keeps changing in a loop")
     head.connect(op, names, shapes)
     if count is None:
+        t.b.add("func.unreachable")
         raise Diverged
     frame.variables = entry | {
         n: forms.instantiate(t, s, op.add_result) for n, s in zip(names, shapes, strict=True)

@@ -1,7 +1,6 @@
 """Finds the AST of a function, and trusts it only if it compiles to the code that is running."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast

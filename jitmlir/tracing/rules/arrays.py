@@ -126,6 +126,12 @@ def broadcast(array: Array, shape: Index) -> Array:
     )
 
 
+def restrided(t: Trace, array: Array, shape: Index, strides: Index) -> Array:
+    """A view from the same first element, for when no index map can express it."""
+    base = t.b.reinterpret(array.access.through((0,) * array.ndim), shape, strides)
+    return Array.of(base, array.dtype, array.writeable, whole=False)
+
+
 def stride_size(stride: Extent) -> int:
     return abs(stride) if isinstance(stride, int) else max(2, maps.estimate(stride))
 

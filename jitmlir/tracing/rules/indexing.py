@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,8 +11,8 @@ from jitmlir.dialects.expansion import Expander
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Region
-from jitmlir.ir.types import INDEX
-from jitmlir.tracing import exits, integers, numbers, outside
+from jitmlir.ir.types import INDEX, INT64
+from jitmlir.tracing import exits, integers, iteration, numbers, outside
 from jitmlir.tracing.rules import arrays, creation
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace, fits_in_64_bits
@@ -92,9 +93,11 @@ def _clamped(t: Trace, bound: Any, size: Extent, low: Extent, high: Extent) -> E
     return b.symbols[key]
 
 
-def _sliced(t: Trace, key: slice, size: Extent) -> tuple[Extent, Extent, int]:
+def _sliced(t: Trace, key: slice, size: Extent) -> tuple[Extent, Extent, Extent]:
     """The start, length and step."""
-    step = 1 if key.step is None else t.pin(numbers.index(t, key.step), "a slice's step")
+    step = 1 if key.step is None else numbers.extent(t, t.pin_if_steady(key.step))
+    if not isinstance(step, int):
+        return *_sliced_by_unknown_step(t, key, size, step), step
     if step == 0:
         raise WillRaise("a slice whose step is zero")
     if abs(step) > 2**40:
@@ -108,6 +111,18 @@ def _sliced(t: Trace, key: slice, size: Extent) -> tuple[Extent, Extent, int]:
     if affine.least(span) == affine.greatest(span) is not None:
         span = affine.least(span) or 0
     return 0 if span == 0 else start, t.b.divide(span + abs(step) - 1, abs(step)), step
+
+
+def _sliced_by_unknown_step(t: Trace, key: slice, size: Extent, step: Extent) -> tuple[Extent, Extent]:
+    b, e = t.b, Expander(t.b)
+    exits.raise_if(t, b.compare("eq", step, 0), operator.getitem, (), slice(0, 0, 0))
+    falls = b.compare("slt", step, 0)
+    low = b.symbol(e.negative(b.cast(falls, INT64)), (-1,), (0,))
+    ends = []
+    for bound, defaults in ((key.start, (size - 1, 0)), (key.stop, (-1, size))):
+        default = b.symbol(e.where(falls, *map(b.apply, defaults)), (-1,), (size,))
+        ends.append(default if bound is None else _clamped(t, bound, size, low, size + low))
+    return ends[0], b.symbol(b.apply(iteration.range_length(t, ends[0], ends[1], step)), (0,), (size,))
 
 
 def _select(t: Trace, array: Array, key: Any) -> tuple[Array, bool]:
@@ -127,6 +142,7 @@ def _select(t: Trace, array: Array, key: Any) -> tuple[Array, bool]:
     index: list[Extent] = []
     shape: list[Extent] = []
     strides: list[Extent] = []
+    is_affine = True
     for part in parts:
         axis = len(index)
         if part is None:
@@ -134,12 +150,16 @@ def _select(t: Trace, array: Array, key: Any) -> tuple[Array, bool]:
             strides.append(0)
         elif isinstance(part, slice):
             start, length, step = _sliced(t, part, array.shape[axis])
-            index.append(start + maps.D[len(shape)] * step)
+            is_affine &= isinstance(step, int)
+            index.append(start + maps.D[len(shape)] * (step if isinstance(step, int) else 0))
             shape.append(length)
-            strides.append(array.strides[axis] * (1 if length == 0 else step))
+            strides.append(t.b.multiply(array.strides[axis], 1 if length == 0 else step))
         else:
             index.append(_checked(t, numbers.extent(t, part), axis, array.shape[axis]))
-    return array.view(tuple(index), tuple(shape), tuple(strides)), not shape and not ellipses
+    view = array.view(tuple(index), tuple(shape), tuple(strides))
+    if not is_affine:
+        view = arrays.restrided(t, view, view.shape, view.strides)
+    return view, not shape and not ellipses
 
 
 def get(t: Trace, array: Array, key: Any) -> Any:

@@ -23,8 +23,8 @@ _ATTRIBUTES: dict[str, Callable[[Trace, Any], Any]] = {
     "itemsize": lambda t, a: arrays.dtype_of(a).itemsize,
     "nbytes": lambda t, a: t.integer(arrays.size_of(t, arrays.shape_of(a)) * arrays.dtype_of(a).itemsize),
     "real": lambda t, a: a,
-    "T": lambda t, a: transpose(t, a) if isinstance(a, Array) else a,
-    "mT": lambda t, a: swapaxes(t, a, -1, -2),
+    "T": lambda t, a: _reversed_axes(a) if isinstance(a, Array) else a,
+    "mT": lambda t, a: _like_numpy(t, np.matrix_transpose, a),
 }
 for _name, _getter in _ATTRIBUTES.items():
     member(np.generic, _name, is_property=True)(_getter)
@@ -134,8 +134,7 @@ def _regrouped(t: Trace, a: Array, shape: tuple[int, ...]) -> Array | None:
                 held, merges = held * extent, True
     if not merges:
         return a.view(tuple(index), shape, tuple(strides))
-    base = t.b.reinterpret(a.access.through((0,) * a.ndim), shape, tuple(strides))
-    return Array.of(base, a.dtype, a.writeable, whole=False)
+    return arrays.restrided(t, a, shape, tuple(strides))
 
 
 def _reshaped(t: Trace, a: Array, wanted: Any) -> Array:
@@ -144,10 +143,7 @@ def _reshaped(t: Trace, a: Array, wanted: Any) -> Array:
     stand_in = np.broadcast_to(0, maps.static(a.shape))
     shape = attempt(stand_in.reshape, registry.constant(t, wanted, "a shape")).shape
     if math.prod(shape) == 0:
-        base = t.b.reinterpret(
-            a.access.through((0,) * a.ndim), shape, maps.dense_strides(shape, range(len(shape)))
-        )
-        return Array.of(base, a.dtype, a.writeable, whole=False)
+        return arrays.restrided(t, a, shape, maps.dense_strides(shape, range(len(shape))))
     view = _regrouped(t, a, shape) or _regrouped(t, creation.array(t, a, order="C"), shape)
     assert view is not None
     return view
@@ -155,7 +151,7 @@ def _reshaped(t: Trace, a: Array, wanted: Any) -> Array:
 
 def _with_unit_axes(t: Trace, a: Array, wanted: Any) -> Array:
     """The one reshape that is compiled for run-time extents."""
-    given = [getattr(n, "value", n) for n in (wanted if isinstance(wanted, tuple) else (wanted,))]
+    given: list[Any] = [getattr(n, "value", n) for n in (wanted if isinstance(wanted, tuple) else (wanted,))]
     old = [axis for axis, extent in enumerate(a.shape) if extent != 1]
     new: Index = tuple(extent for extent in given if extent != 1)
     if new != tuple(a.shape[axis] for axis in old) and (new != (-1,) or len(old) != 1):
@@ -197,8 +193,7 @@ def flatten(t: Trace, a: Any, order: Any = "C") -> Array:
     a = _reversed_axes(a) if _is_fortran(t, order) else a
     flat = arrays.allocate(t, a.dtype, (arrays.size_of(t, a.shape),))
     strides = tuple(arrays.size_of(t, a.shape[axis + 1 :]) for axis in range(a.ndim))
-    base = t.b.reinterpret(flat.access.through((0,)), a.shape, strides)
-    arrays.assign(t, Array.of(base, a.dtype), a)
+    arrays.assign(t, arrays.restrided(t, flat, a.shape, strides), a)
     return flat
 
 
