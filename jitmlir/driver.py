@@ -40,8 +40,11 @@ class Compilation:
         earlier_pins: dict[Any, Any],
     ) -> None:
         self.plain, self.options = plain, options
-        self._new_trace = lambda careful: Trace(Guards(args, kwargs), careful, earlier_pins, options.eager)
-        self.t = self._new_trace(False)  # even if tracing fails, its guards say when it would again
+        self._args, self._kwargs, self._earlier_pins = args, kwargs, earlier_pins
+        self.t = self._new_trace(careful=False)  # even if tracing fails, its guards say when it would again
+
+    def _new_trace(self, careful: bool) -> Trace:
+        return Trace(Guards(self._args, self._kwargs), careful, self._earlier_pins, self.options.eager)
 
     def compile(self, hits: array.array[int]) -> Program:
         if reason := capi.broken_assumption():
@@ -60,7 +63,7 @@ class Compilation:
         traced = self._trace()
         # An exception from a flag must come before the writes that follow its operation.
         if traced.writes_outside and self._watches_flags(traced) and warnings.may_raise():
-            self.t = self._new_trace(True)
+            self.t = self._new_trace(careful=True)
             traced = self._trace()
         return traced
 

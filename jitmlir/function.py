@@ -26,7 +26,7 @@ class CacheInfo(NamedTuple):
 
 
 class Compiled(Generic[P, R]):
-    # As a slot, `__call__` differs from one instance to the next, and can be native code with no Python frame.
+    # As a slot, `__call__` differs between instances, and can be native code with no Python frame.
     __slots__ = ("__call__", "__dict__", "__weakref__", "_versions", "options")
     _jitmlir_function = True
 

@@ -6,6 +6,7 @@ Operands arrive already promoted to the dtypes of the ufunc's own loop.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -217,10 +218,10 @@ def _ratio(x: Value, numerator: float, denominator: float) -> float:
     return float(x.dtype.type(numerator) / x.dtype.type(denominator))
 
 
-for _ufunc in (np.radians, np.deg2rad):
-    elementwise(_ufunc, float=lambda b, x: b.multiply(x, _ratio(x, math.pi, 180)))
-for _ufunc in (np.degrees, np.rad2deg):
-    elementwise(_ufunc, float=lambda b, x: b.multiply(x, _ratio(x, 180, math.pi)))
+for _name in ("radians", "deg2rad"):
+    elementwise(getattr(np, _name), float=lambda b, x: b.multiply(x, _ratio(x, math.pi, 180)))
+for _name in ("degrees", "rad2deg"):
+    elementwise(getattr(np, _name), float=lambda b, x: b.multiply(x, _ratio(x, 180, math.pi)))
 
 
 def _minus_distance(b: Expander, x: Value, y: Value) -> Value:
@@ -285,7 +286,7 @@ def _extreme(dtype: DType, top: bool) -> Any:
 
 
 #: The ops that can reduce an axis, each with the value that a reduction starts from.
-IDENTITIES = {
+IDENTITIES: dict[str, Callable[[DType], Any]] = {
     "np.add": lambda dtype: 0,
     "np.multiply": lambda dtype: 1,
     "np.maximum": lambda dtype: _extreme(dtype, top=False),

@@ -36,7 +36,7 @@ _KINDS = {
 
 
 def elementwise(function: Any, **expansions: str | Expansion) -> None:
-    """Declare the op `np.<name>`. Each keyword names kinds of dtype, and gives a primitive or an expansion."""
+    """Declare the op `np.<name>`. Each keyword names kinds of dtype, and gives a primitive or expansion."""
     entry = ELEMENTWISE.setdefault(f"np.{function.__name__}", Elementwise(function, {}))
     for kinds, how in expansions.items():
         for kind in _KINDS[kinds]:

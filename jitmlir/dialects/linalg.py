@@ -90,7 +90,7 @@ class Generic:
         return any(dim in self.reduced_dims(output) for output in self.outputs)
 
     def absorb(self, other: Generic, runs_later: bool = False) -> None:
-        """Take in a nest over the same extents. If it `runs_later`, it sees and replaces this one's outputs."""
+        """Take in a nest over the same extents. If it `runs_later`, it sees and replaces our outputs."""
         written = {output.access: output.value for output in self.outputs} if runs_later else {}
         values = {value: written.get(access) or self.input(access) for access, value in other.inputs.items()}
         self.body += clone_body(other.body, values)

@@ -61,7 +61,7 @@ class Builder:
         return affine.of(symbol)
 
     def derived(self, name: str, left: Extent, right: Extent, lower: Index, upper: Index) -> Extent:
-        """A non-linear function of two extents. Asking twice gives one symbol, so that shapes compare equal."""
+        """A non-linear function of two extents. Asking twice gives one symbol, so shapes compare equal."""
         key = (name, left, right)
         if key not in self.symbols:
             self.symbols[key] = self.symbol(

@@ -31,7 +31,7 @@ class Access(NamedTuple):
     """The elements `base[index]`, where the index is a function of the dimensions."""
 
     base: Value
-    index: Index
+    index: Index  # type: ignore[assignment]  # hides a method of tuple that nothing needs
 
     def stride(self, dim: int) -> Extent:
         """How many elements one step along `dim` moves."""

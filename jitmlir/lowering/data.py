@@ -124,7 +124,7 @@ def _free_owner(e: Emitter, op: Op) -> Val:
 
 
 def _make_room(e: Emitter, op: Op, owner: Val) -> None:
-    """Keep the ndarray in the owner's cell if it will do. One that Python may see has the buffer's very shape."""
+    """Keep the owner's ndarray if it will do. One that Python may see has the buffer's very shape."""
     fn, buffer, size = e.fn, op.result, op.result.dtype.itemsize
     shape = needed = [e.number(extent) for extent in buffer.shape]
     strides = [e.number(stride * size) for stride in buffer.type.strides]

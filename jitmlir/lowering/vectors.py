@@ -22,7 +22,7 @@ def _aligned(pointer: Val, type_: str) -> Val:
 
 
 def _masked(name: str, returns: str, type_: str, *args: Val) -> Val:
-    """Call a masked intrinsic. The declaration must not repeat the alignment that the pointer argument bears."""
+    """Call a masked intrinsic. The declaration must not repeat the pointer argument's alignment."""
     fn, types = args[0].fn, [arg.type.partition(" align")[0] for arg in args]
     callee = f"llvm.masked.{name}.{mangled(type_)}.{mangled(next(one for one in types if 'ptr' in one))}"
     fn.module.declare(callee, f"declare {returns} @{callee}({', '.join(types)})")

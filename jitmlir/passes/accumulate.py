@@ -60,7 +60,7 @@ def blocked_loop(b: Builder, count: Extent, state: State, body: Body) -> State:
     def block(first: Extent, length: Extent, outer: State) -> State:
         fresh = {n: [b.constant(0, outer[n][0].type)] for n in compensated}
         inner = loop(b, length, outer | fresh, lambda counter, running: body(first + counter, running))
-        return inner | {n: _add_exactly(b, *outer[n], inner[n][0]) for n in compensated}
+        return inner | {n: _add_exactly(b, outer[n][0], outer[n][1], inner[n][0]) for n in compensated}
 
     if not compensated or count == 0:
         return loop(b, count, state, body)
@@ -91,7 +91,7 @@ def across_lanes(b: Builder, combiner: str, value: Value) -> Value:
     distinct = value.type.lanes
     while distinct > 1:
         distinct //= 2
-        # Once a register is the narrowest, its lanes repeat rather than hold anything that could raise a flag.
+        # In the narrowest register, lanes repeat rather than hold anything that could raise a flag.
         width = max(distinct, min(value.type.lanes, 16 // value.dtype.itemsize))
         halves = [
             picked(value, [offset + lane % distinct for lane in range(width)]) for offset in (0, distinct)

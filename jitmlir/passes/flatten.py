@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jitmlir.dialects.linalg import Generic, rewrite_generics
 from jitmlir.ir import affine, maps
-from jitmlir.ir.affine import Extent
+from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
@@ -42,7 +42,7 @@ def _merged(b: Builder, generic: Generic) -> Generic:
         exprs += [op.attrs["expr"] for op in generic.body if op.name == "affine.apply"]
         steps = [[affine.coefficient(expr, maps.DIMS[dim]) for dim in (outer, inner)] for expr in exprs]
         if all(long == extents[inner] * short for long, short in steps):
-            index = (*maps.D[:outer], 0, *maps.D[outer : len(extents) - 1])
+            index: Index = (*maps.D[:outer], 0, *maps.D[outer : len(extents) - 1])
             vector = generic.vector
             generic = generic.reindexed(
                 index, (*extents[:outer], b.multiply(extents[outer], extents[inner]), *extents[inner + 1 :])

@@ -41,7 +41,7 @@ class Step(Generic[Group]):
 def group_nests(
     ops: list[Op], memory: Memory, start: Callable[[Op], Group], merge: Callable[[Group, Group], Group | None]
 ) -> list[Step[Group]]:
-    """`start` makes a group of one nest. `merge` joins an earlier group and a later one, if it can and should."""
+    """`start` makes a group of one nest. `merge` joins an earlier group and a later one, or declines."""
     pending = [Step([op], start(op) if op.name == "linalg.generic" else None) for op in reversed(ops)]
     done: list[Step[Group]] = []
     while pending:

@@ -42,7 +42,7 @@ def _merge_views(b: Builder, op: Op) -> Value | None:
     if inner := tensor.producer("tensor.view"):
         return b.view(inner.operands[0], maps.compose(inner.attrs["index"], index), shape)
     splat = tensor.producer("tensor.splat")
-    return splat and b.splat(splat.operands[0], shape)
+    return b.splat(splat.operands[0], shape) if splat else None
 
 
 @_rules(*ELEMENTWISE)

@@ -40,7 +40,7 @@ class Report(NamedTuple):
         lines = [f"{self.name} runs as machine code, in {_counted(len(self.kernels), 'kernel')}"]
         for number, kernel in enumerate(self.kernels, 1):
             lines += [
-                f"  kernel {number}, from line{'s' * (len(kernel.lines) > 1)} {', '.join(map(str, kernel.lines))}",
+                f"  kernel {number}, {'lines' if kernel.lines[1:] else 'line'} {str(list(kernel.lines))[1:-1]}",
                 f"    {', '.join(dict.fromkeys(kernel.ops)) or 'copy'}",
                 f"    {_counted(kernel.outputs, 'output')}, {kernel.flops:,} operations, "
                 f"{kernel.bytes_moved:,} bytes moved, {kernel.scratch_bytes:,} bytes of scratch",

@@ -1,4 +1,4 @@
-"""The block of scratch memory that calls share, so that its pages are touched for the first time only once."""
+"""The block of scratch memory that calls share, so that its pages are mapped only once."""
 
 from __future__ import annotations
 

@@ -70,7 +70,7 @@ def generate_poll(module: Module) -> None:
 
 
 def generate_allocate(module: Module) -> None:
-    """Replace the ndarray in an owner's cell with a new one. Gives its data, or null with an exception set."""
+    """Replace the ndarray in an owner's cell with a new one. Gives its data, or null and an exception."""
     fn = module.function("jitmlir_allocate", "ptr", ["ptr", "i64", "i64", "i64", "ptr"], exported=True)
     cells, cell, type_number, rank, layout = fn.args
     owner, null = cells.offset(cell, "i64"), fn.constant("ptr", 0)

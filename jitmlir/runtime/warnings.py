@@ -56,7 +56,7 @@ def _numpy_reporter() -> Any:
 
 def report(culprits: list[Culprit], can_rerun: bool, code: int) -> int:
     """Have NumPy warn or raise, at the user's line. Gives 1 if the plain function should run instead."""
-    site, modes = code >> 4, np.geterr()
+    site, modes = code >> 4, dict(np.geterr())
     flags = [flag for name, flag in _FLAGS.items() if code & flag and modes[name] != "ignore"]
     if flags and can_rerun and may_raise():
         return 1

@@ -108,7 +108,7 @@ def _compare(t: Trace, node: ast.Compare) -> Any:
         statements.locate(t, node)
         return operators.binary(t, type(node.ops[position]), *values[-2:])
 
-    return _short_circuit(t, False, [lambda n=n: link(n) for n in range(len(node.ops))])  # type: ignore[misc]
+    return _short_circuit(t, False, [lambda n=n: link(n) for n in range(len(node.ops))])
 
 
 def _binary(t: Trace, node: ast.BinOp) -> Any:

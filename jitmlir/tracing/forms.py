@@ -192,7 +192,7 @@ def instantiate(t: Trace, form: Form, fresh: Callable[[Type], Value]) -> Any:
             t.counters.update(affine.symbols([value]))
         return Scalar(int, value)
     if isinstance(form, TupleForm):
-        return tuple.__new__(form.kind, [instantiate(t, item, fresh) for item in form.items])  # type: ignore[type-var]
+        return tuple.__new__(form.kind, [instantiate(t, item, fresh) for item in form.items])
     if isinstance(form, ArrayForm):
         shape = tuple(integer(0, _COUNTER_START) if extent is None else extent for extent in form.shape)
         strides = tuple(

@@ -25,7 +25,7 @@ from jitmlir.tracing.values import (
 
 
 class Items(NamedTuple):
-    count: Extent  # may be negative, for none
+    length: Extent  # may be negative, for none
     at: Callable[[Any], Any]
     of_objects: bool = False  # then positions must be known now
     check_unchanged: Callable[[], None] = lambda: None
@@ -85,7 +85,7 @@ def _of_dict(t: Trace, view: Callable[..., Any], mapping: Any) -> Items:
 
 def unrolled(t: Trace, iterable: Any) -> list[Any]:
     items = items_of(t, iterable)
-    count = t.pin(t.integer(items.count), "a number of items")
+    count = t.pin(t.integer(items.length), "a number of items")
     if count > outside.MAX_ITEMS:
         raise Unsupported(f"taking more than {outside.MAX_ITEMS} items one by one")
     return [items.at(position) for position in range(count)]
@@ -145,9 +145,9 @@ def _enumerate(t: Trace, iterable: Any, start: Any) -> Items:
 
 def _zip(t: Trace, *iterables: Any) -> Items:
     parts = [items_of(t, iterable) for iterable in iterables]
-    count = parts[0].count if parts else 0
+    count = parts[0].length if parts else 0
     for part in parts[1:]:
-        count = t.b.minimum(count, part.count)
+        count = t.b.minimum(count, part.length)
 
     def check_unchanged() -> None:
         for part in parts:
@@ -161,7 +161,7 @@ def _zip(t: Trace, *iterables: Any) -> Items:
 
 def _reversed(t: Trace, sequence: Any) -> Items:
     items = items_of(t, sequence)
-    return items._replace(at=lambda position: items.at(items.count - 1 - position))
+    return items._replace(at=lambda position: items.at(items.length - 1 - position))
 
 
 _ADAPTERS: dict[Any, Callable[..., Items]] = {enumerate: _enumerate, zip: _zip, reversed: _reversed}

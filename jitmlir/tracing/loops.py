@@ -156,11 +156,11 @@ def run_for(t: Trace, node: ast.For) -> None:
             del frame.iterating[node]
 
     def as_region(after: Join) -> None:
-        _region(t, node, after, items.count, body)
+        _region(t, node, after, items.length, body)
         statements.run_block(t, node.orelse)
 
     def unrolled(after: Join) -> None:
-        count = t.pin(t.integer(items.count), "a number of iterations")
+        count = t.pin(t.integer(items.length), "a number of iterations")
         if count > MAX_UNROLLED:
             raise NeedsConstant(f"a loop over more than {MAX_UNROLLED} Python objects")
         for position in range(count):
@@ -168,7 +168,7 @@ def run_for(t: Trace, node: ast.For) -> None:
         items.check_unchanged()
         statements.run_block(t, node.orelse)
 
-    trivial = isinstance(items.count, int) and items.count <= 1
+    trivial = isinstance(items.length, int) and items.length <= 1
     _run(t, node, [unrolled] if items.of_objects or trivial else [as_region, unrolled])
 
 

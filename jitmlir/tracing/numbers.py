@@ -55,7 +55,7 @@ _BITWISE = {operator.and_: "np.bitwise_and", operator.or_: "np.bitwise_or", oper
 def computed(
     t: Trace, reference: Callable[..., Any], operands: Sequence[Any], build: Callable[..., Any]
 ) -> Any:
-    """`reference(*operands)`: run now on constants, built in the prelude on hinted numbers, or else built here."""
+    """`reference(*operands)`: run now on constants, built in the prelude on hinted numbers, else here."""
     operands = [t.settled(operand) for operand in operands]
     hints = [hint for hint in map(t.hint, operands) if hint is not None]
     if len(hints) < len(operands):
@@ -249,7 +249,8 @@ def index(t: Trace, value: Any) -> Any:
 
 def extent(t: Trace, value: Any) -> Extent:
     number = t.settled(value if kind_of(value) is int else index(t, value))
-    result: Extent = number.value if isinstance(number, Scalar) else number
+    result = number.value if isinstance(number, Scalar) else number
+    assert isinstance(result, int | Affine)
     return result
 
 

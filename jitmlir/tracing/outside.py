@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import enum
 import functools
 import math
@@ -37,7 +36,7 @@ MAX_ITEMS = 256
 _MODEST_INT = 2**40
 
 _BY_IDENTITY = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, bool, type(None), type(...))
-_PLAIN_DESCRIPTORS = (types.MemberDescriptorType, type(collections.namedtuple("Pair", "x").x))
+_PLAIN_DESCRIPTORS = (types.MemberDescriptorType, type(vars(Guard)["kind"]))
 
 
 def wrap(t: Trace, source: Source) -> Any:
@@ -223,13 +222,17 @@ def type_attribute(t: Trace, owner: type, name: str) -> Any:
     return _bound(t, source, None, owner, name)
 
 
+def _class_of(instance: Outside) -> Any:
+    return type(instance.source.value)
+
+
 class Getter(Method):
     """A property, to be called for the attribute's value."""
 
 
 def instance_attribute(t: Trace, instance: Outside, name: str) -> Any:
     """The attribute, a `Getter` for it, or `MISSING`."""
-    guards, owner = t.guards, type(instance.source.value)
+    guards, owner = t.guards, _class_of(instance)
     if not any(
         owner.__getattribute__ is plain.__getattribute__ for plain in (object, tuple, types.SimpleNamespace)
     ):
@@ -266,7 +269,7 @@ def is_own_attribute(t: Trace, instance: Any, name: str) -> bool:
     """Whether setting the attribute to the object that it already holds does nothing."""
     if not isinstance(instance, Outside):
         return False
-    guards, owner = t.guards, type(instance.source.value)
+    guards, owner = t.guards, _class_of(instance)
     if owner.__setattr__ not in (object.__setattr__, types.SimpleNamespace.__setattr__):
         return False
     in_class = guards.fetch(guards.constant(owner), "class_attribute", name).value

@@ -180,7 +180,7 @@ class _Rewriter:
         return [self._replaced(statement)]
 
     def _finish_iteration(self, loop: ast.For | ast.While, rest: list[ast.stmt]) -> ast.stmt:
-        """A loop that runs `rest` once, with the real one as its `else`, so that break and continue still work."""
+        """A loop that runs `rest` once, with the real one as its `else`, so break and continue work."""
         later: ast.stmt = loop
         if isinstance(loop, ast.For):
             remaining = _name(f"loop{self.point.loops.index(loop)}")

@@ -66,7 +66,8 @@ def _run(t: Trace, plain: Any) -> None:
         if not isinstance(function, Outside | Method):
             raise Unsupported("a function that is not written in Python")
         exits.leave_with(t, calls.call(t, function, args, kwargs))
-    entered, entered.variables = calls.enter(t, guards.constant(plain), args, kwargs)
+    entered, arguments = calls.enter(t, guards.constant(plain), args, kwargs)
+    entered.variables = arguments
     t.frames.append(entered)
     statements.run_block(t, entered.definition.body)
     exits.leave_with(t, None)

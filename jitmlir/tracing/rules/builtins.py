@@ -58,7 +58,7 @@ def isinstance_(t: Trace, value: Any, kinds: Any, /) -> bool:
             "type",
             "ABCMeta",
             "UnionType",
-        ):  # type: ignore[attr-defined]
+        ):
             raise Unsupported("isinstance of a class with a check of its own")
     return bool(attempt(issubclass, python_type(value), kinds))
 
@@ -193,7 +193,7 @@ def len_(t: Trace, value: Any, /) -> Any:
     if outside.is_sequence(value) or outside.is_dict(value):
         return outside.length(t, value)
     if isinstance(value, Lazy) and value.function is range:
-        return t.integer(t.b.maximum(iteration.items_of(t, value).count, 0))
+        return t.integer(t.b.maximum(iteration.items_of(t, value).length, 0))
     if isinstance(value, Outside):
         raise Unsupported(f"len of {outside.describe(value)}")
     return attempt(len, None if isinstance(value, Symbolic) else value)

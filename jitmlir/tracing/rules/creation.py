@@ -153,7 +153,7 @@ def arange(t: Trace, start: Any, /, stop: Any = None, step: Any = 1, dtype: Any 
         step = t.pin(numbers.index(t, bounds[2]), "the step of np.arange")
         if step == 0:
             raise WillRaise("np.arange with a step of zero")
-        count = iteration.items_of(t, Lazy(range, *bounds[:2], step)).count
+        count = iteration.items_of(t, Lazy(range, *bounds[:2], step)).length
         shape = shape_named(t, t.integer(t.b.maximum(count, 0)))
         return arrays.holding(t, positions(t, numbers.extent(t, bounds[0]) + maps.D[0] * step, shape), shape)
     if dtype == BOOL:
@@ -179,12 +179,12 @@ def linspace(
     wanted = FLOAT64 if dtype is None else arrays.dtype_named(t, dtype)
     if (
         wanted.kind != "f"
-        or count < 2
+        or count < 1
         or any(not kind_of(x) or kind_of(x) is np.float32 for x in (start, stop))
     ):
-        raise Unsupported("np.linspace, unless of two or more floats between two doubles or ints")
+        raise Unsupported("np.linspace, unless of some floats between two doubles or ints")
     first, last = (arrays.number(t, x, FLOAT64) for x in (start, stop))
-    gaps, zero, one = t.ir(float(count - bool(endpoint))), t.ir(0.0), t.ir(1.0)
+    gaps, zero, one = t.ir(float(max(count - bool(endpoint), 1))), t.ir(0.0), t.ir(1.0)
     distance = b.elementwise("np.subtract", (last, first))
     step = b.elementwise("np.divide", (distance, gaps))
     # Where the step underflows, NumPy divides first.
@@ -193,7 +193,7 @@ def linspace(
     values = b.elementwise("np.divide", (values, b.elementwise("np.where", (vanishes, gaps, one))))
     values = b.elementwise("np.multiply", (values, b.elementwise("np.where", (vanishes, distance, step))))
     values = b.elementwise("np.add", (values, first))
-    if endpoint:
+    if endpoint and count > 1:
         values = b.elementwise("np.where", (_is_at(t, maps.D[0] - (count - 1), shape), last, values))
     result = arrays.holding(t, b.cast(values, wanted), shape)
     t.may_warn("multiply")

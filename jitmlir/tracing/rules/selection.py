@@ -17,12 +17,9 @@ from jitmlir.tracing.values import MISSING, Array, Unsupported, attempt, kind_of
 
 def promoted(*operands: Any) -> DType:
     """`np.result_type`, in which Python's numbers are weak."""
-    weak: dict[Any, float] = {int: 0, float: 0.0}
-    return arrays.supported(
-        np.result_type(
-            *(weak.get(kind_of(x)) if kind_of(x) in weak else arrays.dtype_of(x) for x in operands)
-        )
-    )  # type: ignore[arg-type]
+    weak: dict[Any, Any] = {int: 0, float: 0.0}
+    stand_ins = [weak[kind_of(x)] if kind_of(x) in weak else arrays.dtype_of(x) for x in operands]
+    return arrays.supported(np.result_type(*stand_ins))
 
 
 @rule(np.result_type)
@@ -62,7 +59,9 @@ def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = N
     if low is None and high is None:
         return ufuncs.apply(t, np.positive, (a,), out)
     if low is None or high is None:
-        return ufuncs.apply(t, *((np.minimum, (a, high)) if low is None else (np.maximum, (a, low))), out)
+        return ufuncs.apply(
+            t, np.minimum if low is None else np.maximum, (a, high if low is None else low), out
+        )
     dtype = promoted(a, low, high)
     # Which of two equal zeros survives depends on which of NumPy's loops runs.
     step = 1 if arrays.shape_of(low) or arrays.shape_of(high) else -1
@@ -93,7 +92,7 @@ def clip(
     max: Any = MISSING,
 ) -> Any:
     if a_min is MISSING and a_max is MISSING:
-        return clip_method(t, a, *(None if bound is MISSING else bound for bound in (min, max)), out)
+        return clip_method(t, a, None if min is MISSING else min, None if max is MISSING else max, out)
     if a_min is MISSING or a_max is MISSING or min is not MISSING or max is not MISSING:
         raise Unsupported("np.clip with its bounds half given, or given twice")
     return clip_method(t, a, a_min, a_max, out)
@@ -102,13 +101,16 @@ def clip(
 @rule(np.round, np.around, method="round")
 def round_(t: Trace, a: Any, decimals: Any = 0, out: Any = None) -> Any:
     a, decimals = creation.as_array(t, a), registry.constant(t, decimals, "a number of decimals")
+    if a.dtype.kind in "iu" and type(decimals) is int and decimals >= 0 and out is None:
+        sample = np.zeros(1, a.dtype)  # only newer versions of NumPy make a copy
+        return a if a.ndim and np.round(sample) is sample else ufuncs.apply(t, np.positive, (a,))
     if (
         a.dtype.kind != "f"
         or type(decimals) is not int
         or abs(decimals) > 22
         or (out is not None and decimals)
     ):
-        raise Unsupported("np.round of integers, to very many decimals, or to decimals with out=")
+        raise Unsupported("np.round of integers to tens, to very many decimals, or to decimals with out=")
     if not decimals:
         return ufuncs.apply(t, np.rint, (a,), ufuncs.destination(out))
     there, back = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
