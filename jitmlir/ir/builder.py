@@ -188,6 +188,14 @@ class Builder:
             self.add("scf.yield", body(counter, op.body.args[1:]), to=op)
         return [op.add_result(value.type) for value in initial]
 
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        op = self.add("scf.if", (condition,), [Region(), Region()])
+        op.regions[1].ops.append(Op("scf.yield", attrs={"to": op}))
+        with self.inside(op.body.ops):
+            yield
+            self.add("scf.yield", to=op)
+
     def compare(self, predicate: str, left: Extent, right: Extent) -> Value:
         operands = (self.apply(left), self.apply(right))
         return self.value("arith.cmpi", operands, types.scalar(types.BOOL), predicate=predicate)

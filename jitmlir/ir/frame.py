@@ -11,8 +11,9 @@ from jitmlir.ir.core import Op
 #: The header.
 THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, REPORTER, ARENA, HEADER_CELLS = range(8)
 
-#: Exits that every function has: an assumption about the arguments failed; a Python exception is set.
-MISS, RAISED, FIRST_EXIT = range(3)
+#: Exits that every function has: an assumption about the arguments failed; a Python exception is set;
+#: the plain function must run from the top.
+MISS, RAISED, RERUN, FIRST_EXIT = range(4)
 
 ARENA_ALIGNMENT = 64
 

@@ -37,7 +37,7 @@ def matmul_places(op: Op) -> list[Place]:
     return list(map(Place, map(Access, op.operands, op.attrs["maps"]), shapes))
 
 
-def effects(root: Op) -> Effects:
+def effects(root: Op, with_exits: bool = True) -> Effects:
     """Of an op and all that it holds. A buffer that is passed on counts as read."""
     reads: list[Place] = []
     writes: list[Place] = []
@@ -59,7 +59,7 @@ def effects(root: Op) -> Effects:
             *factors, product = matmul_places(op)
             reads += factors
             writes.append(product)
-        elif name.startswith(("scf.", "func.")):
+        elif name.startswith("scf.") or (with_exits and name.startswith("func.")):
             reads += [whole(value) for value in op.operands if value.type.kind == "memref"]
             leaves |= name in _LEAVING or (name == "scf.yield" and op.attrs["to"] not in inside)
     return Effects(reads, writes, leaves)

@@ -12,5 +12,6 @@ class Target(NamedTuple):
     vector_bytes: int
     has_fma: bool
     has_masks: bool  # masked loads and stores are cheap for every element size
+    has_word_masks: bool  # they exist for elements of four bytes or more
     l1_bytes: int
     l2_bytes: int

@@ -37,6 +37,10 @@ def _scattered(pointer: Val, type_: str, stride: Val | int) -> Val:
     )
 
 
+def _can_mask(type_: str, target: Target) -> bool:
+    return target.has_masks or (target.has_word_masks and bits_of(type_) >= 32)
+
+
 def _is_one_access(count: int, lanes: int, target: Target) -> bool:
     return count == lanes or not target.has_masks or count.bit_count() == 1
 
@@ -60,7 +64,7 @@ def load(pointer: Val, type_: str, count: Val | int, stride: Val | int, suffix: 
     if isinstance(count, int) and _is_one_access(count, lanes, target):
         loaded = pointer.load(f"<{count} x {scalar}>", suffix)
         return loaded if count == lanes else loaded.shuffle([*range(count), *[-1] * (lanes - count)])
-    if isinstance(count, int) or target.has_masks:
+    if isinstance(count, int) or _can_mask(type_, target):
         return _masked("load", type_, type_, _aligned(pointer, type_), _mask(count, lanes, pointer), zeros)
     result = fn.variable(zeros)
     with fn.when(count.eq(lanes)):
@@ -101,7 +105,10 @@ def store(pointer: Val, value: Val, count: Val | int, stride: Val | int, suffix:
         with fn.when(count.eq(lanes)):
             pointer.store(value, suffix)
         with fn.when(count.ne(lanes), unlikely=True):
-            _copy(pointer, fn.variable(value).address, count, type_)
+            if _can_mask(type_, target):
+                _masked("store", "void", type_, value, _aligned(pointer, type_), _mask(count, lanes, pointer))
+            else:
+                _copy(pointer, fn.variable(value).address, count, type_)
 
 
 def shuffle(sources: Sequence[Val], picks: Sequence[int]) -> Val:

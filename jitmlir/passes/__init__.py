@@ -14,10 +14,12 @@ from jitmlir.passes.dce import remove_dead_code
 from jitmlir.passes.expand import expand_ufuncs
 from jitmlir.passes.flatten import flatten_nests
 from jitmlir.passes.fuse import fuse
+from jitmlir.passes.hoist import hoist_invariants
 from jitmlir.passes.interchange import interchange
 from jitmlir.passes.matmul import lower_matmuls
 from jitmlir.passes.order import order_loops
 from jitmlir.passes.pack import pack_operands
+from jitmlir.passes.parallelise import parallelise
 from jitmlir.passes.polls import insert_polls
 from jitmlir.passes.promote import promote_temporaries
 from jitmlir.passes.simplify import simplify
@@ -45,6 +47,7 @@ PIPELINE = {
         Pass(unroll_reductions, TENSORS),
         Pass(simplify, TENSORS, optional=False),  # it also hides from LLVM the constants that must warn
         Pass(merge_equal_ops, TENSORS),
+        Pass(hoist_invariants, TENSORS),
         Pass(remove_dead_code, TENSORS),
     ),
     "linalg": (
@@ -54,6 +57,7 @@ PIPELINE = {
         Pass(remove_dead_code, LINALG),
         Pass(order_loops, LINALG),  # also lays out the temporaries that survived
         Pass(pack_operands, LINALG),
+        Pass(parallelise, LINALG),  # before tiling, so that threads go to the outermost loop
         Pass(tile, LINALG),
     ),
     "loops": (

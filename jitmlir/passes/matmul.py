@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from jitmlir.ir import maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
+from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import matmul_places
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.passes.context import Context
@@ -19,9 +20,37 @@ _THIN = 4
 
 
 def lower_matmuls(function: Op, context: Context) -> None:
-    replace_ops(
-        function, "tensor.matmul", lambda b, op: (_call_blas if _suits_blas(op) else _spell_out)(b, op)
-    )
+    def lower(b: Builder, op: Op) -> None:
+        _stack_rows(b, op)
+        (_call_blas if _suits_blas(op) else _spell_out)(b, op)
+
+    replace_ops(function, "tensor.matmul", lower)
+
+
+def _stack_rows(b: Builder, op: Op) -> None:
+    """Matrices that lie end to end and meet the same right-hand one are one taller matrix."""
+    while len(op.attrs["extents"]) > 3 and maps.is_static(op.attrs["extents"]):
+        *batch, count, m, n, k = op.attrs["extents"]
+        (left, _), (right, _), (product, _) = matmul_places(op)
+        last = len(batch)
+        is_seamless = m == 1 or all(one.stride(last) == one.stride(last + 1) * m for one in (left, product))
+        if (
+            count * m * n * k <= _WORTH_A_CALL
+            or min(n, k) <= _THIN
+            or (count > 1 and (right.stride(last) != 0 or not is_seamless))
+        ):
+            return
+        dims = (*range(last), last if m == 1 else last + 1, last + 2)
+        left, product = (
+            Access(
+                b.reinterpret(one.through((0,) * (last + 3)), shape, tuple(map(one.stride, dims))),
+                maps.identity(shape),
+            )
+            for one, shape in ((left, (*batch, count * m, k)), (product, (*batch, count * m, n)))
+        )
+        right = right.through((*maps.D[:last], 0, *maps.D[last : last + 2]))
+        op.operands = [left.base, right.base, product.base]
+        op.attrs = {"maps": (left.index, right.index, product.index), "extents": (*batch, count * m, n, k)}
 
 
 def _suits_blas(op: Op) -> bool:

@@ -38,20 +38,25 @@ class Member(NamedTuple):
 Group = list[Member]
 
 
+def cycles_worth_threads(in_loop: bool) -> int:
+    return _WORTH_SHARING if in_loop else _WORTH_WAKING
+
+
 def tile(function: Op, context: Context) -> None:
     memory = Memory(function)
     users = Counter(
         value for op in function.walk() for value in set(op.operands) if value.type.kind == "memref"
     )
 
-    def visit(region: Region, in_loop: bool) -> None:
+    def visit(region: Region, in_loop: bool, context: Context) -> None:
         for op in region.ops:
-            for inner in op.regions if op.name not in ("linalg.generic", "scf.forall") else ():
-                visit(inner, in_loop or op.name in LOOP_OPS)
+            for inner in op.regions if op.name != "linalg.generic" else ():
+                threads = 1 if op.name == "scf.forall" else context.threads  # they are all in use already
+                visit(inner, in_loop or op.name in LOOP_OPS, context._replace(threads=threads))
         cycles = sum(
             Generic.of(op).cycles(context.target) for op in region.ops if op.name == "linalg.generic"
         )
-        worth_threads = _WORTH_SHARING if in_loop else _WORTH_WAKING
+        worth_threads = cycles_worth_threads(in_loop)
         if cycles < worth_threads:
             return
         b = Builder()
@@ -63,7 +68,7 @@ def tile(function: Op, context: Context) -> None:
                 b.ops += step.ops
         region.ops = b.ops
 
-    visit(function.body, False)
+    visit(function.body, False, context)
     used = {value for op in function.walk() for value in op.operands}
     for region in function.all_regions():
         region.ops = [op for op in region.ops if op.name != "memref.alloc" or op.result in used]

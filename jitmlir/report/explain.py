@@ -39,8 +39,9 @@ class Report(NamedTuple):
             )
         lines = [f"{self.name} runs as machine code, in {_counted(len(self.kernels), 'kernel')}"]
         for number, kernel in enumerate(self.kernels, 1):
+            source = ", ".join(map(str, kernel.lines))
             lines += [
-                f"  kernel {number}, {'lines' if kernel.lines[1:] else 'line'} {str(list(kernel.lines))[1:-1]}",
+                f"  kernel {number}, {'lines' if kernel.lines[1:] else 'line'} {source}",
                 f"    {', '.join(dict.fromkeys(kernel.ops)) or 'copy'}",
                 f"    {_counted(kernel.outputs, 'output')}, {kernel.flops:,} operations, "
                 f"{kernel.bytes_moved:,} bytes moved, {kernel.scratch_bytes:,} bytes of scratch",
@@ -68,7 +69,7 @@ def explain(versions: Specialisations, args: tuple[Any, ...], kwargs: dict[str, 
 
 def _kernels(region: Region) -> Iterator[Op]:
     for op in region.ops:
-        if op.name in _KERNELS:
+        if op.name in _KERNELS and "of_user" not in op.attrs:
             yield op
         else:
             for inner in op.regions:

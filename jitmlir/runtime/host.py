@@ -45,6 +45,7 @@ def target_for(cpu: str | None) -> Target:
         vector_bytes=64 if "avx512bw" in present else 32 if "avx2" in present else 16,
         has_fma="fma" in present or not triple.startswith("x86_64"),
         has_masks="avx512bw" in present,
+        has_word_masks="avx2" in present,
         l1_bytes=_cache_bytes(0, 32 << 10),
         l2_bytes=_cache_bytes(2, 512 << 10),
     )

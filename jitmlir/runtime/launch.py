@@ -55,6 +55,7 @@ def assemble(t: Trace, traced: Traced, code: Any, entry: int, settings: Settings
         settings.hits.buffer_info()[0],
     )
     start = len(program.words)
+    program.step("forward")  # for `frame.RERUN`, whose offset stays zero
     for number, exit_ in enumerate(traced.exits, frame.FIRST_EXIT):
         offsets[number] = len(program.words) - start
         _leave(program, exit_, settings)

@@ -146,7 +146,7 @@ def _number_exits(function: Op) -> list[Exit]:
     for op in function.walk():
         if isinstance(op.attrs.get("exit"), Exit):
             found.append(op.attrs["exit"])
-            op.attrs["exit"] = frame.FIRST_EXIT + len(found) - 1
+            op.attrs.update(exit=frame.FIRST_EXIT + len(found) - 1, kind=found[-1].kind)
     return found
 
 
