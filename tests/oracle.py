@@ -22,8 +22,12 @@ def assert_same(function, *args, rtol=0.0, **options):
     Both runs get copies of `args` and obey the caller's `np.errstate`. `options` go to `jitmlir.compile`,
     which is strict unless they say otherwise. Returns the compiled call's `outcome`.
     """
-    compiled = jitmlir.compile(function, **{"strict": True, **options})
-    want, _ = _observe(function, args)
+    return assert_faithful(jitmlir.compile(function, **{"strict": True, **options}), *args, rtol=rtol)
+
+
+def assert_faithful(compiled, *args, rtol=0.0):
+    """`assert_same`, for a compiled function that earlier calls may have specialised."""
+    want, _ = _observe(compiled.__wrapped__, args)
     got, error = _observe(compiled, args)
     for aspect in want:
         if found := difference(want[aspect], got[aspect], rtol):
