@@ -54,10 +54,12 @@ def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arg
 
 def side_exit_if(t: Trace, condition: Value, reason: str) -> None:
     """Where the condition holds, Python takes over at the operation being traced."""
-    if t.b.ops is t.prelude:
-        t.b.add("func.exit_if", (condition,), exit=Exit("side", None, reason, t.b.location))
-    else:
+    if t.b.ops is not t.prelude:
         t.b.add("func.exit_if", (condition,), exit=Pending("side", reason, resume.Snapshot(t.frames)))
+    elif t.has_branched:  # the operation may never be reached
+        t.miss_if(condition)
+    else:
+        t.b.add("func.exit_if", (condition,), exit=Exit("side", None, reason, t.b.location))
 
 
 def leave_to_raise(t: Trace, reason: str, certain: bool) -> NoReturn:

@@ -29,7 +29,7 @@ _CONSUMERS = (sum, min, max, tuple, list, any, all)
 def evaluate(t: Trace, node: ast.expr) -> Any:
     if isinstance(node, ast.Constant):
         return node.value
-    if isinstance(node, ast.Name):
+    if isinstance(node, ast.Name) and node.id not in t.frame.definition.rebound_in_expressions:
         return variable(t, node.id)
     if type(node) not in _EXPRESSIONS:
         raise Unsupported(f"an expression of the kind {type(node).__name__}")
@@ -40,11 +40,9 @@ def evaluate(t: Trace, node: ast.expr) -> Any:
 
 
 def variable(t: Trace, name: str) -> Any:
-    is_global = name in t.frame.definition.globals
-    scope: Frame | None = None if is_global else t.frame
-    while scope is not None and name not in scope.locals:
-        scope = scope.parent
+    scope = t.frame.scope_of(name)
     if scope is None:
+        is_global = name in t.frame.definition.globals
         return t.settled(outside.free_variable(t, t.frame.function, name, is_global))
 
     def unbound() -> None:
@@ -235,6 +233,7 @@ def _f_string(t: Trace, node: ast.JoinedStr | ast.FormattedValue) -> str:
 
 
 _EXPRESSIONS: dict[type, Callable[[Trace, Any], Any]] = {
+    ast.Name: lambda t, node: variable(t, node.id),
     ast.BinOp: _binary,
     ast.UnaryOp: _unary,
     ast.BoolOp: _bool_op,

@@ -18,7 +18,7 @@ Names: TypeAlias = frozenset[str]
 _INNER_SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-def _own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     pending = list(nodes)
     while pending:
         node = pending.pop()
@@ -29,7 +29,7 @@ def _own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 def assigned(nodes: Iterable[ast.AST]) -> Names:
     names = set()
-    for node in _own_nodes(nodes):
+    for node in own_nodes(nodes):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.add(node.id)
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
@@ -94,14 +94,18 @@ class Definition:
             if isinstance(node, ast.FunctionDef)
             else [ast.copy_location(ast.Return(node.body), node.body)]
         )
-        own = list(_own_nodes(self.body))
+        own = list(own_nodes(self.body))
         declared = {name for n in own if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
         parameters = {n.arg for n in ast.iter_child_nodes(node.args) if isinstance(n, ast.arg)}
         self.locals = (assigned(self.body) | parameters) - declared
         self.globals = {name for n in own if isinstance(n, ast.Global) for name in n.names}
+        self.rebound_in_expressions = {n.target.id for n in own if isinstance(n, ast.NamedExpr)}
         self.is_generator = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in own)
         inner = [n for scope in own if isinstance(scope, _INNER_SCOPES) for n in ast.walk(scope)]
-        self.captured: Names = frozenset().union(*(_read(n) for n in inner if isinstance(n, FunctionNode)))
+        self.captured: Names = frozenset().union(
+            *(_read(n) for n in inner if isinstance(n, FunctionNode)),
+            *(n.names for n in inner if isinstance(n, ast.Nonlocal)),
+        )
 
     @functools.cached_property
     def liveness(self) -> Liveness:
@@ -125,6 +129,12 @@ class Frame:
         self.statement: ast.stmt | None = None
         self.evaluated: list[tuple[ast.expr, Any]] = []
         self.calling: ast.expr | None = None
-        self.iterating: dict[
-            ast.For, tuple[Any, Any]
-        ] = {}  # each loop's iterable, and how much of it is spent
+        self.iterating: dict[ast.For, tuple[Any, Any]] = {}  # each iterable, and how much of it is spent
+
+    def scope_of(self, name: str) -> Frame | None:
+        """The traced frame that holds a variable, if any does."""
+        if name in self.definition.globals:
+            return None
+        if name in self.locals:
+            return self
+        return self.parent.scope_of(name) if self.parent else None

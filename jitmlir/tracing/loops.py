@@ -147,10 +147,11 @@ def run_for(t: Trace, node: ast.For) -> None:
     items = iteration.items_of(t, iterable)
 
     def body(position: Extent) -> None:
-        frame.iterating[node] = (iterable, t.integer(position + 1))
+        frame.iterating[node] = (iterable, t.integer(position))
         try:
-            statements.begin(t, node)
-            statements.bind(t, node.target, items.at(position))
+            with statements.running(t, node):
+                statements.bind(t, node.target, items.at(position))
+            frame.iterating[node] = (iterable, t.integer(position + 1))
             statements.run_block(t, node.body)
         finally:
             del frame.iterating[node]
@@ -182,8 +183,8 @@ def run_while(t: Trace, node: ast.While) -> None:
         after.arrive()
 
     def body(after: Join, must_be_known: bool) -> None:
-        statements.begin(t, node)
-        condition = expressions.condition(t, node.test)
+        with statements.running(t, node):
+            condition = expressions.condition(t, node.test)
         if must_be_known and isinstance(condition, Value) and condition not in t.hints:
             raise NeedsConstant("a loop condition that is only known at run time")
         joins.branch(t, condition, lambda: None, lambda: finish(after))

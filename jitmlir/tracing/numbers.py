@@ -77,7 +77,7 @@ def computed(
     ):
         t.pin_sources(origins)
         return expected
-    if isinstance(expected, np.number) and (t.careful or (t.has_branched and expected.dtype.kind == "f")):
+    if isinstance(expected, np.number) and (t.careful or t.has_branched):
         return build(*operands)  # moving it could move a warning
     with t.in_prelude():
         result = build(*operands)

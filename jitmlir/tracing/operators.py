@@ -63,6 +63,8 @@ def unary(t: Trace, op: Any, operand: Any) -> Any:
 def binary(t: Trace, op: type, left: Any, right: Any) -> Any:
     def one_case(left: Any, right: Any) -> Any:
         if op in (ast.Is, ast.IsNot):
+            if kind_of(left) is kind_of(right) is bool:
+                return numbers.operate(t, operator.eq if op is ast.Is else operator.ne, left, right)
             return _is(t, left, right) == (op is ast.Is)
         if op in (ast.In, ast.NotIn):
             found = _contains(t, right, left)
@@ -113,6 +115,8 @@ def _operate_on_objects(t: Trace, op: Any, operands: tuple[Any, ...]) -> Any:
     if op in (ast.Eq, ast.NotEq) and not is_concrete(operands):
         equal = _equal(t, *operands)
         return equal if op is ast.Eq else numbers.logical_not(t, truth(t, equal))
+    if op not in (ast.Eq, ast.NotEq) and all(x is None or kind_of(x) for x in operands):
+        raise WillRaise("an operator on None")
     if op is ast.Mult and any(sequences):
         operands = tuple(t.pin(operand, "a number of repeats") for operand in operands)
     rearranges = (op is ast.Add and all(sequences)) or (
@@ -143,9 +147,7 @@ def _equal(t: Trace, left: Any, right: Any) -> Any:
 
 
 def _is(t: Trace, left: Any, right: Any) -> bool:
-    if any(isinstance(x, Scalar) and x.kind is bool for x in (left, right)):
-        left, right = t.pin(left, "a bool tested with `is`"), t.pin(right, "a bool tested with `is`")
-    if any(x is None or x is ... or isinstance(x, bool | type) for x in (left, right)):
+    if any(x is None or x is ... or kind_of(x) is bool or isinstance(x, type) for x in (left, right)):
         return left is right
     if any(kind_of(x) or isinstance(x, str | tuple | Method | np.dtype) for x in (left, right)):
         if any(isinstance(x, Array | Outside) for x in (left, right)):
@@ -171,6 +173,10 @@ def _contains(t: Trace, container: Any, item: Any) -> Any:
         container = tuple(container)
     if is_concrete((container, item)):
         return attempt(operator.contains, container, item)
+    if isinstance(container, range) and container.step == 1 and numbers.is_integer(item):
+        item = numbers.index(t, item)
+        above = truth(t, binary(t, ast.GtE, item, container.start))
+        return joins.branch(t, above, lambda: binary(t, ast.Lt, item, container.stop), lambda: False)
     if not isinstance(container, tuple | list) or any(
         isinstance(x, Scalar) and x.kind is not int for x in container
     ):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from jitmlir.ir.core import Location
@@ -22,26 +23,29 @@ def locate(t: Trace, node: ast.stmt | ast.expr) -> None:
         t.b.location = Location(definition.filename, node.lineno, definition.name)
 
 
-def begin(t: Trace, node: ast.stmt) -> None:
+@contextmanager
+def running(t: Trace, node: ast.stmt) -> Iterator[None]:
+    """Trace a statement or a loop's header, which is where Python takes over if that raises."""
     t.frame.statement, t.frame.evaluated = node, []
     locate(t, node)
+    try:
+        yield
+    except Unsupported as problem:
+        if isinstance(problem, WillRaise) and t.has_branched:
+            exits.leave_to_raise(t, str(problem), certain=False)
+        problem.location = problem.location or t.b.location
+        raise
 
 
 def run_block(t: Trace, block: list[ast.stmt]) -> None:
     for node in block:
-        begin(t, node)
-        t.statements += 1
-        try:
+        with running(t, node):
+            t.statements += 1
             if t.statements > MAX_STATEMENTS:
                 raise Unsupported(f"more than {MAX_STATEMENTS} statements")
             if type(node) not in _STATEMENTS:
                 raise Unsupported(f"a `{type(node).__name__.lower()}` statement")
             _STATEMENTS[type(node)](t, node)
-        except Unsupported as problem:
-            if isinstance(problem, WillRaise) and t.has_branched:
-                exits.leave_to_raise(t, str(problem), certain=False)
-            problem.location = problem.location or t.b.location
-            raise
 
 
 def bind(t: Trace, target: ast.expr, value: Any) -> None:
@@ -54,6 +58,7 @@ def bind(t: Trace, target: ast.expr, value: Any) -> None:
         _unpack(t, target.elts, value)
     else:
         raise Unsupported("assigning to an attribute")
+    t.frame.evaluated.append((target, None))  # should Python take over, it must not assign to it again
 
 
 def _set_variable(t: Trace, name: str, value: Any) -> None:
