@@ -91,6 +91,8 @@ def place_buffers(function: Op, context: Context) -> None:
     survey = _Survey(function)
     claims: list[_Claim] = []
     stack = 0
+    # Work that stays in registers could move past the point at which its flags are reported.
+    budget = 0 if any(op.name == "func.report_flags" for op in function.walk()) else _STACK_BUDGET
     for alloc, around in survey.around.items():
         buffer, size = alloc.result, bounded_bytes(alloc.result)
         alloc.operands = survey.earlier_instances(alloc)
@@ -99,7 +101,7 @@ def place_buffers(function: Op, context: Context) -> None:
             alloc.attrs = {"place": "array"} if is_fixed else {"place": "heap", "exact": True}
         elif size is None or alloc.operands:
             alloc.attrs = {"place": "heap", "exact": False}
-        elif size <= _LARGEST_ON_STACK and stack + size <= _STACK_BUDGET:
+        elif size <= _LARGEST_ON_STACK and stack + size <= budget:
             stack += size
             alloc.attrs = {"place": "stack", "bytes": size}
         else:

@@ -51,6 +51,8 @@ def trace(t: Trace, plain: Any) -> Traced:
     _separate_written_inputs(t, function)
     writes_outside = _settle_exits(t, function)
     _replace_pinned_inputs(t, function)
+    if t.careful:
+        _hold_in_place(function)
     return Traced(function, _number_exits(function), writes_outside, _culprits(function))
 
 
@@ -139,6 +141,26 @@ def _replace_pinned_inputs(t: Trace, function: Op) -> None:
     }
     rewrite.replace_uses(function, pinned)
     function.body.ops[:0] = b.ops
+
+
+def _hold_in_place(function: Op) -> None:
+    """LLVM would move arithmetic on numbers past the point at which its flags are reported."""
+
+    def hidden(b: Builder, value: Value) -> Value:
+        is_free = value.dtype.kind == "f" and value.constant is None
+        return b.value("arith.opaque", (value,), value.type) if is_free else value
+
+    for region in function.all_regions():
+        b = Builder()
+        for op in region.ops:
+            b.location = op.location
+            may_warn = op.name.startswith("np.") and not op.attrs.get("python") and _flags(op)
+            if may_warn and op.result.type.kind == "scalar" and op.result.dtype.kind == "f":
+                operands = [hidden(b, value) for value in op.operands]
+                result = b.value(op.name, operands, op.result.type, **op.attrs)
+                op.name, op.operands, op.attrs = "arith.opaque", [result], {}
+            b.ops.append(op)
+        region.ops = b.ops
 
 
 def _number_exits(function: Op) -> list[Exit]:
