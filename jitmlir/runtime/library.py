@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -24,6 +25,7 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
 
 _built: dict[tuple[str, ...], Any] = {}
 _lock = threading.RLock()
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def _address(name: str) -> int | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,12 @@ from llvmlite.binding.newpassmanagers import NewPassManager
 from jitmlir.ir.target import Target
 
 _library_numbers = itertools.count()
+
+# A fork waits for other threads to leave LLVM, or the child would find its lock held for ever.
+_llvm_lock = llvm.ffi.lib._lock
+os.register_at_fork(
+    before=_llvm_lock.__enter__, after_in_parent=_llvm_lock.__exit__, after_in_child=_llvm_lock.__exit__
+)
 
 
 @functools.cache
