@@ -1,0 +1,1 @@
+"""Each pass on its IR, and the IR's own machinery."""

@@ -1,0 +1,37 @@
+"""No optional pass is needed for the right answer."""
+
+import numpy as np
+import pytest
+from oracle import assert_same
+
+from jitmlir.passes import OPTIONAL
+from passes.pipeline import after, before
+
+
+def work_for_every_pass(table, weights, points, series):
+    np.sqrt(series)
+    for i in range(len(table)):
+        table[i] += np.sqrt(weights)
+    series[1:] = series[:-1] * 3 + series[:-1] * 3
+    lengths = (points * points).sum(axis=1)
+    return table * weights, table[:8].max(axis=0), points + lengths[:, None], series + 1, series.min()
+
+
+def arguments():
+    rng = np.random.default_rng(0)
+    return rng.random((1500, 203)), rng.random(203 * 7)[::7], rng.integers(9, size=(37, 3)), rng.random(101)
+
+
+@pytest.mark.parametrize(
+    "disable",
+    [[], *([name] for name in OPTIONAL), OPTIONAL],
+    ids=lambda names: "all" if names == OPTIONAL else "".join(names) or "none",
+)
+def test_results_do_not_change(disable):
+    assert_same(work_for_every_pass, *arguments(), disable=disable, threads=2)
+
+
+@pytest.mark.parametrize("name", OPTIONAL)
+def test_the_program_gives_each_pass_work(name):
+    given, left = (repr(stop(name, work_for_every_pass, *arguments())) for stop in (before, after))
+    assert given != left
