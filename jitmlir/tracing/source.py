@@ -1,4 +1,4 @@
-"""Finds the AST of a function, and trusts it only if it compiles to the code that is running."""
+"""Finds a function's AST, in its text or bytecode, and trusts it only if it compiles to the running code."""
 
 from __future__ import annotations
 import __future__
@@ -6,6 +6,7 @@ import __future__
 import ast
 import functools
 import linecache
+import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType
@@ -14,6 +15,8 @@ from typing import Any
 from jitmlir.tracing.values import Unsupported
 
 FunctionNode = ast.FunctionDef | ast.Lambda
+
+_PYTEST_REWRITER = "_pytest.assertion.rewrite"
 
 
 def _nested_code(code: CodeType) -> Iterator[CodeType]:
@@ -52,27 +55,56 @@ def _holds(node: FunctionNode, code: CodeType) -> bool:
     return body in code.co_positions()
 
 
+@functools.lru_cache(maxsize=8)
+def _rewritten_by_pytest(text: str, filename: str, flags: int, config: Any) -> list[CodeType]:
+    with warnings.catch_warnings(action="ignore"):
+        module = ast.parse(text, filename)
+        sys.modules[_PYTEST_REWRITER].rewrite_asserts(module, text.encode(), filename, config)
+    return _compiled(module.body, filename, flags)
+
+
+def _pytest_config(module_globals: dict[str, Any]) -> Any:
+    """The settings with which pytest rewrote the module's assertions, or None if it did not."""
+    loader = module_globals.get("__loader__")
+    return getattr(loader, "config", None) if type(loader).__module__ == _PYTEST_REWRITER else None
+
+
 def find(code: CodeType, module_globals: dict[str, Any]) -> FunctionNode:
     text = "".join(linecache.getlines(code.co_filename, module_globals))
-    if not text:
-        raise Unsupported(f"the source of {code.co_name} cannot be found")
-    return _find(code, code.co_filename, text)
+    found = _find(code, code.co_filename, text, _pytest_config(module_globals))
+    if isinstance(found, str):
+        raise Unsupported(found)
+    return found
 
 
 @functools.lru_cache(maxsize=512)
-def _find(code: CodeType, filename: str, text: str) -> FunctionNode:
+def _find(code: CodeType, filename: str, text: str, pytest_config: Any) -> FunctionNode | str:
+    """The function, or the reason why it cannot be had."""
+    if text and (node := _in_text(code, filename, text, pytest_config)):
+        return node
+    from jitmlir.tracing import decompile  # most programs never need it
+
+    try:
+        return decompile.recover(code)
+    except decompile.Unrecoverable as reason:
+        problem = "does not match its code" if text else "cannot be found"
+        return f"the source of {code.co_name} {problem}, and it cannot be recovered: {reason}"
+
+
+def _in_text(code: CodeType, filename: str, text: str, pytest_config: Any) -> FunctionNode | None:
     flags = code.co_flags & __future__.annotations.compiler_flag
     try:
         statements, codes = _parsed(text, filename, flags)
         around = [s for s in statements if _first_line(s) <= code.co_firstlineno <= (s.end_lineno or 0)]
         if code not in codes:  # a notebook compiles each statement alone
             codes = _compiled(around, filename, flags)
+        if code not in codes and pytest_config is not None:
+            codes = _rewritten_by_pytest(text, filename, flags, pytest_config)
     except (SyntaxError, ValueError):
-        codes = []
-    if code in codes:
-        twin = codes[codes.index(code)]
-        nodes = (node for statement in around for node in ast.walk(statement))
-        found = [node for node in nodes if isinstance(node, FunctionNode) and _holds(node, twin)]
-        if len(found) == 1:
-            return found[0]
-    raise Unsupported(f"the source of {code.co_name} does not match its code")
+        return None
+    if code not in codes:
+        return None
+    twin = codes[codes.index(code)]
+    nodes = (node for statement in around for node in ast.walk(statement))
+    found = [node for node in nodes if isinstance(node, FunctionNode) and _holds(node, twin)]
+    return found[0] if len(found) == 1 else None
