@@ -1,7 +1,7 @@
 """Random programs with loops and branches behave as in Python. `--hypothesis-profile long` tries more."""
 
 import numpy as np
-from hypothesis import given, note, settings
+from hypothesis import given, note
 from hypothesis import strategies as st
 from oracle import assert_faithful, define
 
@@ -65,7 +65,8 @@ SIMPLE_STATEMENTS = [
     "{vector}[{index}] = {number}",
     "{vector}[{index}] {sign}= {number}",
     "grid[{index}, {index}] {sign}= {number}",
-    "quotients[{index} % 2] += {number} / {number}",
+    "quotients[{index} % 2] += {number} / c[{index}]",
+    "{scalar} = {int} / s",
     "{vector}[i % 4 : i % 4 + 3] {sign}= {vector}[j % 4 : j % 4 + 3]",
     "{vector}[{int} : {int}] = {number}",
     "{vector}[1 : i % 6 + 1] = {vector}[: i % 6] * 0.5",
@@ -180,12 +181,6 @@ def check(lines, strict):
         assert_faithful(compiled, *arguments(seed))
 
 
-def fraction_of_the_examples(share):
-    """These programs take far longer to compile than a single expression."""
-    return settings(max_examples=int(settings().max_examples * share))
-
-
-@fraction_of_the_examples(0.5)
 @given(st.randoms(use_true_random=False))
 def test_programs_compile_whole_and_agree_with_python(random):
     lines = Writer(random, SIMPLE_STATEMENTS).program()
@@ -193,7 +188,6 @@ def test_programs_compile_whole_and_agree_with_python(random):
     check(lines, strict=True)
 
 
-@fraction_of_the_examples(0.25)
 @given(st.randoms(use_true_random=False))
 def test_python_takes_over_wherever_an_assumption_fails(random):
     lines = Writer(random, EXITING_STATEMENTS * 3 + SIMPLE_STATEMENTS).program()

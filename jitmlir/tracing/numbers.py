@@ -179,12 +179,24 @@ def _operate_on_floats(t: Trace, function: Callable[..., Any], operands: Sequenc
         fractional = e.logical_and(e.less(values[0], 0), e.compare("one", e.floor(values[1]), values[1]))
         if values[0].constant is None or values[0].constant < 0:
             exits.side_exit_if(t, fractional, "a negative float to a fractional power is complex")
+    if function is operator.floordiv:
+        return Scalar(float, _floor_divide(t, *values))
     result = t.b.elementwise(_FLOAT_OPS[function], values, python=True)
     if function is operator.pow:
         raise_unless_finite(t, result, values, function, operands)
     elif len(values) == 2:
         t.b.add("arith.excuse", (result, *values))
     return Scalar(float, result)
+
+
+def _floor_divide(t: Trace, x: Value, y: Value) -> Value:
+    """Rounding a quotient that has overflowed would raise a second flag, which nothing excuses."""
+    e, quotient = Expander(t.b), t.b.elementwise("arith.divf", (x, y), python=True)
+    t.b.add("arith.excuse", (quotient, x, y))
+    overflowed = e.logical_and(e.isinf(quotient), e.isfinite(x))
+    result = t.b.elementwise("np.floor_divide", (e.where(overflowed, y, x), y), python=True)
+    t.b.add("arith.excuse", (result, x, y))
+    return e.where(overflowed, quotient, result)
 
 
 def raise_unless_finite(

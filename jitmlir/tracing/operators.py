@@ -210,7 +210,7 @@ def _truth(t: Trace, value: Any) -> Any:
     if outside.is_sequence(value) or outside.is_dict(value):
         return outside.length(t, value) > 0
     if isinstance(value, Outside):
-        if hasattr(type(value.source.value), "__bool__") or hasattr(type(value.source.value), "__len__"):
+        if any(outside.special_method(t, value, name) is not MISSING for name in ("__bool__", "__len__")):
             raise Unsupported(f"the truth of {outside.describe(value)}")
         return True
     if isinstance(value, Lazy):

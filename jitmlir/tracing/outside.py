@@ -226,6 +226,14 @@ def _class_of(instance: Outside) -> Any:
     return type(instance.source.value)
 
 
+def special_method(t: Trace, instance: Outside, name: str) -> Any:
+    """What the object's class has by this name, or `MISSING`. A class can be changed too."""
+    guards = t.guards
+    return guards.check(
+        "identity", guards.fetch(guards.constant(_class_of(instance)), "class_attribute", name)
+    )
+
+
 class Getter(Method):
     """A property, to be called for the attribute's value."""
 
@@ -233,9 +241,8 @@ class Getter(Method):
 def instance_attribute(t: Trace, instance: Outside, name: str) -> Any:
     """The attribute, a `Getter` for it, or `MISSING`."""
     guards, owner = t.guards, _class_of(instance)
-    if not any(
-        owner.__getattribute__ is plain.__getattribute__ for plain in (object, tuple, types.SimpleNamespace)
-    ):
+    getter = special_method(t, instance, "__getattribute__")
+    if not any(getter is plain.__getattribute__ for plain in (object, tuple, types.SimpleNamespace)):
         raise Unsupported(f"an attribute of {describe(instance)}")
     in_class = guards.fetch(guards.constant(owner), "class_attribute", name)
     descriptor = type(in_class.value)
@@ -245,7 +252,7 @@ def instance_attribute(t: Trace, instance: Outside, name: str) -> Any:
     guards.check("type", in_class)
     if descriptor in _PLAIN_DESCRIPTORS or not hasattr(descriptor, "__get__"):
         found = wrap(t, guards.fetch(instance.source, "attribute", name))
-        if found is MISSING and hasattr(owner, "__getattr__"):
+        if found is MISSING and special_method(t, instance, "__getattr__") is not MISSING:
             raise Unsupported(f"{owner.__name__}.__getattr__")
         return found
     if owner.__dictoffset__ and not hasattr(descriptor, "__set__"):
@@ -270,7 +277,10 @@ def is_own_attribute(t: Trace, instance: Any, name: str) -> bool:
     if not isinstance(instance, Outside):
         return False
     guards, owner = t.guards, _class_of(instance)
-    if owner.__setattr__ not in (object.__setattr__, types.SimpleNamespace.__setattr__):
+    if special_method(t, instance, "__setattr__") not in (
+        object.__setattr__,
+        types.SimpleNamespace.__setattr__,
+    ):
         return False
     in_class = guards.fetch(guards.constant(owner), "class_attribute", name).value
     if type(in_class) is types.MemberDescriptorType:
