@@ -89,6 +89,12 @@ class Generic:
     def is_reduced(self, dim: int) -> bool:
         return any(dim in self.reduced_dims(output) for output in self.outputs)
 
+    def splittable_dims(self, fastmath: bool) -> list[int]:
+        """Those that lanes or threads may share: part of a float product can overflow, and not the whole."""
+        products = [o for o in self.outputs if o.combiner == "np.multiply" and o.value.dtype.kind == "f"]
+        ordered = set() if fastmath else {dim for output in products for dim in self.reduced_dims(output)}
+        return [dim for dim in range(len(self.extents)) if dim not in ordered]
+
     def absorb(self, other: Generic, runs_later: bool = False) -> None:
         """Take in a nest over the same extents. If it `runs_later`, it sees and replaces our outputs."""
         written = {output.access: output.value for output in self.outputs} if runs_later else {}

@@ -50,7 +50,8 @@ def _sunk(generic: Generic, dims: list[int]) -> Generic:
 def _short_reductions(generic: Generic, vector: int, context: Context) -> list[int]:
     reduced = [generic.reduced_dims(output) for output in generic.outputs if output.combiner]
     dims = [dim for dim in range(len(generic.extents)) if reduced and all(dim in one for one in reduced)]
-    if not dims:
+    movable = {*dims, *generic.splittable_dims(context.fastmath)}
+    if not dims or len(movable) < len(generic.extents):  # a product's loops move together or not at all
         return []
     rows = maps.volume([generic.extents[dim] for dim in dims if dim != vector])
     if vector in dims:  # then the lanes are combined once for each result, not once for each row

@@ -49,7 +49,9 @@ def order_loops(function: Op, context: Context) -> None:
 
     def order(_: Builder, generic: Generic) -> Generic:
         generic = generic.permuted(_memory_order(generic))
-        costs = {dim: _cost(generic, dim, context) for dim in reversed(range(len(generic.extents)))}
+        costs = {
+            dim: _cost(generic, dim, context) for dim in reversed(generic.splittable_dims(context.fastmath))
+        }
         generic.vector = min(costs, key=costs.__getitem__, default=None)
         for output in generic.outputs:
             alloc = output.access.base.op

@@ -60,7 +60,8 @@ def tile(function: Op, context: Context) -> None:
         if cycles < worth_threads:
             return
         b = Builder()
-        for step in group_nests(region.ops, memory, _alone, lambda x, y: _joined(x, y, memory, context)):
+        start, merge = lambda op: _alone(op, context), lambda x, y: _joined(x, y, memory, context)
+        for step in group_nests(region.ops, memory, start, merge):
             if step.group and _cycles(step.group, context) >= worth_threads:
                 b.location = step.ops[0].location
                 _Tiling(step.group, users, context).emit(b, worth_threads)
@@ -78,18 +79,18 @@ def _cycles(group: Group, context: Context) -> int:
     return sum(member.generic.cycles(context.target) for member in group)
 
 
-def _alone(op: Op) -> Group:
+def _alone(op: Op, context: Context) -> Group:
     """Cut the outermost dimension that is long enough, unless that needlessly splits a reduction."""
     generic = Generic.of(op)
-    extents = list(map(maps.estimate, generic.extents))
+    extents = {dim: maps.estimate(generic.extents[dim]) for dim in generic.splittable_dims(context.fastmath)}
     if not extents:
         return []
     long = [
         dim
-        for dim, extent in enumerate(extents)
+        for dim, extent in extents.items()
         if extent >= (4 * _WIDEST_VECTOR if dim == generic.vector else 8)
     ]
-    dim = long[0] if long else extents.index(max(extents))
+    dim = long[0] if long else max(extents, key=extents.__getitem__)
     kept = [other for other in long if not generic.is_reduced(other) and extents[other] >= 16 * extents[dim]]
     return [Member(generic, kept[0] if kept and generic.is_reduced(dim) else dim)]
 
@@ -110,7 +111,7 @@ def _joined(first: Group, second: Group, memory: Memory, context: Context) -> Gr
     if len(light) == 1:
         options += [
             [light[0]._replace(dim=dim)]
-            for dim in range(len(light[0].generic.extents))
+            for dim in light[0].generic.splittable_dims(context.fastmath)
             if dim != light[0].dim
         ]
     for option in options:

@@ -67,6 +67,12 @@ class _Nest:
     def _spills(self, n: int, first: int) -> bool:
         return any(dim < first for dim in self.generic.reduced_dims(self.generic.outputs[n]))
 
+    def _resumes(self, n: int) -> bool:
+        """Whether the running value starts from the one in memory, so that the terms keep their order."""
+        first, splittable = self.first_reduced[n], self.generic.splittable_dims(self.context.fastmath)
+        reduced = self.generic.reduced_dims(self.generic.outputs[n])
+        return first < self.rank and self._spills(n, first) and not set(reduced) & set(splittable)
+
     def _initialiser(self, output: Output) -> Generic:
         fill = Generic(self.generic.extents, self.generic.location)
         fill.outputs = [Output(output.access, accumulate.identity(self.b, output, 1))]
@@ -88,9 +94,11 @@ class _Nest:
         if depth == self.rank:
             return self._deliver(position, lanes, values, state, starting)
         for n in starting:
-            state = state | {
-                n: [accumulate.identity(self.b, outputs[n], self.width)] * (1 + self._is_compensated(n))
-            }
+            running = [accumulate.identity(self.b, outputs[n], self.width)] * (1 + self._is_compensated(n))
+            if self._resumes(n):
+                (so_far,) = lanes.load([outputs[n].access], position, self.generic.vector)
+                running[0] = lanes.widened(so_far, self.width)
+            state = state | {n: running}
         state = self._dimension(position, lanes, values, state)
         for n in starting:
             self._finish(n, accumulate.total(self.b, state[n]), position, lanes)
@@ -138,7 +146,7 @@ class _Nest:
         assert output.combiner is not None
         if vector in self.generic.reduced_dims(output):
             value = accumulate.across_lanes(self.b, output.combiner, value)
-        if self._spills(n, self.first_reduced[n]):
+        if self._spills(n, self.first_reduced[n]) and not self._resumes(n):
             value = self.b.elementwise(
                 output.combiner, (*lanes.load([output.access], position, vector), value)
             )
