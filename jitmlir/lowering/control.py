@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jitmlir.dialects.structure import carried
-from jitmlir.ir import frame
+from jitmlir.ir import affine, frame
 from jitmlir.ir.core import Op, Value
 from jitmlir.lowering import arithmetic
 from jitmlir.lowering.arithmetic import OWN_MEMORY_ONLY, llvm_type
@@ -107,6 +107,8 @@ def _forall(e: Emitter, op: Op) -> None:
         _for(e, op)
         return
     fn, captured = e.fn, op.captures()
+    strides = affine.symbols([stride for value in captured for stride in value.type.strides])
+    captured = list(dict.fromkeys([*captured, *strides]))
     parts = [e.cells, *(part for value in captured for part in e.parts(value))]
     context = fn.stack(f"[{len(parts)} x i64]")
     body = fn.module.function(f"{fn.name}.{fn.label()}", "i64", ["ptr", "i64", "i64"])
