@@ -89,6 +89,15 @@ def _divide_by_power_of_two(b: Builder, op: Op) -> Value | None:
     return b.elementwise("np.multiply", (x, _number(b, 1 / divisor.constant, x)), **op.attrs)
 
 
+@_rules("np.divide")
+def _divide_by_zero(b: Builder, op: Op) -> Value | None:
+    """LLVM may come to know the dividend too, and would then fold the warning away."""
+    x, divisor = op.operands
+    if divisor.constant != 0:
+        return None
+    return b.elementwise(op.name, (x, b.value("arith.opaque", (divisor,), divisor.type)), **op.attrs)
+
+
 @_fastmath_rules("np.divide")
 def _divide_by_scalar(b: Builder, op: Op) -> Value | None:
     x, divisor = op.operands

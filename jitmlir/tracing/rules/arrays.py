@@ -213,9 +213,14 @@ def tensor(t: Trace, array: Array, dtype: DType | None = None) -> Value:
 # Writing
 
 
-def allocate(t: Trace, dtype: DType, shape: Index, order: Sequence[int] | None = None) -> Array:
-    if maps.is_static(shape) and maps.volume(shape) * dtype.itemsize >= 2**48:
+def refuse_huge(dtype: DType, shape: Index) -> None:
+    """An empty axis does not excuse the others, since the strides must still fit."""
+    if maps.volume([n for n in shape if isinstance(n, int) and n]) * dtype.itemsize >= 2**48:
         raise Unsupported("an array too large for any memory")
+
+
+def allocate(t: Trace, dtype: DType, shape: Index, order: Sequence[int] | None = None) -> Array:
+    refuse_huge(dtype, shape)
     return Array.of(t.b.alloc(dtype, shape, order), dtype)
 
 

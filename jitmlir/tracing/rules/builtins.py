@@ -130,7 +130,7 @@ def round_(t: Trace, number: Any, ndigits: Any = None) -> Any:
 def _extreme(beats: type, t: Trace, *values: Any) -> Any:
     items = (
         list(values)
-        if len(values) > 1
+        if len(values) != 1
         else joins.distribute(t, lambda one: tuple(iteration.unrolled(t, one)), *values)
     )
     if not items:
@@ -158,6 +158,8 @@ rule(min, takes_unions=True)(functools.partial(_extreme, ast.Lt))
 @rule(sum)
 def sum_(t: Trace, iterable: Any, /, start: Any = 0) -> Any:
     items = iteration.unrolled(t, iterable)
+    if isinstance(start, str | bytes):
+        raise WillRaise("sum() of text")
     if is_concrete((items, start)) and all(kind_of(item) in PYTHON_NUMBERS for item in items):
         return attempt(sum, items, start)
     # From Python 3.12, sum() compensates for rounding while its items are Python floats.

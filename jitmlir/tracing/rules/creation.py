@@ -11,12 +11,21 @@ import numpy as np
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import BOOL, FLOAT64, INT64, DType
+from jitmlir.ir.types import BOOL, FLOAT32, FLOAT64, INT64, DType
 from jitmlir.tracing import exits, integers, iteration, joins, numbers, outside
 from jitmlir.tracing.rules import arrays, indexing, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Lazy, Scalar, Unsupported, WillRaise, attempt, kind_of
+from jitmlir.tracing.values import (
+    PYTHON_NUMBERS,
+    Array,
+    Lazy,
+    Scalar,
+    Unsupported,
+    WillRaise,
+    attempt,
+    kind_of,
+)
 
 #: No run-time extent or size is taken to be larger, so that sizes in bytes cannot overflow.
 _LARGEST_SIZE = 2**40
@@ -60,13 +69,15 @@ def _axis_order(t: Trace, order: Any, ndim: int, model: Array | None = None) -> 
     if order not in ("C", "F") and (model is None or order not in ("K", "A")):
         raise Unsupported(f"order={order!r}")
     axes = list(range(ndim))
-    if model is None or order in ("C", "F") or model.ndim != ndim or ndim < 2:
+    if model is None or order in ("C", "F") or (order == "K" and model.ndim != ndim) or ndim < 2:
         return axes[::-1] if order == "F" else axes
     if maps.is_static(model.shape + model.strides):
         if arrays.is_contiguous(t, model, "C"):
             return axes
         if arrays.is_contiguous(t, model, "F"):
             return axes[::-1]
+    elif order == "A" and model.strides[0] == 1 and model.ndim > 1:
+        raise Unsupported("asking whether an array of run-time shape is contiguous")
     return sorted(axes, key=lambda axis: -arrays.stride_size(model.strides[axis])) if order == "K" else axes
 
 
@@ -88,7 +99,7 @@ def _new(value: Any, t: Trace, shape: Any, dtype: Any = None, order: Any = "C") 
     return _filled(t, result, value)
 
 
-def _new_like(
+def new_like(
     value: Any, t: Trace, a: Any, /, dtype: Any = None, order: Any = "K", *, shape: Any = None
 ) -> Array:
     a = as_array(t, a)
@@ -99,7 +110,7 @@ def _new_like(
 
 for _name, _value in {"empty": None, "zeros": 0, "ones": 1}.items():
     rule(getattr(np, _name))(functools.partial(_new, _value))
-    rule(getattr(np, f"{_name}_like"))(functools.partial(_new_like, _value))
+    rule(getattr(np, f"{_name}_like"))(functools.partial(new_like, _value))
 
 
 @rule(np.ndarray)
@@ -117,7 +128,7 @@ def full(t: Trace, shape: Any, fill_value: Any, dtype: Any = None, order: Any = 
 def full_like(
     t: Trace, a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None
 ) -> Array:
-    return _new_like(operand(t, fill_value), t, a, dtype, order, shape=shape)
+    return new_like(operand(t, fill_value), t, a, dtype, order, shape=shape)
 
 
 # From positions
@@ -144,6 +155,16 @@ def identity(t: Trace, n: Any, dtype: Any = None) -> Array:
     return eye(t, n, dtype=dtype)
 
 
+def _require_exact_length(t: Trace, bounds: list[Any], step: int) -> None:
+    """NumPy subtracts the bounds in their own types, which may wrap, and then divides as floats."""
+    narrow = {arrays.dtype_of(x) for x in bounds if kind_of(x) not in PYTHON_NUMBERS} - {INT64}
+    ranges = list(map(types.limits, narrow)) + [(-(2**52), 2**52)] * (abs(step) * _LARGEST_SIZE > 2**52)
+    start, stop = (numbers.extent(t, x) for x in bounds[:2])
+    for low, high in ranges:
+        for number in (start, stop, step, stop - start, start + step):
+            integers.side_exit_unless_within(t, number, low, high, "np.arange with bounds too far apart")
+
+
 @rule(np.arange)
 def arange(t: Trace, start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None) -> Array:
     bounds = [t.pin_if_steady(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
@@ -153,6 +174,7 @@ def arange(t: Trace, start: Any, /, stop: Any = None, step: Any = 1, dtype: Any 
         step = t.pin(numbers.index(t, bounds[2]), "the step of np.arange")
         if step == 0:
             raise WillRaise("np.arange with a step of zero")
+        _require_exact_length(t, bounds, step)
         count = iteration.items_of(t, Lazy(range, *bounds[:2], step)).length
         shape = shape_named(t, t.integer(t.b.maximum(count, 0)))
         return arrays.holding(t, positions(t, numbers.extent(t, bounds[0]) + maps.D[0] * step, shape), shape)
@@ -180,7 +202,7 @@ def linspace(
     if (
         wanted.kind != "f"
         or count < 1
-        or any(not kind_of(x) or kind_of(x) is np.float32 for x in (start, stop))
+        or any(not kind_of(x) or arrays.dtype_of(x) == FLOAT32 for x in (start, stop))
     ):
         raise Unsupported("np.linspace, unless of some floats between two doubles or ints")
     first, last = (arrays.number(t, x, FLOAT64) for x in (start, stop))
@@ -241,7 +263,8 @@ def array(t: Trace, object: Any, dtype: Any = None, *, copy: Any = True, order: 
         object = array(t, object)
     if not isinstance(object, Array):
         return _from_items(t, object, wanted, order)
-    wanted, axes = object.dtype if wanted is None else wanted, _axis_order(t, order, object.ndim, object)
+    wanted = object.dtype if wanted is None else wanted
+    axes = _axis_order(t, "K" if order == "A" and wanted != object.dtype else order, object.ndim, object)
     if (
         copy is None
         and wanted == object.dtype
@@ -255,7 +278,7 @@ def array(t: Trace, object: Any, dtype: Any = None, *, copy: Any = True, order: 
 
 @rule(np.asarray, np.asanyarray)
 def asarray(t: Trace, a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
-    return array(t, a, dtype, copy=copy, order=order or "K")
+    return array(t, a, dtype, copy=copy, order="K" if order is None else order)
 
 
 def _contiguous(order: str, t: Trace, a: Any, dtype: Any = None) -> Array:
@@ -274,13 +297,19 @@ def copy(t: Trace, a: Any, order: Any = "K") -> Array:
 
 @rule(method="copy")
 def copy_method(t: Trace, a: Any, order: Any = "C") -> Any:
-    return array(t, a, order=order) if isinstance(a, Array) else a
+    result = array(t, a, order=order)
+    return result if isinstance(a, Array) else a
 
 
 @rule(method="astype")
 def astype(t: Trace, a: Any, dtype: Any, order: Any = "K", *, copy: Any = True) -> Any:
     always = True if registry.constant(t, copy, "copy=") else None
-    result = array(t, as_array(t, a), arrays.dtype_named(t, dtype), copy=always, order=order)
+    source = as_array(t, a)
+    if order == "A":  # which here, unlike in np.array, asks for a contiguous array
+        order = (
+            "F" if arrays.is_contiguous(t, source, "F") and not arrays.is_contiguous(t, source, "C") else "C"
+        )
+    result = array(t, source, arrays.dtype_named(t, dtype), copy=always, order=order)
     return result if isinstance(a, Array) else arrays.element(t, result)
 
 

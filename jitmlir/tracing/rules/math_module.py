@@ -13,7 +13,7 @@ from jitmlir.tracing import integers, iteration, numbers
 from jitmlir.tracing.rules.builtins import plain_number
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import PYTHON_NUMBERS, Scalar, Unsupported, kind_of
+from jitmlir.tracing.values import MISSING, PYTHON_NUMBERS, Scalar, Unsupported, kind_of
 
 #: Each function's op, and how many arguments that takes.
 _OF_FLOATS = {
@@ -56,9 +56,9 @@ for _prefix, _table in (("math", _OF_FLOATS), ("np", _NEVER_RAISING)):
 
 
 @rule(math.log)
-def log(t: Trace, x: Any, base: Any = None, /) -> Any:
+def log(t: Trace, x: Any, base: Any = MISSING, /) -> Any:
     natural = functools.partial(_of_floats, math.log, "math.log", 1, t)
-    return natural(x) if base is None else numbers.operate(t, operator.truediv, natural(x), natural(base))
+    return natural(x) if base is MISSING else numbers.operate(t, operator.truediv, natural(x), natural(base))
 
 
 def _test(function: Callable[[float], bool], t: Trace, x: Any, /) -> Any:
@@ -69,9 +69,9 @@ def _test(function: Callable[[float], bool], t: Trace, x: Any, /) -> Any:
 
 
 def _rounded(function: Callable[[float], int], t: Trace, x: Any, /) -> Any:
-    x = _number(t, x)
     if function is math.trunc and not issubclass(kind_of(x) or object, PYTHON_NUMBERS):
-        raise Unsupported("math.trunc of a NumPy scalar")
+        raise Unsupported("math.trunc of anything but a Python number")
+    x = _number(t, x)
     return numbers.to_int(t, x if kind_of(x) in PYTHON_NUMBERS else numbers.as_float(t, x), function)
 
 

@@ -21,7 +21,8 @@ from jitmlir.tracing.values import INT_MAX, MISSING, Array, Unsupported, WillRai
 
 
 def _axes(t: Trace, a: Array, axis: Any) -> tuple[int, ...]:
-    if isinstance(axis, list) or (axis is not None and not a.ndim):
+    axis = registry.constant(t, axis, "an axis")
+    if isinstance(axis, list | range) or (axis is not None and not a.ndim):
         raise Unsupported("a list of axes, or an axis of a scalar")
     return tuple(range(a.ndim)) if axis is None else tuple(sorted(arrays.axes_named(t, axis, a.ndim)))
 
@@ -41,7 +42,10 @@ def _deliver(
 ) -> Any:
     """Return a reduced tensor as NumPy does. `order` is of the input's axes."""
     kept = [axis for axis in range(a.ndim) if axis not in axes]
-    if registry.constant(t, keepdims, "keepdims="):
+    keepdims = registry.constant(t, keepdims, "keepdims=")
+    if type(keepdims) is not bool and (type(keepdims) is not int or keepdims not in (0, 1)):
+        raise Unsupported(f"keepdims={keepdims!r}")
+    if keepdims:
         shape = tuple(1 if axis in axes else extent for axis, extent in enumerate(a.shape))
         value = t.b.view(value, tuple(maps.identity(shape)[axis] for axis in kept), shape)
     else:
@@ -75,6 +79,8 @@ def reduce(
     a = creation.as_array(t, a)
     axes, wanted = _axes(t, a, axis), None if dtype is None else arrays.dtype_named(t, dtype)
     wanted = arrays.supported(attempt(ufunc.reduce, np.zeros(1, a.dtype), dtype=wanted).dtype)
+    if initial is not MISSING and ufunc is np.multiply and wanted.kind == "f":
+        raise Unsupported("a product of floats with initial=")  # it would be multiplied in last, not first
     if initial is MISSING and ufunc.identity is None:
         _refuse_empty(t, a, axes, ufunc.reduce)
     value = t.b.reduce(arrays.tensor(t, a, wanted), name, axes)

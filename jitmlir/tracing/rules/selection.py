@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from jitmlir.ir import types
-from jitmlir.ir.types import BOOL, DType
+from jitmlir.ir.types import BOOL, FLOAT32, DType
 from jitmlir.tracing import integers, numbers
 from jitmlir.tracing.rules import arrays, creation, registry, ufuncs
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import MISSING, Array, Unsupported, attempt, kind_of
+from jitmlir.tracing.values import MISSING, Array, Scalar, Unsupported, attempt, kind_of
 
 
 def promoted(*operands: Any) -> DType:
@@ -25,14 +25,9 @@ def promoted(*operands: Any) -> DType:
 @rule(np.result_type)
 def result_type(t: Trace, *operands: Any) -> Any:
     def stand_in(value: Any) -> Any:
-        kind = kind_of(value)
-        return (
-            value.dtype
-            if isinstance(value, Array)
-            else kind()
-            if kind
-            else registry.constant(t, value, "a dtype")
-        )
+        if isinstance(value, Array):
+            return value.dtype
+        return value.kind() if isinstance(value, Scalar) else registry.constant(t, value, "a dtype")
 
     return attempt(np.result_type, *map(stand_in, operands))
 
@@ -47,7 +42,11 @@ def where(t: Trace, condition: Any, x: Any, y: Any, /) -> Any:
             raise Unsupported(f"np.where with an int that {dtype} may not hold")
     shape = arrays.broadcast_shapes(t, [arrays.shape_of(value) for value in operands])
     values = [
-        arrays.read(t, value, one, shape) for value, one in zip(operands, (BOOL, dtype, dtype), strict=True)
+        # Unlike a ufunc, it rounds an int to float32 directly, and not by way of a double.
+        t.b.cast(t.ir(value), one)
+        if kind_of(value) is int and one == FLOAT32
+        else arrays.read(t, value, one, shape)
+        for value, one in zip(operands, (BOOL, dtype, dtype), strict=True)
     ]
     return arrays.holding(t, t.b.elementwise("np.where", values), shape, arrays.memory_order(operands, shape))
 
@@ -108,11 +107,12 @@ def round_(t: Trace, a: Any, decimals: Any = 0, out: Any = None) -> Any:
         a.dtype.kind != "f"
         or type(decimals) is not int
         or abs(decimals) > 22
-        or (out is not None and decimals)
+        or (out is not None and (decimals or arrays.shape_of(out) != a.shape))
     ):
-        raise Unsupported("np.round of integers to tens, to very many decimals, or to decimals with out=")
+        raise Unsupported("np.round of integers to tens, to very many decimals, or with an unusual out=")
     if not decimals:
         return ufuncs.apply(t, np.rint, (a,), ufuncs.destination(out))
     there, back = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
     scale = 10.0 ** abs(decimals)
-    return ufuncs.apply(t, back, (ufuncs.apply(t, np.rint, (ufuncs.apply(t, there, (a, scale)),)), scale))
+    whole = ufuncs.apply(t, np.rint, (ufuncs.apply(t, there, (a, scale)),))
+    return ufuncs.apply(t, back, (whole, scale), creation.new_like(None, t, a, order="A") if a.ndim else None)

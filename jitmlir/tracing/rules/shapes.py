@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -28,8 +29,14 @@ _ATTRIBUTES: dict[str, Callable[[Trace, Any], Any]] = {
 }
 for _name, _getter in _ATTRIBUTES.items():
     member(np.generic, _name, is_property=True)(_getter)
+
+
+def _attribute_of(name: str, t: Trace, /, a: Any) -> Any:
+    return _ATTRIBUTES[name](t, creation.operand(t, a))
+
+
 for _name in ("shape", "ndim", "size"):
-    rule(getattr(np, _name))(lambda t, a, *, _get=_ATTRIBUTES[_name]: _get(t, creation.operand(t, a)))
+    rule(getattr(np, _name))(functools.partial(_attribute_of, _name))
 
 
 def _array(t: Trace, a: Any) -> Array:
@@ -102,6 +109,7 @@ def flip(t: Trace, m: Any, axis: Any = None) -> Any:
 @rule(np.broadcast_to)
 def broadcast_to(t: Trace, array: Any, shape: Any) -> Array:
     array, shape = creation.as_array(t, array), creation.shape_named(t, shape)
+    arrays.refuse_huge(array.dtype, shape)
     arrays.require_broadcast(t, array.shape, shape)
     view = arrays.broadcast(array, shape)
     view.writeable = False
@@ -176,7 +184,7 @@ def reshape(t: Trace, a: Any, /, shape: Any, order: Any = "C") -> Array:
         return _reshaped(t, a, shape)
     shape = registry.constant(t, shape, "a shape")
     return _reversed_axes(
-        _reshaped(t, _reversed_axes(a), shape[::-1] if isinstance(shape, tuple | list) else shape)
+        _reshaped(t, _reversed_axes(a), shape[::-1] if isinstance(shape, Sequence) else shape)
     )
 
 

@@ -18,9 +18,10 @@ from jitmlir.tracing import exits, integers, joins, numbers
 from jitmlir.tracing.rules import arrays, creation, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Scalar, Unsupported, WillRaise, attempt, kind_of
+from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Scalar, Unsupported, attempt, kind_of
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
 
 #: NumPy computes an array to one of these powers without `pow`, and so with other special values.
 _PLAIN_POWERS: dict[float, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal, 1: np.positive}
@@ -35,8 +36,12 @@ def op_name(t: Trace, ufunc: np.ufunc) -> str:
     return name
 
 
+def only_output(out: Any) -> Any:
+    """As a keyword, a ufunc's `out` may be a tuple with an array for each output."""
+    return out[0] if type(out) is tuple and len(out) == 1 else out
+
+
 def destination(out: Any) -> Array | None:
-    (out,) = out if type(out) is tuple and len(out) == 1 else (out,)
     if out is not None and not isinstance(out, Array):
         raise Unsupported("an out= that is not a plain array")
     return out
@@ -47,6 +52,8 @@ def call(
 ) -> Any:
     if len(args) == ufunc.nin + 1 and out is None:
         args, out = args[:-1], args[-1]
+    else:
+        out = only_output(out)
     if len(args) != ufunc.nin:
         raise Unsupported(f"{ufunc.__name__} with {len(args)} arguments")
     wanted = None if dtype is None else arrays.dtype_named(t, dtype)
@@ -88,10 +95,18 @@ def _settled_exponent(t: Trace, base: Array, exponent: Any) -> Any:
     return t.settled(exponent)
 
 
+def _is_huge(value: Any) -> bool:
+    return type(value) is int and not INT_MIN <= value <= INT_MAX
+
+
 def _loop_dtypes(
     t: Trace, ufunc: np.ufunc, operands: Sequence[Any], out: Array | None, dtype: DType | None, casting: str
 ) -> list[DType]:
     weak = [kind_of(x) in (int, float) for x in operands]
+    if any(weak) and casting not in ("same_kind", "unsafe"):  # asking NumPy about these can crash it
+        raise Unsupported(f"casting={casting!r} with a Python number")
+    if (all(weak) or ufunc in _LOGICAL) and any(_is_huge(x) for x in operands):
+        raise Unsupported("an int of more than 64 bits")
     given: list[Any] = [
         kind_of(x) if is_weak and (dtype is not None or not all(weak)) else arrays.dtype_of(x)
         for x, is_weak in zip(operands, weak, strict=True)
@@ -144,9 +159,11 @@ def _build(
 
 
 def _refuse_negative(t: Trace, exponent: Any, value: Value, shape: Index) -> None:
-    if 0 in shape or arrays.dtype_of(exponent).kind != "i":
+    given = arrays.dtype_of(exponent)
+    is_unchanged = kind_of(exponent) is int or np.can_cast(given, value.dtype)
+    if 0 in shape or (is_unchanged and given.kind != "i"):
         return
-    if not isinstance(exponent, Array):
+    if is_unchanged and not isinstance(exponent, Array):
         negative = integers.outside_of(t, numbers.extent(t, exponent), 0, 2**63 - 1)
     else:
         negative = t.b.elementwise("np.less", (value, t.ir(0, value.dtype)), BOOL)
@@ -188,8 +205,4 @@ def construct_scalar(t: Trace, kind: type, value: Any = 0, /) -> Any:
         t.may_warn("cast")
         return Scalar(kind, converted)
 
-    if dtype.kind in "iu" and arrays.dtype_of(value).kind == "f" and kind_of(value) is not float:
-        return Scalar(kind, arrays.item(t, value, dtype))
-    if kind_of(value) is None:
-        raise WillRaise("converting something that is not a number")
     return numbers.computed(t, kind, [value], build)
