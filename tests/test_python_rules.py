@@ -209,6 +209,10 @@ def test_loop_idioms_compile_whole(function):
     assert_same(function, ramp())
 
 
+def test_the_square_root_of_a_nan_gives_no_warning():
+    assert_same(lambda a: (a[0] ** 0.5, float(a[1]) ** 0.5), np.full(2, np.nan))
+
+
 INTS = [0, 1, -1, -3, 7, 63, 2**31, 2**53 + 1, 2**62, -(2**63), 2**63 - 1]
 FLOATS = [0.0, -0.0, 1.0, 0.5, -2.5, 1e19, 1e308, math.inf, -math.inf, math.nan]
 

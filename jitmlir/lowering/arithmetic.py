@@ -79,7 +79,11 @@ def _overflow(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
 
 def _compare(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
     predicate = op.attrs["predicate"]
-    if x.is_float and x.lanes == 1 and mode.watches_flags and predicate[1:] in ("lt", "le", "gt", "ge"):
+    # LLVM may turn `x == -inf` into `x <= -inf`.
+    is_ordering = predicate[1:] in ("lt", "le", "gt", "ge") or any(
+        value.constant in (math.inf, -math.inf) for value in op.operands
+    )
+    if x.is_float and x.lanes == 1 and mode.watches_flags and is_ordering:
         # A plain one may become a `max` instruction, which signals on a quiet NaN.
         policy = x.fn.metadata(predicate, "fpexcept.maytrap")
         return x.fn.call("i1", f"llvm.experimental.constrained.fcmp.{mangled(x.type)}", x, y, *policy)
