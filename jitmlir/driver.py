@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import ast
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,8 @@ from jitmlir.lowering.llvm import Module
 from jitmlir.options import Options
 from jitmlir.passes import PIPELINE
 from jitmlir.passes.context import Context
-from jitmlir.runtime import capi, host, launch, library, linker, warnings
+from jitmlir.report.kernels import Kernel, kernels_in
+from jitmlir.runtime import host, launch, library, linker, warnings
 from jitmlir.runtime.program import Program
 from jitmlir.tracing import tracer
 from jitmlir.tracing.guards import Guards
@@ -38,24 +40,33 @@ class Compilation:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         earlier_pins: dict[Any, Any],
+        ignored: frozenset[int] = frozenset(),
     ) -> None:
+        """The arguments at the `ignored` positions are neither read nor guarded."""
+        self.kernels: list[Kernel] = []
+        self._ignored = ignored
         self.plain, self.options = plain, options
         self._args, self._kwargs, self._earlier_pins = args, kwargs, earlier_pins
         self.t = self._new_trace(careful=False)  # even if tracing fails, its guards say when it would again
 
     def _new_trace(self, careful: bool) -> Trace:
-        return Trace(Guards(self._args, self._kwargs), careful, self._earlier_pins, self.options.eager)
+        guards, options = Guards(self._args, self._kwargs), self.options
+        return Trace(guards, careful, self._earlier_pins, options.eager, may_call_python=not options.strict)
 
-    def compile(self, hits: array.array[int]) -> Program:
-        if reason := capi.broken_assumption():
-            raise Unsupported(f"jitmlir cannot run machine code here: {reason}")
-        target, traced = host.host_target(), self.trace()
+    def statement(self) -> ast.stmt | None:
+        """Where tracing stopped, in the outermost function."""
+        return self.t.frames[0].statement if self.t.frames else None
+
+    def compile(self, traced: Traced, otherwise: Callable[..., Any], hits: array.array[int]) -> Program:
+        """The program calls `otherwise` if Python must do the work after all."""
+        target = host.host_target()
         for stage in PIPELINE:
             self.run_passes(traced.function, target, stage)
+            self.kernels += kernels_in(traced.function.body) if stage == "linalg" else ()
         module, optimised = self.to_llvm(traced, target)
         code = library.link(linker.object_code(optimised, target), [ENTRY], module.imports())
         settings = launch.Settings(
-            self.plain, self.options.strict, self.options.threads, self._watches_flags(traced), hits
+            otherwise, self.options.strict, self.options.threads, self._watches_flags(traced), hits
         )
         return launch.assemble(self.t, traced, code, code[ENTRY], settings)
 
@@ -70,7 +81,7 @@ class Compilation:
     def _trace(self) -> Traced:
         try:
             with np.errstate(all="ignore"):
-                traced = tracer.trace(self.t, self.plain)
+                traced = tracer.trace(self.t, self.plain, self._ignored)
         except RecursionError:
             raise Unsupported("expressions or calls nested too deeply") from None
         if VERIFY_PASSES:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-import os
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
-from jitmlir.options import Options
+from jitmlir.options import Options, is_disabled
 
 if TYPE_CHECKING:
     from jitmlir.report.explain import Report
@@ -40,16 +39,15 @@ class Compiled(Generic[P, R]):
         self.cache_clear()
 
     def cache_info(self) -> CacheInfo:
-        versions = self._versions
-        if versions is None:
+        if self._versions is None:
             return CacheInfo(0, 0, 0)
-        return CacheInfo(max(versions.runs[0] - versions.compiles, 0), versions.compiles, 0)
+        workshop = self._versions.workshop
+        return CacheInfo(max(workshop.runs[0] - workshop.compiles, 0), workshop.compiles, 0)
 
     def cache_clear(self) -> None:
         """Forget every compiled version, and reset the counts."""
         self._versions: Specialisations | None = None
-        is_disabled = os.environ.get("JITMLIR_DISABLE", "0") not in ("", "0")
-        self._install(self.__wrapped__ if is_disabled else self._first_call)
+        self._install(self.__wrapped__ if is_disabled() else self._first_call)
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """The code for a call with these arguments, which is not made."""
@@ -58,25 +56,24 @@ class Compiled(Generic[P, R]):
         return Lowered(self._specialisations(), args, kwargs)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Report:
-        """Call the function once, and say what ran as which kernels, or why it ran in NumPy."""
+        """Call the function once, and say what ran as which kernels, and what was left to Python."""
         from jitmlir.report.explain import explain
 
-        report = explain(self._specialisations(), args, kwargs)
-        self(*args, **kwargs)
-        return report
+        return explain(self.__wrapped__, self.options, args, kwargs)
 
     def _specialisations(self) -> Specialisations:
         from jitmlir.specialisations import Specialisations
+        from jitmlir.versions import Workshop
 
         if self._versions is None:
-            self._versions = Specialisations(self.__wrapped__, self.options, self._install)
+            self._versions = Specialisations(self.__wrapped__, Workshop(self.options), self._install)
         return self._versions
 
     def _install(self, entry: Callable[..., R]) -> None:
         self.__call__ = entry
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._specialisations().entry(*args, **kwargs)
+        return self._specialisations().enter(*args, **kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         binds = instance is not None and hasattr(type(self.__wrapped__), "__get__")

@@ -8,6 +8,15 @@ from typing import Any, NamedTuple
 MAX_THREADS = 256
 
 
+#: The lesser x86-64 CPUs that `JITMLIR_CPU` may name, with the features that matter to the passes.
+X86_LEVELS = {
+    "x86-64": (),
+    "x86-64-v2": (),
+    "x86-64-v3": ("avx2", "fma"),
+    "x86-64-v4": ("avx2", "fma", "avx512f", "avx512bw"),
+}
+
+
 class Options(NamedTuple):
     strict: bool
     fastmath: bool
@@ -27,9 +36,15 @@ def checked(strict: Any, fastmath: Any, threads: Any, cache: Any, eager: Any, di
         isinstance(disable, list | tuple | set | frozenset) and all(isinstance(name, str) for name in disable)
     ):
         raise TypeError(f"disable must be a list of the names of passes, not {disable!r}")
+    if (cpu := os.environ.get("JITMLIR_CPU")) and cpu not in X86_LEVELS:
+        raise ValueError(f"JITMLIR_CPU must be one of {', '.join(X86_LEVELS)}, not {cpu!r}")
     from_environment = os.environ.get("JITMLIR_DISABLE_PASSES", "").replace(",", " ").split()
     passes = _passes("disable", disable) | _passes("JITMLIR_DISABLE_PASSES", from_environment)
     return Options(strict, fastmath, min(_threads(threads), MAX_THREADS), cache, frozenset(eager), passes)
+
+
+def is_disabled() -> bool:
+    return os.environ.get("JITMLIR_DISABLE", "0") not in ("", "0")
 
 
 def _threads(threads: Any) -> int:

@@ -41,6 +41,9 @@ OPS = {
     "func.report_flags": OpKind("func", None, pure=False),
     # Lets Python handle signals once enough `work` has added up, and leaves if a handler raises.
     "func.poll": OpKind("func", 0, pure=False),
+    # Calls back into Python with the first `passed` operands, of which it fills all but the first `reads`.
+    # Gives whether the result was not as expected; or, if it has an `exit`, leaves through that.
+    "func.call_python": OpKind("func", None, pure=False),
     "scf.if": OpKind("scf", 1, pure=False),
     # Runs its region once. Yields to it are how `break` and early `return` leave nested regions.
     "scf.scope": OpKind("scf", 0, pure=False),

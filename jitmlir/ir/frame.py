@@ -9,7 +9,7 @@ from __future__ import annotations
 from jitmlir.ir.core import Op
 
 #: The header.
-THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, REPORTER, ARENA, HEADER_CELLS = range(8)
+THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, REPORTER, CALLBACKS, ARENA, HEADER_CELLS = range(9)
 
 #: Exits that every function has: an assumption about the arguments failed; a Python exception is set;
 #: the plain function must run from the top.

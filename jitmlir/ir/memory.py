@@ -59,6 +59,10 @@ def effects(root: Op, with_exits: bool = True) -> Effects:
             *factors, product = matmul_places(op)
             reads += factors
             writes.append(product)
+        elif name == "func.call_python":
+            filled = op.operands[op.attrs["reads"] : op.attrs["passed"]]
+            reads += [whole(value) for value in op.operands if value not in filled]
+            writes += map(whole, filled)
         elif name.startswith("scf.") or (with_exits and name.startswith("func.")):
             reads += [whole(value) for value in op.operands if value.type.kind == "memref"]
             leaves |= name in _LEAVING or (name == "scf.yield" and op.attrs["to"] not in inside)

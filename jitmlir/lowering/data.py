@@ -162,3 +162,19 @@ def _matmul(e: Emitter, op: Op) -> None:
     steps = [0, 0, 0, *(access.stride(dim) * dtype.itemsize for access in accesses for dim in (0, 1))]
     arrays = (_words(e, list(map(e.number, numbers))) for numbers in ((1, m, k, n), steps))
     e.fn.call("void", f"numpy_matmul_{dtype.char}", pointers, *arrays, e.fn.constant("ptr", 0))
+
+
+@emits("func.call_python")
+def _call_python(e: Emitter, op: Op) -> Val:
+    fn, words = e.fn, []
+    for position, buffer in enumerate(op.operands[: op.attrs["passed"]]):
+        strides = [stride * buffer.dtype.itemsize for stride in buffer.type.strides]
+        facts = (buffer.dtype.num, int(position >= op.attrs["reads"]), len(strides), *buffer.shape, *strides)
+        words += [*e.parts(buffer), *map(e.number, facts)]
+    status = fn.call("i64", "jitmlir_call", e.cells, op.attrs["site"], op.attrs["passed"], _words(e, words))
+    with fn.when(status < 0, unlikely=True):
+        e.leave(frame.RAISED)
+    if "exit" in op.attrs:
+        with fn.when(status > 0, unlikely=True):
+            e.leave(op.attrs["exit"])
+    return status > 0

@@ -81,7 +81,7 @@ def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
     for op in inside:
         if op.name.startswith("scf.") and any(value.type.kind == "memref" for value in op.operands):
             return False
-        if op.name == "func.report_flags" or (
+        if op.name in ("func.report_flags", "func.call_python") or (
             op.name.startswith("func.exit") and (op.attrs["kind"] == "return" or not can_rerun)
         ):
             return False

@@ -8,7 +8,7 @@ from jitmlir.errors import FallbackError
 from jitmlir.ir import printer
 from jitmlir.passes import PIPELINE
 from jitmlir.runtime import host, linker
-from jitmlir.specialisations import Specialisations, fallback_for
+from jitmlir.specialisations import Specialisations
 from jitmlir.tracing.values import Unsupported
 
 STAGES = (*PIPELINE, "llvm", "asm")
@@ -16,11 +16,16 @@ STAGES = (*PIPELINE, "llvm", "asm")
 
 class Lowered:
     def __init__(self, versions: Specialisations, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._compilation, self._target = versions.compilation(args, kwargs), host.host_target()
+        self._compilation, self._target = (
+            versions.compilation(versions.plain, args, kwargs),
+            host.host_target(),
+        )
         try:
             self._traced = self._compilation.trace()
         except Unsupported as problem:
-            raise FallbackError(*fallback_for(problem, versions.plain)) from None
+            raise FallbackError(
+                *versions.workshop.note_fallback(problem, getattr(versions.plain, "__code__", None))
+            ) from None
         self._texts = {}
         for stage in PIPELINE:
             self._compilation.run_passes(self._traced.function, self._target, stage)

@@ -8,14 +8,7 @@ import os
 import llvmlite.binding as llvm
 
 from jitmlir.ir.target import Target
-
-#: The lesser x86-64 CPUs that `JITMLIR_CPU` may name, with the features that matter to the passes.
-_X86_LEVELS = {
-    "x86-64": (),
-    "x86-64-v2": (),
-    "x86-64-v3": ("avx2", "fma"),
-    "x86-64-v4": ("avx2", "fma", "avx512f", "avx512bw"),
-}
+from jitmlir.options import X86_LEVELS
 
 
 def _cache_bytes(index: int, default: int) -> int:
@@ -34,10 +27,10 @@ def target_for(cpu: str | None) -> Target:
     present = {name for name, enabled in detected.items() if enabled}
     if cpu is None:
         cpu, features = llvm.get_host_cpu_name(), detected.flatten()
-    elif triple.startswith("x86_64") and cpu in _X86_LEVELS and present.issuperset(_X86_LEVELS[cpu]):
-        present, features = set(_X86_LEVELS[cpu]), ""
+    elif triple.startswith("x86_64") and cpu in X86_LEVELS and present.issuperset(X86_LEVELS[cpu]):
+        present, features = set(X86_LEVELS[cpu]), ""
     else:
-        raise ValueError(f"JITMLIR_CPU={cpu} is not one of {', '.join(_X86_LEVELS)} that this CPU can run")
+        raise ValueError(f"JITMLIR_CPU={cpu} is not one of {', '.join(X86_LEVELS)} that this CPU can run")
     return Target(
         triple,
         cpu,

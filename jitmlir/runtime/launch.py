@@ -42,6 +42,8 @@ def assemble(t: Trace, traced: Traced, code: Any, entry: int, settings: Settings
         pool, workers = library.thread_pool(), settings.threads - 1
         program.step("set_cell", frame.THREADS, settings.threads)
         program.step("ensure", pool.started, workers, program.keep(functools.partial(pool.grow, workers)))
+    if traced.calls:
+        program.step("set_cell", frame.CALLBACKS, program.keep(traced.calls))
     if settings.watches_flags:
         reporter = functools.partial(warnings.report, traced.culprits, not traced.writes_outside)
         program.step("clear_flags", program.keep(reporter))

@@ -19,6 +19,7 @@ _METH_FASTCALL_WITH_KEYWORDS = 0x82
 _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
     ("dispatch", "jitmlir_report"): (dispatcher.generate, services.generate_report),
     ("jitmlir_parallel", "pool_state", "pool_worker"): (pool.generate,),
+    ("jitmlir_call",): (services.generate_call,),
     ("jitmlir_poll",): (services.generate_poll,),
     ("jitmlir_allocate",): (services.generate_allocate,),
 }

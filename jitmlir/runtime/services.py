@@ -83,3 +83,40 @@ def generate_allocate(module: Module) -> None:
     with fn.when(made.eq(0)):
         fn.ret(null)
     fn.ret(made.offset(capi.ARRAY_DATA).load("ptr"))
+
+
+def generate_call(module: Module) -> None:
+    """Call one of the frame's callbacks with views of some buffers. Gives its answer, or -1 if it raises.
+
+    Each buffer is described by its address, owner's cell, type number, writeability, rank, shape and strides.
+    """
+    fn = module.function("jitmlir_call", "i64", ["ptr", "i64", "i64", "ptr"], exported=True)
+    cells, site, count, descriptions = fn.args
+    flags = cells.offset(frame.FLAGS, "i64")  # NumPy would clear ours, and leave its own
+    flags.store(flags.load("i64") | fn.call("i32", "PyUFunc_getfperr").cast("zext", "i64"))
+    verdict, words, done = fn.variable(fn.index(-1)), fn.variable(descriptions), fn.label()
+    with _holding_the_gil(cells):
+        views = fn.call("ptr", "PyTuple_New", count)
+        fn.jump_if(views.eq(0), done)
+        with fn.count(count) as position:
+            owner, number, writeable, rank = (words.get().offset(n, "i64").load("i64") for n in range(1, 5))
+            dtype = fn.call("ptr", "PyArray_DescrFromType", number.cast("trunc", "i32"))
+            view = new_array(
+                dtype, rank, words.get().offset(5, "i64"), words.get().load("ptr"), writeable * capi.WRITEABLE
+            )
+            fn.call("void", "Py_DecRef", dtype)
+            fn.jump_if(view.eq(0), done)
+            fn.call("i32", "PyTuple_SetItem", views, position, view)
+            base = cells.offset(owner, "i64").load("ptr")
+            fn.call("void", "Py_IncRef", base)
+            fn.jump_if(fn.call("i32", "PyArray_SetBaseObject", view, base) < 0, done)
+            words.set(words.get().offset(rank * 2 + 5, "i64"))
+        callback = fn.call("ptr", "PyList_GetItem", cells.offset(frame.CALLBACKS, "i64").load("ptr"), site)
+        answer = fn.call("ptr", "PyObject_CallObject", callback, views)
+        fn.jump_if(answer.eq(0), done)
+        verdict.set(fn.call("i64", "PyLong_AsLongLong", answer))
+        fn.call("void", "Py_DecRef", answer)
+        fn.start(done)
+        fn.call("void", "Py_DecRef", views)
+    fn.call("i32", "PyUFunc_getfperr")
+    fn.ret(verdict.get())

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing import expressions, joins, outside, source, statements
+from jitmlir.tracing import expressions, joins, origin, outside, statements
 from jitmlir.tracing.frames import Definition, Frame
 from jitmlir.tracing.guards import Source
-from jitmlir.tracing.rules import registry, ufuncs
+from jitmlir.tracing.rules import opaque, registry, ufuncs
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     MISSING,
@@ -54,7 +54,7 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     if isinstance(function, Symbolic) or not callable(function):
         raise WillRaise("calling something that is not callable")
     if function in t.eager:
-        raise Unsupported(f"{_name(function)} is listed in eager=")
+        return opaque.call(t, function, args, kwargs, f"{_name(function)} is listed in eager=")
     rule = registry.FUNCTIONS.get(function)
     if rule is None and isinstance(function, np.ufunc):
         rule, args = registry.Rule(ufuncs.call), [function, *args]
@@ -66,7 +66,7 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
         return attempt(function, *args, **kwargs)
     if registry.is_pure(function):
         return registry.fold(t, function, args, kwargs)
-    raise Unsupported(f"a call to {_name(function)}")
+    return opaque.call(t, function, args, kwargs, f"a call to {_name(function)}")
 
 
 def _name(function: Any) -> str:
@@ -116,7 +116,7 @@ def enter(
     """A frame for a call to a real function, and its arguments by name."""
     guards = t.guards
     code = guards.check("identity", guards.fetch(function, "__code__"))
-    definition = _definition(source.find(code, function.value.__globals__), code.co_filename)
+    definition = _definition(origin.definition_of(code, function.value.__globals__), code.co_filename)
 
     def defaults() -> Sequence[Any]:
         found = outside.wrap(t, guards.fetch(function, "__defaults__"))

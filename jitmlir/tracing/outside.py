@@ -174,6 +174,7 @@ def opened(t: Trace, value: Any) -> Any:
 
 def free_variable(t: Trace, function: Source, name: str, is_global: bool = False) -> Any:
     guards, code = t.guards, function.value.__code__
+    t.free_names.add(name)
     if name in code.co_freevars and not is_global:
         cell = guards.fetch(guards.fetch(function, "__closure__"), "tuple_item", code.co_freevars.index(name))
         found = wrap(t, guards.fetch(cell, "contents"))
@@ -190,6 +191,7 @@ def free_variable(t: Trace, function: Source, name: str, is_global: bool = False
 
 
 def module_attribute(t: Trace, module: types.ModuleType, name: str) -> Any:
+    t.free_names.update([name] if module not in (np, math) else [])
     found = wrap(t, t.guards.fetch(t.guards.constant(vars(module)), "item", name))
     if found is MISSING and "__getattr__" in vars(module):
         raise Unsupported(f"{module.__name__}.{name}")

@@ -33,12 +33,18 @@ class Hint(NamedTuple):
 
 class Trace:
     def __init__(
-        self, guards: Guards, careful: bool, earlier_pins: dict[Any, Any], eager: frozenset[Any]
+        self,
+        guards: Guards,
+        careful: bool,
+        earlier_pins: dict[Any, Any],
+        eager: frozenset[Any],
+        may_call_python: bool,
     ) -> None:
         self.guards = guards
         self.careful = careful  # report floating-point flags after every operation, since that may raise
         self.earlier_pins = earlier_pins  # by path: the values that numbers were first pinned to
-        self.eager = eager
+        self.eager, self.may_call_python = eager, may_call_python
+        self.free_names: set[str] = set()  # the globals and closure variables that were read
         self.b = Builder()
         self.prelude: list[Op] = []
         self.inputs: dict[Source, Value] = {}

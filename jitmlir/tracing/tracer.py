@@ -23,6 +23,7 @@ from jitmlir.tracing.rules import (  # noqa: F401 - importing a module registers
     reductions,
     shapes,
 )
+from jitmlir.tracing.rules.opaque import Callback
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Diverged, Method, Outside, Unsupported
 
@@ -40,11 +41,12 @@ class Traced(NamedTuple):
     exits: list[Exit]  # from `frame.FIRST_EXIT` on
     writes_outside: bool
     culprits: list[Culprit]  # a `func.report_flags` names one by its position
+    calls: list[Callback]  # as does a `func.call_python`
 
 
-def trace(t: Trace, plain: Any) -> Traced:
+def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced:
     with suppress(Diverged):
-        _run(t, plain)
+        _run(t, plain, ignored)
     name = getattr(plain, "__name__", "function").strip("<>")
     function = Op("func.func", attrs={"name": name}, regions=[Region(t.inputs.values(), t.prelude + t.b.ops)])
     _splice_setups(function)
@@ -53,12 +55,13 @@ def trace(t: Trace, plain: Any) -> Traced:
     _replace_pinned_inputs(t, function)
     if t.careful:
         _hold_in_place(function)
-    return Traced(function, _number_exits(function), writes_outside, _culprits(function))
+    callbacks = _finish_calls(function)
+    return Traced(function, _number_exits(function), writes_outside, _culprits(function), callbacks)
 
 
-def _run(t: Trace, plain: Any) -> None:
+def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
     guards = t.guards
-    values = [outside.wrap(t, source) for source in guards.arguments]
+    values = [None if n in ignored else outside.wrap(t, source) for n, source in enumerate(guards.arguments)]
     args, kwargs = (
         values[: guards.positional],
         dict(zip(guards.keywords, values[guards.positional :], strict=True)),
@@ -161,6 +164,25 @@ def _hold_in_place(function: Op) -> None:
                 op.name, op.operands, op.attrs = "arith.opaque", [result], {}
             b.ops.append(op)
         region.ops = b.ops
+
+
+def _finish_calls(function: Op) -> list[Callback]:
+    """An exit keeps nests apart, so a call takes over the one that checks its result if it can."""
+    found = [op for op in function.walk() if op.name == "func.call_python"]
+    if not found:
+        return []
+    memory = Memory(function)
+    written = {root for place in effects(function).writes for root in memory.roots(place.access.base)}
+    for region in function.all_regions():
+        for op in [op for op in region.ops if op.name == "func.exit_if"]:
+            if (call := op.operands[0].producer("func.call_python")) and op.attrs["exit"].result is None:
+                call.attrs["exit"] = op.attrs["exit"]
+                region.ops.remove(op)
+    for site, call in enumerate(found):
+        # It may raise, so it counts as reading all the writes that the caller could then see.
+        call.operands += [argument for argument in function.body.args if argument in written]
+        call.attrs["site"] = site
+    return [call.attrs.pop("callback") for call in found]
 
 
 def _number_exits(function: Op) -> list[Exit]:

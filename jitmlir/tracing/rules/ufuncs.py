@@ -15,7 +15,7 @@ from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, DType
 from jitmlir.tracing import exits, integers, joins, numbers
-from jitmlir.tracing.rules import arrays, creation, registry
+from jitmlir.tracing.rules import arrays, creation, opaque, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Scalar, Unsupported, attempt, kind_of
@@ -69,7 +69,12 @@ def apply(
     casting: str = "same_kind",
     by_operator: Callable[..., Any] | None = None,
 ) -> Any:
-    op_name(t, ufunc)
+    try:
+        op_name(t, ufunc)
+    except Unsupported as problem:
+        if out is not None or dtype is not None:
+            raise
+        return opaque.call(t, by_operator or ufunc, operands, {}, str(problem), ufunc)
     operands = [creation.operand(t, value) for value in operands]
     only_numbers = out is None and all(map(kind_of, operands))
 

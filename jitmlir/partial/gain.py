@@ -1,0 +1,48 @@
+"""How much time machine code would save on one run of a trace, roughly."""
+
+from __future__ import annotations
+
+from jitmlir.dialects.expansion import traits
+from jitmlir.ir import affine, maps
+from jitmlir.ir.core import Op, Value
+from jitmlir.tracing.trace import Trace
+
+# All in nanoseconds.
+_OUR_CALL, _NUMPY_CALL, _NUMPY_REDUCTION, _SCALAR_OP, _CALL_BACK = 500, 500, 2000, 40, 2500
+_PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
+
+_UNKNOWN_ITERATIONS = 1000
+
+
+def saving(t: Trace, function: Op) -> float:
+    def of(op: Op) -> float:
+        if op.regions:
+            return _iterations(t, op) * sum(of(inner) for region in op.regions for inner in region.ops)
+        if op.name in ("tensor.write", "tensor.reduce"):
+            return (_NUMPY_CALL if op.name == "tensor.write" else _NUMPY_REDUCTION) + _traffic(op.operands[0])
+        if op.name == "func.call_python":
+            copied = op.operands[op.attrs["reads"] : op.attrs["passed"]] if op.attrs["copies"] else []
+            return -_CALL_BACK - sum(map(_traffic, copied))
+        if op.name.startswith("np.") and op.result.shape:
+            return maps.volume(op.result.shape) * (traits(op).cost - 1) * _PER_UNIT_OF_COST
+        if op.name.startswith("func.exit"):  # the arrays that leave must be written whoever does it
+            return -sum(_traffic(value) for value in op.operands if value.producer("memref.alloc")) * (
+                op.name == "func.exit"
+            )
+        return _SCALAR_OP * op.name.startswith(
+            ("np.", "math.", "memref.load", "memref.store", "arith.excuse", "scf.yield")
+        )
+
+    return of(function) - _OUR_CALL
+
+
+def _traffic(value: Value) -> float:
+    return maps.volume(value.shape) * value.dtype.itemsize * _PER_BYTE
+
+
+def _iterations(t: Trace, op: Op) -> float:
+    if op.name != "scf.for":
+        return {"scf.while": _UNKNOWN_ITERATIONS, "scf.if": 0.5}.get(op.name, 1)
+    hints = [t.hint(-bound) for bound in affine.lower_bounds(-op.attrs["count"], keep=t.hints.__contains__)]
+    most = min((hint.value for hint in hints if hint), default=_UNKNOWN_ITERATIONS)
+    return float(max(most, 0) if most < 1 << 31 else _UNKNOWN_ITERATIONS)

@@ -1,0 +1,318 @@
+"""Rewrites a function so that each statement first asks whether a compiled region can stand in for it.
+
+    if not out and site.on:
+        out = site.enter(a, b)      # None, or the results of this statement and perhaps of later ones
+    if out:
+        y, out = out
+    else:
+        y = a * b + 1
+
+So whatever is not compiled runs as it was written, in the function's own frame.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+import itertools
+import types
+from collections import Counter
+from typing import Any
+
+from jitmlir.partial import scope, stretches, syntax
+from jitmlir.partial.sites import CallSite, Home, Site, Switch
+from jitmlir.partial.splitting import Splitter
+from jitmlir.partial.stretches import Member
+from jitmlir.partial.syntax import assign, load, placed
+from jitmlir.tracing.origin import Origin, definition_of
+from jitmlir.tracing.values import Unsupported
+from jitmlir.versions import Workshop
+
+_OUT, _RETURNED = ".out", ".returned"
+
+_TRACEABLE = (
+    ast.Assign,
+    ast.AugAssign,
+    ast.AnnAssign,
+    ast.Expr,
+    ast.If,
+    ast.For,
+    ast.While,
+    ast.Return,
+    ast.Assert,
+    ast.Pass,
+)
+_NEVER_TRACED = (
+    ast.Yield,
+    ast.YieldFrom,
+    ast.Await,
+    ast.Delete,
+    ast.Global,
+    ast.Nonlocal,
+    ast.Try,
+    ast.With,
+    *syntax.SCOPES,
+)
+
+#: A longer run is cut, since each of its sites may trace all that follows.
+_LONGEST_RUN = 100
+
+
+class Residual:
+    def __init__(self, code: types.CodeType, switches: list[Switch]) -> None:
+        self.code, self._switches = code, switches
+
+    def is_useful(self) -> bool:
+        return any(switch.is_useful() for switch in self._switches)
+
+    def like(self, function: Any) -> Any:
+        twin = types.FunctionType(
+            self.code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+        )
+        twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
+        return twin
+
+
+def rewrite(code: types.CodeType, namespace: dict[str, Any], workshop: Workshop) -> Residual | None:
+    """None if the function cannot be rewritten, or has nothing that could gain by it."""
+    try:
+        node = definition_of(code, namespace)
+        return (
+            _Rewriter(node, code, namespace, workshop).residual() if syntax.can_be_rewritten(node) else None
+        )
+    except (Unsupported, RecursionError):
+        return None
+
+
+class _Rewriter:
+    def __init__(
+        self,
+        node: ast.FunctionDef | ast.Lambda,
+        code: types.CodeType,
+        namespace: dict[str, Any],
+        workshop: Workshop,
+    ) -> None:
+        self.node, self.code, self.constants = node, code, syntax.Constants()
+        body = node.body if isinstance(node, ast.FunctionDef) else placed([ast.Return(node.body)], node.body)
+        declarations = [
+            part for part in syntax.own_nodes(body) if isinstance(part, ast.Global | ast.Nonlocal)
+        ]
+        variables = scope.assigned(body).union(scope.parameters(node), code.co_freevars)
+        shared = scope.seen_elsewhere(body).union(code.co_freevars)
+        rebound = {
+            name
+            for part in ast.walk(node)
+            if isinstance(part, ast.Global | ast.Nonlocal)
+            for name in part.names
+        }
+        self.splitter = Splitter(namespace, variables, variables.difference(rebound, code.co_freevars))
+        self.declarations: list[ast.stmt] = list(declarations)
+        self.body = self.splitter.block(body)
+        self.liveness = scope.Liveness(self.body, always=shared)
+        self.outliving = frozenset(code.co_cellvars).union(*(part.names for part in declarations))
+        self.home = Home(code, namespace, variables.union(self.splitter.temporaries), workshop, rewrite)
+        self.switches: list[Switch] = []
+
+    def residual(self) -> Residual | None:
+        body = self._block(self.body, in_loop=False)
+        if not self.switches:
+            return None
+        node = syntax.definition(
+            self.code.co_name, [], [*self.declarations, assign(_OUT, ast.Constant(None)), *body], self.node
+        )
+        node.args = _bare(self.node.args)
+        # The sites in a nested declaration's block read its names first, which the compiler would refuse.
+        for part in syntax.own_nodes(body):
+            for owner, field in syntax.blocks(part) if isinstance(part, ast.stmt) else ():
+                setattr(owner, field, _without_declarations(getattr(owner, field)))
+        node.body[len(self.declarations) :] = _without_declarations(node.body[len(self.declarations) :])
+        code = self.constants.bound(syntax.compile_function(node, self.code, self.code.co_freevars))
+        if code.co_freevars != self.code.co_freevars:
+            return None
+        code = _with_original_functions(code, self.code)
+        constants = (*code.co_consts, Origin(self.node))
+        return Residual(code.replace(co_consts=constants, co_qualname=self.code.co_qualname), self.switches)
+
+    def _can_join_a_region(self, statement: ast.stmt) -> bool:
+        if not isinstance(statement, _TRACEABLE) or syntax.leaves_its_loop(statement):
+            return False
+        parts = list(syntax.own_nodes([statement]))
+        # A region that returns hands over no variable, and one in a `try` may be needed yet.
+        can_return = (
+            not self.outliving and self.liveness.on_error[statement] == self.liveness.on_error[self.body[0]]
+        )
+        is_bare_annotation = any(isinstance(part, ast.AnnAssign) and part.value is None for part in parts)
+        refused = _NEVER_TRACED if can_return else (*_NEVER_TRACED, ast.Return)
+        return not is_bare_annotation and not any(isinstance(part, refused) for part in parts)
+
+    def _block(self, block: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
+        result: list[ast.stmt] = []
+        for can_join, group in itertools.groupby(block, self._can_join_a_region):
+            statements = list(group)
+            for start in range(0, len(statements), _LONGEST_RUN):
+                run = statements[start : start + _LONGEST_RUN]
+                result += (
+                    self._run(run, in_loop)
+                    if can_join
+                    else [s for one in run for s in self._in_python(one, in_loop)]
+                )
+        return result
+
+    def _run(self, run: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
+        members = [Member.of(statement, self.liveness) for statement in run]
+        result: list[ast.stmt] = []
+        sites: list[Site | None] = []
+        for position, (member, inputs) in enumerate(
+            zip(members, stretches.inputs(members, self.home.variables), strict=True)
+        ):
+            statement, site = member.statement, None
+            if self.splitter.has_work(statement):
+                site = Site(self.home, members[position:], sorted(inputs), sites, position)
+                self.switches.append(site)
+                result += placed([self._entry(site)], statement)
+            sites.append(site)
+            written = self._in_python(statement, in_loop)
+            if not any(sites):
+                result += written
+                continue
+            names = [_RETURNED] * member.may_return + [*member.outputs, _OUT]
+            delivery: list[ast.stmt] = [ast.Assign([syntax.store(names)], load(_OUT))]
+            if member.may_return:
+                delivery.append(
+                    ast.If(
+                        load(_RETURNED),
+                        [ast.Return(ast.Subscript(load(_RETURNED), ast.Constant(0), ast.Load()))],
+                        [],
+                    )
+                )
+            result += placed([ast.If(load(_OUT), delivery + self._releases(statement), written)], statement)
+        return result
+
+    def _call(self, site: Site) -> ast.expr:
+        return ast.Call(self.constants.member(site, "enter"), list(map(load, site.parameters)), [])
+
+    def _entry(self, site: Site) -> ast.stmt:
+        """An input that is not bound may be one that the statements would never have read."""
+        unbound = ast.ExceptHandler(self.constants.member(site, "unbound"), None, [ast.Pass()])
+        inputs = ast.Try(
+            [ast.Expr(ast.Tuple(list(map(load, site.parameters)), ast.Load()))],
+            [unbound],
+            [assign(_OUT, self._call(site))],
+            [],
+        )
+        is_due = ast.BoolOp(
+            ast.And(), [self.constants.member(site, "on"), ast.UnaryOp(ast.Not(), load(_OUT))]
+        )
+        return ast.If(is_due, [inputs], [])
+
+    def _releases(self, statement: ast.stmt) -> list[ast.stmt]:
+        """A temporary has one use, after which it must not keep its array alive."""
+        names = [] if isinstance(statement, ast.If | ast.For | ast.While) else scope.used(statement)
+        return [
+            assign(name, ast.Constant(None)) for name in sorted(names) if name in self.splitter.temporaries
+        ]
+
+    def _in_python(self, statement: ast.stmt, in_loop: bool) -> list[ast.stmt]:
+        if isinstance(statement, syntax.SCOPES):
+            return [statement]
+        changed: Any = self._with_expression_sites(statement)
+        is_loop, first_switch = isinstance(statement, ast.For | ast.While), len(self.switches)
+        for owner, field in syntax.blocks(changed):
+            setattr(owner, field, self._block(getattr(owner, field), in_loop or is_loop))
+        if is_loop and not in_loop and self.switches[first_switch:]:
+            # Once none of its sites is of any use, a loop runs as fast as it was written.
+            assert isinstance(statement, ast.For | ast.While)
+            switch = Switch.over(self.switches[first_switch:])
+            changed.body = placed(
+                [ast.If(self.constants.member(switch, "on"), changed.body, copy.deepcopy(statement.body))],
+                statement,
+            )
+        return [
+            ast.fix_missing_locations(changed),
+            *([] if syntax.blocks(statement) else placed(self._releases(statement), statement)),
+        ]
+
+    def _with_expression_sites(
+        self, node: Any, bound: scope.Names = frozenset(), in_iterable: bool = False
+    ) -> Any:
+        """A copy in which calls may go to rewritten functions, and a comprehension's items to regions."""
+        if isinstance(node, syntax.SCOPES):
+            return node
+        changed = copy.copy(node)
+        if isinstance(node, syntax.COMPREHENSIONS):
+            bound |= scope.assigned(generator.target for generator in node.generators)
+        for field, value in ast.iter_fields(node):
+            inside = in_iterable or (isinstance(node, ast.comprehension) and field == "iter")
+            if isinstance(value, ast.AST):
+                setattr(changed, field, self._with_expression_sites(value, bound, inside))
+            elif (
+                isinstance(value, list)
+                and value
+                and isinstance(value[0], ast.AST | None)
+                and not isinstance(value[0], ast.stmt)
+            ):
+                setattr(
+                    changed,
+                    field,
+                    [item and self._with_expression_sites(item, bound, inside) for item in value],
+                )
+        if isinstance(node, syntax.COMPREHENSIONS) and not in_iterable:
+            field = "value" if isinstance(node, ast.DictComp) else "elt"
+            setattr(changed, field, self._item(getattr(node, field), getattr(changed, field), bound))
+        elif self.splitter.may_call_the_user(node):
+            site = CallSite(self.home)
+            self.switches.append(site)
+            chosen = ast.Call(self.constants.member(site, "choose"), [changed.func], [])
+            changed.func = ast.IfExp(self.constants.member(site, "on"), chosen, node.func)
+        return changed
+
+    def _item(self, item: ast.expr, otherwise: ast.expr, bound: scope.Names) -> ast.expr:
+        is_plain = not any(
+            isinstance(p, (ast.IfExp, ast.BoolOp, ast.NamedExpr, *syntax.COMPREHENSIONS, *_NEVER_TRACED))
+            for p in ast.walk(item)
+        )
+        if not (is_plain and self.splitter.has_work(item)):
+            return otherwise
+        name, nothing = f".item{len(self.switches)}", frozenset[str]()
+        member = Member(placed([assign(name, item)], item)[0], (name,), False, frozenset([name]), nothing)
+        site = Site(self.home, [member], sorted(scope.used(item) & (self.home.variables | bound)), [], 0)
+        self.switches.append(site)
+        found = ast.BoolOp(
+            ast.And(),
+            [self.constants.member(site, "on"), ast.NamedExpr(ast.Name(name, ast.Store()), self._call(site))],
+        )
+        return ast.IfExp(found, ast.Subscript(load(name), ast.Constant(0), ast.Load()), otherwise)
+
+
+def _bare(arguments: ast.arguments) -> ast.arguments:
+    """Defaults and annotations belong to the function object, not to its code."""
+    bare = copy.deepcopy(arguments)
+    bare.defaults, bare.kw_defaults = [], [None] * len(bare.kwonlyargs)
+    for argument in ast.iter_child_nodes(bare):
+        assert isinstance(argument, ast.arg)
+        argument.annotation = None
+    return bare
+
+
+def _without_declarations(block: list[ast.stmt]) -> list[ast.stmt]:
+    return [
+        ast.copy_location(ast.Pass(), s) if isinstance(s, ast.Global | ast.Nonlocal) else s for s in block
+    ]
+
+
+def _with_original_functions(code: types.CodeType, original: types.CodeType) -> types.CodeType:
+    """Nested functions keep their own code objects, so that their source is still found."""
+
+    def key(nested: types.CodeType) -> tuple[Any, ...]:
+        return nested.co_name, nested.co_firstlineno, nested.co_freevars
+
+    originals = {key(nested): nested for nested in syntax.nested_code(original)}
+    counts = Counter(map(key, syntax.nested_code(original)))
+
+    def restored(constant: Any) -> Any:
+        is_function = isinstance(constant, types.CodeType) and not constant.co_name.endswith(
+            ("comp>", "expr>")
+        )
+        return originals[key(constant)] if is_function and counts[key(constant)] == 1 else constant
+
+    return code.replace(co_consts=tuple(map(restored, code.co_consts)))

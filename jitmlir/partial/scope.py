@@ -1,0 +1,124 @@
+"""What is known of a function's variables from its syntax alone, in any Python at all."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+
+from jitmlir.partial import syntax
+
+Names = frozenset[str]
+
+_NONE: Names = frozenset()
+
+
+def _names(nodes: Iterable[ast.AST], context: type) -> Names:
+    return frozenset(
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+    )
+
+
+def used(node: ast.AST) -> Names:
+    """The variables whose values it may need, in nested scopes too."""
+    if isinstance(node, ast.Name):
+        return _NONE if isinstance(node.ctx, ast.Store) else frozenset([node.id])
+    found = _NONE.union(*map(used, ast.iter_child_nodes(node)))
+    if isinstance(node, ast.AugAssign):
+        return found | _names([node.target], ast.Store)
+    if isinstance(node, syntax.COMPREHENSIONS) and len(node.generators) == 1:
+        return found - assigned([node.generators[0].target]) | used(node.generators[0].iter)
+    return found
+
+
+def assigned(nodes: Iterable[ast.AST]) -> Names:
+    """The variables that these may bind or unbind in their own scope."""
+    own = list(syntax.own_nodes(nodes))
+    private = {part for node in own if isinstance(node, ast.comprehension) for part in ast.walk(node.target)}
+    names = set(_names((node for node in own if node not in private), ast.Store) | _names(own, ast.Del))
+    for node in own:
+        if isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(name := getattr(node, "name", None) or getattr(node, "rest", None), str):
+            names.add(name)
+    return frozenset(names)
+
+
+def seen_elsewhere(body: list[ast.stmt]) -> Names:
+    """Variables that code may read at any time: through a closure, as globals, or by name from the frame."""
+    own = list(syntax.own_nodes(body))
+    declared = {name for node in own if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+    deferred = [node for node in own if isinstance(node, (*syntax.SCOPES, ast.GeneratorExp))]
+    in_closures = [used(node) - _own_variables(node) for node in deferred]
+    # Libraries such as numexpr and pandas look up the names in a string among their caller's variables.
+    arguments = [part for node in own if isinstance(node, ast.Call) for part in node.args]
+    texts = [
+        part.value for part in arguments if isinstance(part, ast.Constant) and isinstance(part.value, str)
+    ]
+    never_read = assigned(body).difference(*map(used, body))
+    return never_read.union(declared, *in_closures, *(re.findall(r"\w+", text) for text in texts))
+
+
+def _own_variables(node: ast.AST) -> Names:
+    if not isinstance(node, ast.FunctionDef):
+        return _NONE
+    shared = {
+        name for part in ast.walk(node) if isinstance(part, ast.Global | ast.Nonlocal) for name in part.names
+    }
+    outside_the_body = used(node.args).union(*map(used, node.decorator_list))
+    return (assigned(node.body) | parameters(node)) - shared - outside_the_body
+
+
+def parameters(node: ast.FunctionDef | ast.Lambda) -> Names:
+    return frozenset(part.arg for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg))
+
+
+class Liveness:
+    """The variables that may yet be read after each statement of a block, and before the first."""
+
+    def __init__(self, body: list[ast.stmt], at_end: Names = _NONE, always: Names = _NONE) -> None:
+        self.after: dict[ast.stmt, Names] = {}
+        self.on_error: dict[ast.stmt, Names] = {}  # those that may be read if the statement raises
+        self._heads: dict[ast.stmt, Names] = {}
+        self.at_start = self._block(body, at_end, always, (_NONE, _NONE))
+
+    def _block(self, block: list[ast.stmt], live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
+        for statement in reversed(block):
+            self.after[statement], self.on_error[statement] = live | always, always
+            live = self._statement(statement, live, always, jumps)
+        return live
+
+    def _statement(self, node: ast.stmt, live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
+        if isinstance(node, ast.If):
+            return used(node.test).union(
+                *(self._block(arm, live, always, jumps) for arm in (node.body, node.orelse))
+            )
+        if isinstance(node, ast.For | ast.While):
+            each_time = node.test if isinstance(node, ast.While) else node.target
+            bound = assigned([node.target]) if isinstance(node, ast.For) else _NONE
+            head = (
+                self._block(node.orelse, live, always, jumps) | used(each_time) | self._heads.get(node, _NONE)
+            )
+            while self._heads.get(node) != head:
+                self._heads[node] = head
+                head |= self._block(node.body, head, always, (live, head)) - bound
+            return head | used(node.iter) if isinstance(node, ast.For) else head
+        if isinstance(node, ast.Break | ast.Continue):
+            return jumps[isinstance(node, ast.Continue)]
+        if isinstance(node, ast.Return | ast.Raise):
+            return used(node)
+        if isinstance(node, ast.Assign):
+            return used(node) | (live - _surely_bound(node.targets))
+        # In `try` and the like, control may go from anywhere in a block to any later one, or past them.
+        inner = [getattr(*pair) for pair in syntax.blocks(node)]
+        later = live.union(*jumps, *map(used, getattr(node, "handlers", ())))
+        for block in reversed(inner):
+            whole = used(node) if isinstance(node, ast.AsyncFor | ast.Match) else _NONE
+            later |= self._block(block, later | whole, always | later, jumps)
+        headers = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.stmt)]
+        return later.union(*map(used, headers)) if inner else live | used(node)
+
+
+def _surely_bound(targets: list[ast.expr]) -> Names:
+    nested = [_surely_bound(target.elts) for target in targets if isinstance(target, ast.Tuple | ast.List)]
+    return _names(targets, ast.Store).union(*nested)

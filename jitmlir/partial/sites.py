@@ -1,0 +1,214 @@
+"""The places in a residual function where a compiled region may start, and what they learn as it runs."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import types
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from jitmlir.driver import Compilation
+from jitmlir.partial import gain, stretches, syntax
+from jitmlir.partial.ownership import is_users
+from jitmlir.partial.scope import Names
+from jitmlir.partial.stretches import Member
+from jitmlir.runtime.program import Program
+from jitmlir.tracing.origin import Origin
+from jitmlir.tracing.tracer import Traced
+from jitmlir.tracing.values import Unsupported, WillRaise
+from jitmlir.versions import Versions, Workshop
+
+if TYPE_CHECKING:
+    from jitmlir.partial.residual import Residual
+
+#: A region that saves fewer nanoseconds than this on a run is left alone.
+_LEAST_SAVING = 1500
+
+#: A site that has come to nothing this many times switches itself off.
+_CHANCES = 4
+
+
+class Home(NamedTuple):
+    """The function that a site is in."""
+
+    code: types.CodeType
+    namespace: dict[str, Any]
+    variables: Names
+    workshop: Workshop
+    rewrite: Callable[[types.CodeType, dict[str, Any], Workshop], Residual | None]
+
+
+class Switch:
+    def __init__(self) -> None:
+        self.on = True
+        self.parts: Sequence[Switch] = ()
+        self._whole: Switch | None = None
+
+    @classmethod
+    def over(cls, parts: Sequence[Switch]) -> Switch:
+        """One that is on for as long as any of these is."""
+        whole = cls()
+        whole.parts = parts
+        for part in parts:
+            part._whole = whole
+        return whole
+
+    def switch_off(self) -> None:
+        self.on = False
+        if self._whole is not None and not any(part.on for part in self._whole.parts):
+            self._whole.on = False
+
+    def is_useful(self) -> bool:
+        return False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function that is pickled by value takes its code's constants along. They arrive switched off."""
+        return functools.partial(types.SimpleNamespace, on=False), ()
+
+
+class Site(Switch, Versions):
+    """The start of a region that takes in as many of the following statements as can be traced."""
+
+    unbound = NameError
+    most_compiles, most_refusals = 8, 16
+
+    def __init__(
+        self, home: Home, members: list[Member], parameters: list[str], run: list[Site | None], position: int
+    ) -> None:
+        Switch.__init__(self)
+        Versions.__init__(self, home.workshop, self._decline)
+        self.home, self.members, self.parameters = home, members, parameters
+        self._run, self._position = run, position
+        self._has_prospects, self._declines = False, 0
+        self._earned: set[Any] = set()  # the shapes whose runs in Python have paid for compiling
+
+    def is_useful(self) -> bool:
+        return self.on and self._has_prospects
+
+    def _decline(self, *inputs: Any) -> None:
+        self._declines += 1
+        if self._declines >= _CHANCES and not self._has_prospects:
+            self.switch_off()
+
+    def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
+        count = len(self.members)
+        while True:
+            node, compilation = self._region(count, args)
+            try:
+                traced = self._checked(compilation, count)
+                break
+            except Unsupported as problem:
+                count = min(_position_in(node.body, compilation.statement()), count - 1)
+                if count == 0:
+                    if not isinstance(problem, WillRaise):
+                        self.workshop.note_fallback(problem, self.home.code)
+                    self.refuse(compilation, self._decline, counts=True)
+                    return self._decline
+        for covered in self._run[self._position + 1 : self._position + count]:
+            if covered is not None and not covered.is_useful():
+                covered.switch_off()
+        saving = gain.saving(compilation.t, traced.function)
+        if saving < _LEAST_SAVING:
+            self.refuse(compilation, self._decline, counts=True)
+            return self._decline
+        self._has_prospects = True
+        if saving < self.workshop.patience and self.shapes(args, kwargs) not in self._earned:
+            self._wait(compilation, int(self.workshop.patience // saving), self.shapes(args, kwargs))
+            return self._decline
+        first, last = self.members[0].statement, self.members[count - 1].statement
+        code = self.home.code
+        self.workshop.regions[
+            code.co_name, code.co_filename, first.lineno, last.end_lineno or last.lineno
+        ] = None
+        return self.accept(compilation, traced, args, kwargs)
+
+    def _wait(self, compilation: Compilation, runs: int, shapes: Any) -> None:
+        """Leave it to Python until that has cost about as much as compiling is worth."""
+
+        def count_down(*inputs: Any) -> None:
+            nonlocal runs
+            runs -= 1
+            if runs == 0:
+                self._earned.add(shapes)
+                self.withdraw(program)
+
+        program: Program = self.refuse(compilation, count_down, counts=True)
+
+    def _region(self, count: int, args: tuple[Any, ...]) -> tuple[ast.FunctionDef, Compilation]:
+        members, code = self.members[:count], self.home.code
+        node = syntax.definition(code.co_name, self.parameters, stretches.body(members), members[0].statement)
+        compiled = syntax.compile_function(syntax.definition(code.co_name, [], [ast.Pass()], node), code)
+        function = types.FunctionType(compiled.replace(co_consts=(None, Origin(node))), self.home.namespace)
+        needed = stretches.inputs(members, frozenset(self.parameters))[0]
+        ignored = frozenset(n for n, name in enumerate(self.parameters) if name not in needed)
+        return node, self.compilation(function, args, {}, ignored)
+
+    def _checked(self, compilation: Compilation, count: int) -> Traced:
+        """A region assigns its variables only when it ends, so nothing may look at them before that."""
+        traced, assigned = compilation.trace(), stretches.outputs(self.members[:count])
+        if not assigned.isdisjoint(compilation.t.free_names):
+            raise Unsupported("a call that reads a variable which is assigned nearby")
+        if not traced.writes_outside:  # Python can run the statements again, and raise for itself
+            return traced._replace(
+                exits=[e if e.kind == "return" else e._replace(result=None) for e in traced.exits]
+            )
+        may_stop = (
+            compilation.t.careful or traced.calls or any(exit_.kind != "return" for exit_ in traced.exits)
+        )
+        if may_stop and any(not assigned.isdisjoint(member.live_on_error) for member in self.members[:count]):
+            raise Unsupported(
+                "writes that may be followed by an exception, whose handler needs the variables"
+            )
+        return traced
+
+
+def _position_in(block: list[ast.stmt], statement: ast.stmt | None) -> int:
+    return next(
+        (n for n, outer in enumerate(block) if any(node is statement for node in ast.walk(outer))), len(block)
+    )
+
+
+class CallSite(Switch):
+    """A call that Python makes. If it is to a function of the user's, that is rewritten too."""
+
+    def __init__(self, home: Home) -> None:
+        super().__init__()
+        self.home, self._declines = home, 0
+        self._callees: dict[Residual, None] = {}
+        self._is_asking = False
+
+    def is_useful(self) -> bool:
+        if self._is_asking or not self.on:  # functions may call each other
+            return False
+        self._is_asking = True
+        try:
+            return any(residual.is_useful() for residual in list(self._callees))
+        finally:
+            self._is_asking = False
+
+    def choose(self, callee: Any) -> Any:
+        function = callee.__func__ if type(callee) is types.MethodType else callee
+        residual = self._residual(function) if type(function) is types.FunctionType else None
+        if self._declines < _CHANCES:
+            self._declines += 1
+            if self._declines == _CHANCES and not self.is_useful():
+                self.switch_off()
+        if residual is None:
+            return callee
+        self._callees[residual] = None
+        twin = residual.like(function)
+        return twin if function is callee else types.MethodType(twin, callee.__self__)
+
+    def _residual(self, function: types.FunctionType) -> Residual | None:
+        code, namespace, known = function.__code__, function.__globals__, self.home.workshop.residuals
+        key = (id(code), id(namespace))
+        if key not in known:
+            is_ours = namespace is self.home.namespace or is_users(code.co_filename)
+            known[key] = (
+                code,
+                namespace,
+                self.home.rewrite(code, namespace, self.home.workshop) if is_ours else None,
+            )
+        residual: Residual | None = known[key][-1]
+        return residual

@@ -1,0 +1,189 @@
+"""Splits statements at the calls that may not compile, so that the arithmetic round them can.
+
+`y = a * f(b + c) + d` becomes `t0 = b + c; t1 = f(t0); y = a * t1 + d`, in Python's order of evaluation.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import copy
+import types
+from typing import Any
+
+import numpy as np
+
+from jitmlir.partial import syntax
+from jitmlir.partial.ownership import is_users
+from jitmlir.partial.scope import Names
+from jitmlir.tracing.rules import registry
+
+#: The fields that hold each kind's operands, all of which are always evaluated, in this order.
+_OPERANDS: dict[type, tuple[str, ...]] = {
+    ast.BinOp: ("left", "right"),
+    ast.UnaryOp: ("operand",),
+    ast.Compare: ("left", "comparators"),
+    ast.Attribute: ("value",),
+    ast.Subscript: ("value", "slice"),
+    ast.Tuple: ("elts",),
+    ast.List: ("elts",),
+    ast.Call: ("func", "args", "keywords"),
+}
+_ORDER_MATTERS = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await, ast.Starred)
+
+
+class Splitter:
+    def __init__(self, namespace: dict[str, Any], variables: Names, steady: Names) -> None:
+        self._namespace, self._variables = namespace, variables
+        self._steady = steady  # variables that no call can rebind
+        self._before: list[ast.stmt] = []
+        self.temporaries: list[str] = []
+
+    def _global(self, node: ast.expr) -> Any:
+        """What a dotted name now stands for. It only guides the cuts; tracing has the last word."""
+        if isinstance(node, ast.Attribute):
+            owner = self._global(node.value)
+            return vars(owner).get(node.attr) if isinstance(owner, types.ModuleType) else None
+        if isinstance(node, ast.Name) and node.id not in self._variables:
+            return self._namespace.get(node.id, vars(builtins).get(node.id))
+        return None
+
+    def is_foreign_call(self, node: ast.AST) -> bool:
+        if not isinstance(node, ast.Call):
+            return False
+        callee = self._global(node.func)
+        if callee is None:
+            return not (
+                isinstance(node.func, ast.Attribute) and (np.generic, node.func.attr) in registry.MEMBERS
+            )
+        is_scalar_type = isinstance(callee, type) and issubclass(callee, np.generic)
+        return not (
+            isinstance(callee, np.ufunc)
+            or is_scalar_type
+            or any(callee is known for known in registry.FUNCTIONS)
+        )
+
+    def may_call_the_user(self, node: Any) -> bool:
+        if not self.is_foreign_call(node):
+            return False
+        callee = self._global(node.func)
+        if type(callee) is types.FunctionType:
+            return callee.__globals__ is self._namespace or is_users(callee.__code__.co_filename)
+        return callee is None and not any(
+            hasattr(kind, getattr(node.func, "attr", "")) for kind in (list, dict, str)
+        )
+
+    def has_work(self, node: ast.AST) -> bool:
+        return any(
+            isinstance(part, ast.BinOp | ast.AugAssign | ast.Compare | ast.For)
+            or (isinstance(part, ast.Call) and not self.is_foreign_call(part))
+            for part in syntax.own_nodes([node])
+        )
+
+    def _calls_out(self, node: ast.AST) -> bool:
+        return any(map(self.is_foreign_call, ast.walk(node)))
+
+    def block(self, block: list[ast.stmt]) -> list[ast.stmt]:
+        """A copy, down to the expressions that change."""
+        result: list[ast.stmt] = []
+        for statement in block:
+            before: list[ast.stmt] = []
+            self._before = before
+            statement = self._statement(copy.copy(statement))
+            for field in ("handlers", "cases"):
+                if hasattr(statement, field):
+                    setattr(statement, field, list(map(copy.copy, getattr(statement, field))))
+            for owner, field in syntax.blocks(statement):
+                setattr(owner, field, self.block(getattr(owner, field)))
+            result += [*before, statement]
+        return result
+
+    def _statement(self, node: Any) -> Any:
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield):
+            node.value = self._statement(copy.copy(node.value))
+            return node
+        field = "test" if isinstance(node, ast.If) else "value"
+        kinds = ast.Assign | ast.AugAssign | ast.Expr | ast.Return | ast.If | ast.Yield
+        value = getattr(node, field) if isinstance(node, kinds) else None
+        if (
+            value is None
+            or not self.has_work(value)
+            or any(isinstance(part, _ORDER_MATTERS) for part in ast.walk(value))
+        ):
+            return node
+        targets = [node.target] if isinstance(node, ast.AugAssign) else getattr(node, "targets", [])
+        if (
+            isinstance(node, ast.AugAssign)
+            and not self._is_steady(node.target)
+            and (self._calls_out(value) or self._calls_out(node.target))
+        ):
+            return node  # its target is read first
+        value = self._split(value)
+        stays_in_python = isinstance(node, ast.If | ast.Return | ast.Yield) or not all(
+            isinstance(t, ast.Name | ast.Tuple) for t in targets
+        )
+        is_mixed = isinstance(node, ast.AugAssign) and self.is_foreign_call(value)
+        # `if a and b` tests each operand's truth once; by way of a variable it would test one twice.
+        is_test = isinstance(node, ast.If) and isinstance(value, ast.BoolOp | ast.IfExp)
+        setattr(node, field, self._kept(value) if (stays_in_python or is_mixed) and not is_test else value)
+        return node
+
+    def _is_steady(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Constant) or (
+            isinstance(node, ast.Name) and (node.id in self._steady or node.id in self.temporaries)
+        )
+
+    def _kept(self, node: ast.expr) -> ast.expr:
+        """Evaluate it now, in a statement of its own."""
+        if self._is_steady(node):
+            return node
+        self.temporaries.append(f".t{len(self.temporaries)}")
+        self._before += syntax.placed([syntax.assign(self.temporaries[-1], node)], node)
+        return ast.copy_location(syntax.load(self.temporaries[-1]), node)
+
+    def _split(self, node: Any) -> Any:
+        is_chain = isinstance(node, ast.Compare) and len(node.ops) > 1
+        if (
+            type(node) not in _OPERANDS
+            or is_chain
+            or any(k.arg is None for k in getattr(node, "keywords", ()))
+        ):
+            return node
+        node, is_foreign = copy.copy(node), self.is_foreign_call(node)
+        slots = _slots(node)
+        operands = [holder[key] for holder, key in slots]
+        last_call = max((n for n, operand in enumerate(operands) if self._calls_out(operand)), default=-1)
+        last_work = max(
+            (n for n, operand in enumerate(operands) if is_foreign and self.has_work(operand)), default=-1
+        )
+        for position, (holder, key) in enumerate(slots[: max(last_call, last_work) + 1]):
+            operand = holder[key]
+            is_callee = isinstance(node, ast.Call) and position == 0
+            if is_callee and not (is_foreign and last_call > 0):
+                # Looking a function up late is harmless, unless a foreign call in between could change it.
+                if isinstance(operand, ast.Attribute) and self._global(operand) is None:
+                    holder[key] = copy.copy(operand)
+                    holder[key].value = self._kept(self._split(operand.value))
+                elif not isinstance(operand, ast.Name | ast.Attribute):
+                    holder[key] = self._kept(operand)
+                continue
+            operand = self._split(operand)
+            can_wait = position == last_call and not is_foreign and not self.is_foreign_call(operand)
+            holder[key] = operand if can_wait else self._kept(operand)
+        return node
+
+
+def _slots(node: Any) -> list[tuple[Any, Any]]:
+    """Where each operand is held, as a container and a key. The containers are made the node's own."""
+    slots: list[tuple[Any, Any]] = []
+    for field in _OPERANDS[type(node)]:
+        value = getattr(node, field)
+        if field == "keywords":
+            node.keywords = list(map(copy.copy, value))
+            slots += [(vars(keyword), "value") for keyword in node.keywords]
+        elif isinstance(value, list):
+            setattr(node, field, items := list(value))
+            slots += [(items, position) for position in range(len(items))]
+        else:
+            slots.append((vars(node), field))
+    return slots

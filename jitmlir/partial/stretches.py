@@ -1,0 +1,72 @@
+"""A run of statements as a function that can be traced: from any one of them, up to any later one.
+
+The function gives a chain of tuples, one for each statement that it covers: the variables that the
+statement assigns, then the next tuple. A statement that may return leads with `(value,)` or None.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from jitmlir.partial import scope, syntax
+from jitmlir.partial.scope import Liveness, Names
+
+
+class Member(NamedTuple):
+    statement: ast.stmt
+    outputs: tuple[str, ...]
+    may_return: bool
+    live_after: Names
+    live_on_error: Names
+
+    @classmethod
+    def of(cls, statement: ast.stmt, liveness: Liveness) -> Member:
+        may_return = any(isinstance(node, ast.Return) for node in syntax.own_nodes([statement]))
+        outputs = tuple(sorted(scope.assigned([statement])))
+        return cls(statement, outputs, may_return, liveness.after[statement], liveness.on_error[statement])
+
+
+def inputs(members: Sequence[Member], variables: Names) -> list[Names]:
+    """For each member, the variables needed to run from it to wherever a region may end."""
+    needed: list[Names] = [frozenset()]
+    for member in reversed(members):
+        # One that is assigned on some paths only is passed through on the others.
+        passed_on = needed[-1] | member.live_after.intersection(member.outputs)
+        needed.append(Liveness([member.statement], passed_on).at_start & variables)
+    return needed[:0:-1]
+
+
+def outputs(members: Sequence[Member]) -> Names:
+    return frozenset(name for member in members for name in member.outputs)
+
+
+def _chain(members: Sequence[Member], live: Names, returned: ast.expr | None = None) -> ast.expr:
+    chain: ast.expr = ast.Constant(None)
+    for member in reversed(members):
+        values = [syntax.load(name) if name in live else ast.Constant(None) for name in member.outputs]
+        if member.may_return:
+            values.insert(0, ast.Tuple([returned], ast.Load()) if returned else ast.Constant(None))
+        chain, returned = ast.Tuple([*values, chain], ast.Load()), None
+    return chain
+
+
+def body(members: Sequence[Member]) -> list[ast.stmt]:
+    def returning(node: Any, so_far: Sequence[Member]) -> ast.stmt:
+        changed: Any = copy.copy(node)
+        if isinstance(node, ast.Return):
+            changed.value = _chain(so_far, frozenset(), node.value or ast.Constant(None))
+        for _, field in syntax.blocks(node):
+            setattr(changed, field, [returning(inner, so_far) for inner in getattr(node, field)])
+        return ast.fix_missing_locations(changed)  # type: ignore[no-any-return]
+
+    statements = [
+        returning(member.statement, members[: n + 1]) if member.may_return else member.statement
+        for n, member in enumerate(members)
+    ]
+    return [
+        *statements,
+        *syntax.placed([ast.Return(_chain(members, members[-1].live_after))], members[-1].statement),
+    ]

@@ -1,0 +1,125 @@
+"""Building and compiling syntax trees that run in the place of the user's own."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from types import CodeType
+from typing import Any
+
+SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+#: Code that uses one of these could see the variables that a rewrite adds or drops.
+_INTROSPECTIVE = frozenset(
+    {"locals", "vars", "dir", "eval", "exec", "breakpoint", "currentframe", "_getframe"}
+)
+
+
+def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Those of one scope: a nested function or class counts, but not what is in it."""
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        yield node
+        pending.extend(() if isinstance(node, SCOPES) else ast.iter_child_nodes(node))
+
+
+def _identifiers(parts: Iterable[ast.AST]) -> set[str]:
+    found = (getattr(part, field, None) for part in parts for field in ("id", "attr", "arg", "name"))
+    return {name for name in found if isinstance(name, str)}
+
+
+def looks_at_frames(parts: Iterable[ast.AST]) -> bool:
+    return not _INTROSPECTIVE.isdisjoint(_identifiers(parts))
+
+
+def can_be_rewritten(node: ast.AST) -> bool:
+    """Private names rule it out too, since they are mangled by the class round them."""
+    names = _identifiers(ast.walk(node)) - {getattr(node, "name", "")}
+    return _INTROSPECTIVE.isdisjoint(names) and not any(
+        n.startswith("__") and not n.endswith("__") for n in names
+    )
+
+
+def blocks(statement: ast.AST) -> list[tuple[Any, str]]:
+    """The lists of statements directly inside one, each as its owner and the name of its field."""
+    owners = [statement, *getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
+    fields = () if isinstance(statement, SCOPES) else ("body", "orelse", "finalbody")
+    return [(owner, field) for owner in owners for field in fields if getattr(owner, field, None)]
+
+
+def leaves_its_loop(node: ast.AST) -> bool:
+    """Whether a `break` or `continue` in it belongs to a loop round it."""
+    inner = [
+        (owner, field)
+        for owner, field in blocks(node)
+        if field == "orelse" or not isinstance(node, ast.For | ast.While)
+    ]
+    return isinstance(node, ast.Break | ast.Continue) or any(
+        leaves_its_loop(s) for pair in inner for s in getattr(*pair)
+    )
+
+
+def load(name: str) -> ast.expr:
+    return ast.Name(name, ast.Load())
+
+
+def store(names: Iterable[str]) -> ast.expr:
+    return ast.Tuple([ast.Name(name, ast.Store()) for name in names], ast.Store())
+
+
+def assign(name: str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([ast.Name(name, ast.Store())], value)
+
+
+def placed(nodes: list[Any], model: ast.AST) -> list[Any]:
+    """Give the new nodes among these the position of a real one."""
+    return [
+        ast.fix_missing_locations(node if hasattr(node, "lineno") else ast.copy_location(node, model))
+        for node in nodes
+    ]
+
+
+def definition(name: str, parameters: Sequence[str], body: list[ast.stmt], model: ast.AST) -> ast.FunctionDef:
+    node = ast.parse("def f(): pass").body[0]
+    assert isinstance(node, ast.FunctionDef)
+    node.name, node.body, node.args.args = name, body, [ast.arg(parameter) for parameter in parameters]
+    return ast.fix_missing_locations(ast.copy_location(node, model))
+
+
+class Constants:
+    """Objects for generated code to use. As constants, they add no global and no closure cell."""
+
+    def __init__(self) -> None:
+        self._objects: dict[bytes, Any] = {}
+
+    def member(self, owner: Any, name: str) -> ast.expr:
+        placeholder = b"\0jitmlir %d" % id(owner)
+        self._objects[placeholder] = owner
+        return ast.Attribute(ast.Constant(placeholder), name, ast.Load())
+
+    def bound(self, code: CodeType) -> CodeType:
+        def real(constant: Any) -> Any:
+            if isinstance(constant, CodeType):
+                return self.bound(constant)
+            return self._objects.get(constant, constant) if type(constant) is bytes else constant
+
+        return code.replace(co_consts=tuple(map(real, code.co_consts)))
+
+
+def nested_code(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def compile_function(node: ast.FunctionDef, like: CodeType, free: Sequence[str] = ()) -> CodeType:
+    """The code of a function from the same file as `like`, in whose closure are the `free` variables."""
+    module = ast.Module(
+        [definition("outer", free, [ast.Global([node.name])] * (node.name not in free) + [node], node)], []
+    )
+    flags = like.co_flags & __future__.annotations.compiler_flag
+    with warnings.catch_warnings(action="ignore"):
+        (outer,) = nested_code(compile(module, like.co_filename, "exec", flags, dont_inherit=True))
+    return nested_code(outer)[-1]

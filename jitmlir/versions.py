@@ -1,0 +1,165 @@
+"""A table of programs behind one native entry point, which grows when none of them fits a call."""
+
+from __future__ import annotations
+
+import array
+import functools
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from types import CodeType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jitmlir.driver import Compilation
+from jitmlir.options import Options
+from jitmlir.report.kernels import Kernel
+from jitmlir.runtime import capi, library
+from jitmlir.runtime.program import Program, forwarding
+from jitmlir.tracing.tracer import Traced
+from jitmlir.tracing.values import Unsupported
+
+_MOST_KEPT = 128
+
+#: One compilation at a time. A fork waits for it, or the child would find this held for ever.
+_lock = threading.RLock()
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+log = logging.getLogger("jitmlir")
+log.addHandler(logging.NullHandler())
+
+
+class Fallback(NamedTuple):
+    """Why some work was left to Python."""
+
+    reason: str
+    filename: str
+    lineno: int
+
+
+class Workshop:
+    """What a function shares with its regions and helpers: the options, and the record of what was done."""
+
+    def __init__(self, options: Options, patience: float = 500_000) -> None:
+        self.options = options
+        self.patience = patience  # a region is compiled once it would have saved this many nanoseconds
+        self.runs, self.compiles, self.seconds = array.array("q", [0]), 0, 0.0
+        self.kernels: list[Kernel] = []
+        self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line
+        self.fallbacks: dict[Fallback, None] = {}
+        self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
+
+    def note_fallback(self, problem: Exception, code: CodeType | None) -> Fallback:
+        start = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
+        filename, lineno, *_ = getattr(problem, "location", None) or start
+        fallback = Fallback(str(problem), filename, lineno)
+        if not isinstance(problem, Unsupported):
+            log.error(
+                "the compiler failed at %s, line %d; please report this", filename, lineno, exc_info=problem
+            )
+            fallback = fallback._replace(
+                reason=f"an error in the compiler ({type(problem).__name__}: {problem})"
+            )
+        elif fallback not in self.fallbacks:
+            log.info("left to Python: %s (%s, line %d)", *fallback)
+        self.fallbacks[fallback] = None
+        return fallback
+
+
+class Versions:
+    #: After this many, calls that fit no version are left to Python: the compiler would never pay for itself.
+    most_compiles: float = 64
+    most_refusals: float = 16
+
+    def __init__(self, workshop: Workshop, otherwise: Callable[..., Any]) -> None:
+        self.workshop, self.otherwise = workshop, otherwise
+        self._programs: list[Program] = []
+        self._compiles = self._refusals = 0
+        self._pins: dict[Any, dict[Any, Any]] = {}  # by the shapes of the arguments
+        self.enter: Callable[..., Any] = functools.partial(self._miss, self._programs)
+
+    def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
+        """Add a version for such calls, by `accept` or `refuse`. Gives what to call this time."""
+        raise NotImplementedError
+
+    def after_an_error(self, problem: Exception) -> Callable[..., Any]:
+        self.workshop.note_fallback(problem, None)
+        self.install(self.otherwise)
+        return self.otherwise
+
+    def install(self, entry: Callable[..., Any]) -> None:
+        self.enter = entry
+
+    def _miss(self, tried: list[Program], /, *args: Any, **kwargs: Any) -> Any:
+        with _lock:
+            start = time.perf_counter()
+            try:
+                # Another thread may have just compiled the very version that this one needs.
+                call = self.specialise(args, kwargs) if tried is self._programs else self.enter
+            except Exception as problem:
+                call = self.after_an_error(problem)
+            self.workshop.seconds += time.perf_counter() - start
+        return call(*args, **kwargs)
+
+    @staticmethod
+    def shapes(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        return tuple(value.shape for value in (*args, *kwargs.values()) if type(value) is np.ndarray)
+
+    def compilation(
+        self,
+        function: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        ignored: frozenset[int] = frozenset(),
+    ) -> Compilation:
+        if reason := capi.broken_assumption():
+            raise Unsupported(f"machine code cannot run here: {reason}")
+        return Compilation(
+            function,
+            self.workshop.options,
+            args,
+            kwargs,
+            self._pins.get(self.shapes(args, kwargs), {}),
+            ignored,
+        )
+
+    def accept(
+        self, compilation: Compilation, traced: Traced, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Callable[..., Any]:
+        workshop = self.workshop
+        program = compilation.compile(traced, self.otherwise, workshop.runs)
+        pins = self._pins.setdefault(self.shapes(args, kwargs), {})
+        for source in compilation.t.pinned:
+            pins.setdefault(source.path, source.value)
+        workshop.kernels += compilation.kernels
+        workshop.fallbacks.update((Fallback(call.reason, *call.location[:2]), None) for call in traced.calls)
+        workshop.compiles += 1
+        self._compiles += 1
+        self._rebuild([program, *self._programs])
+        return library.dispatching([program, forwarding(self.otherwise)])
+
+    def refuse(self, compilation: Compilation, instead: Callable[..., Any], counts: bool) -> Program:
+        """Send to `instead` the calls that would be traced as this one was."""
+        t = compilation.t
+        t.pin_sources(t.assumed)  # the machine code that would have checked them does not exist
+        self._refusals += counts
+        program = forwarding(instead, t.guards, t.inputs)
+        self._rebuild([program, *self._programs])
+        return program
+
+    def withdraw(self, program: Program) -> None:
+        with _lock:
+            self._refusals -= 1
+            self._rebuild([other for other in self._programs if other is not program])
+
+    def last_resort(self) -> Callable[..., Any]:
+        return self.otherwise
+
+    def _rebuild(self, programs: list[Program]) -> None:
+        self._programs = programs[:_MOST_KEPT]
+        gives_up = self._compiles >= self.most_compiles or self._refusals >= self.most_refusals
+        last = forwarding(self.last_resort() if gives_up else functools.partial(self._miss, self._programs))
+        self.install(library.dispatching([*self._programs, last]))

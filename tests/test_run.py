@@ -1,0 +1,120 @@
+"""`jitmlir run` behaves as `python` does, and compiles where the time goes."""
+
+import pathlib
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import jitmlir
+
+# Each program runs for a fixed time rather than a fixed count, so that it is hot on any machine.
+HOT_LOOP = """
+    import time
+    import numpy as np
+    a, total, end = np.arange(200_000.0), 0.0, time.process_time() + 1
+    for step in range(10**9):
+        b = (a * 2 + 1) * (a - 4) - a * a
+        total = b[7]
+        if time.process_time() > end:
+            break
+    print(total, b.shape, step > 3)
+"""
+
+HOT_MODULE = """
+    import time
+    import numpy as np
+
+    def work(a):
+        return (a * 2 + 1) * (a - 4) - a * a
+
+    def repeat(call):
+        end = time.process_time() + 1
+        try:
+            while time.process_time() < end:
+                result = call(np.arange(200_000.0))
+        finally:
+            print(result.sum())
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a command line both ways, checks that they agree, and gives what the report adds to stderr."""
+    monkeypatch.setenv("PYTHONPATH", str(pathlib.Path(jitmlir.__file__).parents[1]))
+
+    def both(*arguments, **files):
+        for name, text in files.items():
+            (tmp_path / f"{name}.py").write_text(textwrap.dedent(text))
+        plain, ours = (
+            subprocess.run(
+                [sys.executable, *launcher, *arguments], cwd=tmp_path, capture_output=True, text=True
+            )
+            for launcher in ((), ("-m", "jitmlir", "run", "--report"))
+        )
+        assert (ours.stdout, ours.returncode) == (plain.stdout, plain.returncode)
+        assert ours.stderr.startswith(plain.stderr)
+        return ours.stderr.removeprefix(plain.stderr)
+
+    return both
+
+
+@pytest.mark.parametrize("target", [["script.py"], ["-m", "script"]])
+def test_the_program_sees_what_it_would_under_python(run, target):
+    script = """
+        "Text."
+        import pickle, sys
+        class Point: pass
+        print(sys.argv, sys.path[0], __name__, __file__, __doc__, __package__, __spec__ and __spec__.name)
+        print(type(pickle.loads(pickle.dumps(Point()))), "numpy" in sys.modules, sorted(globals()))
+        sys.exit(3)
+    """
+    assert "nothing was compiled" in run(*target, "--report", "-m", "x y", script=script)
+
+
+def test_a_top_level_loop_is_taken_over_while_it_runs(run):
+    report = run("script.py", script=HOT_LOOP)
+    assert "compiled script.py:6-7 in <module>" in report
+    assert "left to Python script.py:8: a call to time.process_time" in report
+    assert "s spent compiling" in report
+
+
+def test_a_hot_function_of_an_imported_module_is_compiled(run):
+    assert "compiled library.py:6-6 in work" in run(
+        "script.py", script="from library import *; repeat(work)", library=HOT_MODULE
+    )
+
+
+def test_a_scalar_loop_is_finished_by_machine_code(run):
+    script = """
+        import numpy as np
+        def walk(steps):
+            visits, position = np.zeros(64, np.int64), 1
+            for step in range(steps):
+                position = (position * 5 + step) % 64
+                visits[position] += 1
+            return visits, position, step
+        print(walk(4_000_000))
+    """
+    assert "compiled script.py:5-7 in walk" in run("script.py", script=script)
+
+
+@pytest.mark.parametrize("ending", ["raise KeyError(total)", "raise KeyboardInterrupt", "a[10**7]"])
+def test_an_error_in_a_loop_that_was_taken_over_is_reported_as_by_python(run, ending):
+    assert "compiled" in run("script.py", script=HOT_LOOP.replace("break", ending))
+
+
+def test_a_syntax_error_is_reported_as_by_python(run):
+    assert "nothing was compiled" in run("script.py", script="x = (")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["walk"], ["run"], ["run", "--fast", "x.py"], ["run", "absent.py"], ["run", "-m", "absent"]],
+)
+def test_a_mistake_gives_one_line(arguments):
+    result = subprocess.run([sys.executable, "-m", "jitmlir", *arguments], capture_output=True, text=True)
+    assert result.returncode != 0
+    assert result.stderr.startswith("jitmlir: ")
+    assert result.stderr.count("\n") == 1
