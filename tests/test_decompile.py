@@ -39,6 +39,7 @@ x, a.y, z = a + 1, b or c, g(c)
 w, x, y, z = a, b, c, a
 (x, y), *z, w = a
 x, y = z = a
+_, _, x = a; return [y for y, _, _ in b]
 a += 1; a[b] -= c; a.x *= 2; a[1:b] /= c; a[b, :] @= c; a[b] **= b if c else a
 del a[0]; del a.x; del a[1:]; del b
 g(a); a and g(b)
@@ -66,6 +67,8 @@ def h(x: int, y=1, *, z=b) -> float:\n 'Text.'\n nonlocal a\n a += x\n return c\
 @g\n@a.b(1)\ndef h():\n yield a\nreturn h
 with g(a) as x:\n with b:\n  return x[c]
 for x in a:\n with b as (y, z):\n  if y:\n   break\n  g(z)\n g()\nreturn a
+try:\n x = g()\nexcept (E, F) as e:\n g(e)\nexcept G:\n raise\nexcept:\n return b\nelse:\n g(x)\nreturn a
+for x in a:\n try:\n  return g(x)\n except E:\n  pass
 if a is None:\n def a(x):\n  return x\nreturn a
 """
 
@@ -172,9 +175,13 @@ def random_test(rng, depth=2):
 def random_block(rng, depth, in_loop=False):
     lines = []
     for _ in range(rng.randint(1, 2)):
-        kind = rng.choice(["if", "if", "for", "while", "with", "simple"]) if depth else "simple"
+        kind = rng.choice(["if", "if", "for", "while", "with", "try", "simple"]) if depth else "simple"
         if kind == "simple":
             lines.append(rng.choice(["c = {}", "a({})", "c += {}"]).format(random_test(rng)))
+            continue
+        if kind == "try":
+            body, handler = (random_block(rng, depth - 1, in_loop) for _ in range(2))
+            lines += ["try:", " 1 / a(0)", *body, "except ZeroDivisionError:", *handler]
             continue
         if kind == "with":
             lines += ["with b:", *random_block(rng, depth - 1, in_loop)]

@@ -1,8 +1,8 @@
 """Recovers the AST of a function from its bytecode, for functions that have no source text.
 
-`instructions` reads the bytecode as a graph, `folding` and `stack` find the expressions in it, and
-`structure` the statements. All of that is only a guess until `equivalence` has shown that the tree
-compiles back to the same code.
+`instructions` reads the bytecode as a graph and `idioms` tidies it. `folding` and `stack` find the
+expressions in it, and `structure` the statements. All of that is only a guess until `equivalence` has
+shown that the tree compiles back to the same code.
 """
 
 from __future__ import annotations
@@ -40,7 +40,15 @@ def recover(code: CodeType) -> ast.FunctionDef | ast.Lambda:
     try:
         node = function(code)
         same = equivalent(code, _compiled(node, code))
-    except (LookupError, AttributeError, TypeError, ValueError, SyntaxError, RecursionError) as error:
+    except (
+        LookupError,
+        AttributeError,
+        TypeError,
+        ValueError,
+        SyntaxError,
+        RecursionError,
+        StopIteration,
+    ) as error:
         # An idiom that is not known leaves the wrong things on the stack, or in the tree.
         raise Unrecoverable("its bytecode has an unknown form") from error
     if not same:

@@ -7,16 +7,14 @@ how many values it pops, and a function from them to the expression.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from jitmlir.tracing.decompile.idioms import simplified
 from jitmlir.tracing.decompile.instructions import Instruction, Unrecoverable, graph, in_order
 from jitmlir.tracing.decompile.stack import COMPARISONS, Clauses, Marker, Nested, Slot, Stack
 from jitmlir.tracing.decompile.syntax import joined, negated, spanning
-
-_WITHOUT_SYNTAX = {"TO_BOOL", "MAKE_CELL", "COPY_FREE_VARS", "MAKE_FUNCTION"}
-_COMPREHENSIONS = {"LIST_APPEND": ast.ListComp, "SET_ADD": ast.SetComp, "MAP_ADD": ast.DictComp}
 
 
 def condition(branch: Instruction, value: ast.expr) -> ast.expr:
@@ -24,7 +22,7 @@ def condition(branch: Instruction, value: ast.expr) -> ast.expr:
 
 
 def folded(code: CodeType, nested: Nested) -> Instruction:
-    entry = _simplified(graph(code), code)
+    entry = simplified(graph(code), code)
     nodes = in_order(entry)
     entry.entries = 1
     for node in nodes:
@@ -35,85 +33,6 @@ def folded(code: CodeType, nested: Nested) -> Instruction:
     while [node for node in forks if node.entries and folder.fold(node)]:
         pass
     return entry
-
-
-def _simplified(entry: Instruction, code: CodeType) -> Instruction:
-    """Drop what has no syntax, and name the idioms that take several instructions."""
-
-    def skip(node: Any) -> Any:
-        while node is not None and node.op in _WITHOUT_SYNTAX:
-            node = node.next
-        return node
-
-    nodes = in_order(entry)
-    while managers := [node for node in nodes if node.op == "BEFORE_WITH"]:
-        for node in managers:
-            node.op, node.other = "WITH", _after_with(node)
-        nodes = in_order(entry)
-    for node in nodes:
-        node.next, node.other = skip(node.next), skip(node.other)
-    for node in nodes:
-        after = node.next
-        if after is not None and after.op == "BRANCH":
-            after.positions = node.positions  # the two tests of a `while` give their jumps different ones
-        if node.op == "LOAD_CONST" and (end := _after_exit_call(node)):
-            node.op, node.next = "LEAVE_WITH", end
-        elif node.op == "COPY" and node.arg == 1:
-            if after.op in ("STORE_FAST", "STORE_DEREF", "STORE_GLOBAL"):
-                node.op, node.arg, node.next = "NAME_VALUE", after.arg, after.next
-                node.positions = after.positions
-            elif after.op == "BRANCH":
-                sides = (after.next, after.other)
-                onward = min(sides, key=lambda side: (side.offset < after.offset, side.offset))
-                node.op = "AND" if onward is after.next else "OR"
-                node.next, node.other = onward.next, sides[onward is after.next]
-        elif node.op in _COMPREHENSIONS and node.arg > 1:
-            node.op, node.arg = "ELEMENT", _COMPREHENSIONS[node.op]
-        elif node.op == "YIELD_VALUE" and code.co_name == "<genexpr>":
-            node.op, node.arg, node.next = "ELEMENT", ast.GeneratorExp, after.next
-    return _without_copies(skip(entry))
-
-
-def _after_with(node: Any) -> Instruction:
-    """The statement after a `with`, which is where its handler goes if `__exit__` swallows an exception."""
-    node = node.next.handler
-    while node.op != "POP_EXCEPT":
-        node = node.next
-    return node.next.next.next  # type: ignore[no-any-return]
-
-
-def _after_exit_call(node: Any) -> Instruction | None:
-    """What follows `__exit__(None, None, None)`, if that starts here. It has None where `self` would be."""
-    for step in (*[("LOAD_CONST", None)] * 3, ("CALL", 2), ("POP_TOP", None)):
-        if (node.op, node.arg) != step:
-            return None
-        node = node.next
-    return node  # type: ignore[no-any-return]
-
-
-def _identity(node: Instruction) -> Hashable:
-    if node.returns_none:
-        return None
-    return node.op, repr(node.arg), node.next, node.other, node.positions
-
-
-def _without_copies(entry: Instruction) -> Instruction:
-    """Merge what the compiler wrote twice: the test of a `while`, and short ways out of the function."""
-    while True:
-        nodes = in_order(entry)
-        originals: dict[Hashable, Instruction] = {}
-        copies: dict[Any, Instruction] = {}
-        for node in reversed(nodes):
-            node.next, node.other = copies.get(node.next, node.next), copies.get(node.other, node.other)
-            original = originals.setdefault(_identity(node), node)
-            if original is not node:
-                copies[node] = original
-                original.offset = max(original.offset, node.offset)
-        if not copies:
-            return entry
-        for node in nodes:
-            node.next, node.other = copies.get(node.next, node.next), copies.get(node.other, node.other)
-        entry = copies.get(entry, entry)
 
 
 def _rewrite(
@@ -160,9 +79,9 @@ class _Folder:
             return [], start
 
         def ends_expression(node: Instruction) -> bool:
-            if node.op.startswith(("STORE", "UNPACK")):
+            if node.op.startswith(("STORE", "UNPACK", "POP_TOP")):
                 return not any(isinstance(item, Slot | Marker) for item in stack.items)
-            return node.op == "POP_TOP" or node.op.startswith("DELETE")
+            return node.op.startswith("DELETE")
 
         try:
             end = stack.run(start, ends_expression)

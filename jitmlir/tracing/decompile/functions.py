@@ -61,9 +61,6 @@ def _returned(body: list[ast.stmt]) -> ast.expr:
 
 def function(code: CodeType) -> ast.FunctionDef | ast.Lambda:
     """A guess at the syntax of `code`. Defaults and annotations belong to whoever makes the function."""
-    opcodes = code.co_code[::2]
-    if opcodes.count(dis.opmap["PUSH_EXC_INFO"]) > opcodes.count(dis.opmap["WITH_EXCEPT_START"]):
-        raise Unrecoverable("it has a try statement")
     body = statements(folded(code, _nested), _nested)
     header = placed(ast.Pass(), dis.Positions(code.co_firstlineno))
     if code.co_name == "<lambda>":

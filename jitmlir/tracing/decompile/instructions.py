@@ -49,6 +49,11 @@ class Instruction:
         return [node for node in (self.next, self.other) if node is not None]
 
     @property
+    def handlers(self) -> list[Instruction]:
+        """Where an exception raised here may go, from the innermost out."""
+        return [self.handler, *self.handler.handlers] if self.handler else []
+
+    @property
     def returns_none(self) -> bool:
         return self.op == "LOAD_CONST" and self.arg is None and self.next.op == "RETURN_VALUE"
 
@@ -73,7 +78,7 @@ _SPLIT: dict[str, list[Step]] = {
 _FUNCTION_ATTRIBUTES = (8, 4, 2, 1)  # from the top of the stack: closure, annotations, two kinds of default
 
 # What a finished loop runs to drop its iterator, which on 3.11 FOR_ITER does itself.
-_LOOP_EPILOGUE = {11: 0, 12: 1}.get(sys.version_info.minor, 2)
+_LOOP_EPILOGUE = {11: 0, 12: 1, 13: 2}.get(sys.version_info.minor)
 
 
 def _steps(raw: dis.Instruction, code: CodeType) -> list[Step]:
@@ -130,6 +135,8 @@ def _depths(raws: list[dis.Instruction], index: dict[int, int], handlers: list[A
 
 def graph(code: CodeType) -> Instruction:
     """The first instruction of `code`."""
+    if _LOOP_EPILOGUE is None:
+        raise Unrecoverable("the bytecode of this version of Python is not known")
     bytecode = dis.Bytecode(code)
     raws = list(bytecode)
     index = {raw.offset: at for at, raw in enumerate(raws)}
@@ -178,7 +185,7 @@ def _normalise_test(node: Instruction) -> None:
 
 
 def in_order(entry: Instruction) -> list[Instruction]:
-    """What runs if nothing raises, each instruction before those that follow it other than by looping."""
+    """What `next` and `other` lead to, each instruction before those that follow it, loops aside."""
     finished, seen, path = [], {entry}, [entry]
     while path:
         node = path[-1]

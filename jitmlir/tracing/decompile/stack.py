@@ -66,15 +66,8 @@ COMPARISONS: dict[str, dict[Any, type[ast.cmpop]]] = {
 }
 _CONVERSIONS = (-1, ord("s"), ord("r"), ord("a"))
 _CONTROL = {
-    "BRANCH",
-    "OR",
-    "AND",
-    "FOR_ITER",
-    "WITH",
-    "RETURN_VALUE",
-    "RAISE_VARARGS",
-    "ELEMENT",
-    "INNER_CLAUSES",
+    *("BRANCH", "OR", "AND", "FOR_ITER", "ELEMENT", "INNER_CLAUSES", "WITH", "TRY", "CHECK_EXC_MATCH"),
+    *("RETURN_VALUE", "RAISE_VARARGS", "RERAISE"),
 }
 
 
@@ -251,7 +244,7 @@ class Stack:
                 items.append(self.nested(arg))
             case "LOAD_FAST_AND_CLEAR" | "RETURN_GENERATOR":
                 items.append(Marker.HIDDEN)
-            case "LEAVE_WITH":
+            case "LEAVE":
                 items.pop()
             case "GET_ITER":
                 self._iterated = items[-1]
@@ -302,6 +295,11 @@ class Stack:
             if isinstance(source, ast.ImportFrom):
                 source.names.append(ast.alias(node.arg))
             self.items.append(source if isinstance(source, ast.alias) else source.names[-1])
+        elif node.op == "POP_TOP" and isinstance(self.items[-1], Slot):
+            store = node
+            while store.op == "POP_TOP":  # all that is left of the first store in `_, _ = pair`
+                store = store.next
+            self._store(self._target(store, "FAST", ast.Store()), self.pop())
         elif node.op == "POP_TOP":
             value = self.pop()
             if isinstance(value, ast.expr | ast.stmt):

@@ -1,4 +1,4 @@
-"""Finds the `if`, `for`, `while` and `with` statements in a graph whose expressions have been folded."""
+"""Finds the compound statements in a graph whose expressions have been folded."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ def statements(entry: Instruction, nested: Nested) -> list[ast.stmt]:
 
 
 def _returns_constant(node: Instruction) -> bool:
-    while node.op in ("POP_TOP", "LEAVE_WITH"):
+    while node.op in ("POP_TOP", "LEAVE"):
         node = node.next
     return node.op == "LOAD_CONST" and node.next.op == "RETURN_VALUE"
 
 
 def _returning(node: Instruction) -> bool:
     """Whether this is the tail of a `return`, which several may share without a statement starting there."""
-    unwinding = node.op == "SWAP" and node.next.op in ("POP_TOP", "LEAVE_WITH")
+    unwinding = node.op == "SWAP" and node.next.op in ("POP_TOP", "LEAVE")
     return unwinding or node.op == "RETURN_VALUE" or node.returns_none
 
 
@@ -100,6 +100,8 @@ class _Structure:
                 node = self._while(node, body, context)
             elif node.op == "WITH":
                 node = self._with(node, stack, context)
+            elif node.op == "TRY":
+                node = self._try(node, body, context)
             elif node.op == "BRANCH":
                 node = self._branch(node, stack, context)
             elif node.op in ("RETURN_VALUE", "RAISE_VARARGS"):
@@ -137,15 +139,18 @@ class _Structure:
                     heapq.heappush(pending, self.rank[successor])
                 reached[successor] = reached.get(successor, 0) | reached[node]
 
+    def _join(self, first: Instruction, second: Instruction, context: _Context) -> Instruction | None:
+        bounds = context.bounds
+        shared = (at for at, reach in self._onward([first, second], bounds) if reach == 0b11)
+        return next((at for at in shared if at not in bounds and not _returning(at)), context.end)
+
     def _branch(self, node: Instruction, stack: Stack, context: _Context) -> Instruction | None:
         test, first, second = condition(node, stack.pop()), node.next, node.other
         if second.op == "LOAD_ASSERTION_ERROR" or (
             second.offset < first.offset and first.op != "LOAD_ASSERTION_ERROR"
         ):
             test, first, second = negated(test), second, first
-        bounds = context.bounds
-        shared = (at for at, reach in self._onward([first, second], bounds) if reach == 0b11)
-        join = next((at for at in shared if at not in bounds and not _returning(at)), context.end)
+        join = self._join(first, second, context)
         inner = context._replace(end=join)
         stack.statements += _if(test, self.block(first, inner), self.block(second, inner))
         return join
@@ -154,10 +159,43 @@ class _Structure:
         manager, after = stack.pop(), node.other
         targets: list[ast.expr] = []
         inner = context._replace(end=after, held=(*context.held, Marker.HIDDEN))
-        body = self.block(node.next, inner, Slot(targets))
+        body = self.block(node.next, inner, Marker.HIDDEN if node.next.op == "POP_TOP" else Slot(targets))
         item = ast.withitem(manager, targets[0] if targets else None)
         stack.statements.append(spanning(ast.With([item], body or [ast.Pass()], None), manager))
         return after
+
+    def _try(self, node: Instruction, out: list[ast.stmt], context: _Context) -> Instruction | None:
+        inside = {at for at in self.nodes if node.arg in at.handlers}
+        exits = [to for at in self.nodes if at in inside for to in at.successors if to not in inside]
+        end = max((to for to in exits if not _returning(to)), key=lambda to: to.offset, default=context.end)
+        join = self._after_handlers(node, context) or (end and self._join(end, node.other, context))
+        inner = context._replace(end=join)
+        body, orelse = self.block(node.next, context._replace(end=end)), self.block(end, inner)
+        handlers = list(self._handlers(node.other, inner._replace(held=(*context.held, Marker.HIDDEN))))
+        out.append(spanning(ast.Try(body, handlers, orelse, [])))
+        return join
+
+    def _after_handlers(self, node: Instruction, context: _Context) -> Instruction | None:
+        """The statement that a handler falls through to, unless a jump from inside it would look the same."""
+        handling = {at for at in self.nodes if node.arg.handler in at.handlers}
+        exits = (to for at in self.nodes if at in handling for to in at.successors if to not in handling)
+        for after in (to.next for to in exits if to.op == "LEAVE" and to.depth == node.depth + 1):
+            jumps = after in context.bounds or after.op in ("POP_TOP", "LEAVE")
+            if not (jumps or _returning(after) or _returns_constant(after)):
+                return after  # type: ignore[no-any-return]
+        return None
+
+    def _handlers(self, node: Any, context: _Context) -> Iterator[ast.ExceptHandler]:
+        while node is not None and node.op != "RERAISE":
+            kind, start, node = None, node, None
+            if start.op != "POP_TOP":
+                stack = Stack(self.nested)
+                test = stack.run(start, lambda at: at.op == "POP_TOP" or at.op.startswith("STORE"))
+                if test.op != "CHECK_EXC_MATCH":
+                    raise Unrecoverable("it has a finally clause")
+                kind, start, node = stack.pop(), test.next.next, test.next.other
+            body = self.block(start.next, context) or [ast.Pass()]
+            yield spanning(ast.ExceptHandler(kind, start.arg, body))
 
     def _cycle(self, head: Instruction) -> set[Instruction]:
         """The instructions from which a loop can go round again."""
