@@ -57,6 +57,10 @@ class Compilation:
         """Where tracing stopped, in the outermost function."""
         return self.t.frames[0].statement if self.t.frames else None
 
+    def pin_assumptions(self) -> None:
+        """Make the guards cover what machine code would have checked, since there will be none."""
+        self.t.pin_sources(self.t.assumed)
+
     def compile(self, traced: Traced, otherwise: Callable[..., Any], hits: array.array[int]) -> Program:
         """The program calls `otherwise` if Python must do the work after all."""
         target = host.host_target()

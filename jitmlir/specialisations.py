@@ -41,9 +41,11 @@ class Specialisations(Versions):
                 raise problem
             return self.accept(compilation, traced, args, kwargs)
         except WillRaise:  # which is left to Python, so that the exception is its own
+            compilation.pin_assumptions()
             self.refuse(compilation, self.plain, counts=False)
         except Unsupported as problem:
             self.note(problem)
+            compilation.pin_assumptions()
             return self._in_regions(compilation)
         except Exception as problem:
             self.note(problem)

@@ -144,7 +144,6 @@ class Versions:
     def refuse(self, compilation: Compilation, instead: Callable[..., Any], counts: bool) -> Program:
         """Send to `instead` the calls that would be traced as this one was."""
         t = compilation.t
-        t.pin_sources(t.assumed)  # the machine code that would have checked them does not exist
         self._refusals += counts
         program = forwarding(instead, t.guards, t.inputs)
         self._rebuild([program, *self._programs])

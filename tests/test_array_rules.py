@@ -119,3 +119,23 @@ def test_threads_can_address_a_buffer_whose_strides_are_known_only_at_run_time()
     assert_same(
         centred, np.asfortranarray(np.arange(240_000.0).reshape(-1, 3)), np.array([70_001]), threads=3
     )
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: 1 / np.arange(3) + a,
+        lambda a: np.arange(6)[:3] * 1e308 + a,
+        lambda a: a[0] + 1.5 / a[3:0].sum(),
+        lambda a: 1 / np.array([0.0, 1.0, 2.0]) + a,
+    ],
+)
+def test_arithmetic_on_small_constant_arrays_still_warns(function):
+    assert_same(function, np.ones(3))
+
+
+def test_an_int_that_an_element_cannot_hold_raises_overflow_error():
+    def store(small, wide):
+        small[0] = wide[2] * 100
+
+    assert_same(store, np.zeros(2, np.int8), np.arange(4))

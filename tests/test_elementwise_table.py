@@ -47,17 +47,6 @@ def dtypes_of(ufunc):
     return [dtype for dtype in DTYPES if (dtype,) * ufunc.nin in inputs]
 
 
-def is_compared(name, x, y=None):
-    """All operands but those on which NumPy's answer or warning is known to be another."""
-    if name == "power":  # given the exponent 0.5 as a scalar, NumPy takes a square root instead
-        return not (y == 0.5 and np.signbit(x) and abs(x) in (0, np.inf))
-    if name in ("logaddexp", "logaddexp2"):  # NumPy's loop warns of a NaN that it is given
-        return not (np.isnan(x) or np.isnan(y))
-    if name in ("floor_divide", "remainder", "fmod"):  # a quotient this large raises the invalid flag here
-        return not (x.dtype == np.uint32 and x >= 2**31 and y <= 1)
-    return True
-
-
 def observe(function, *args):
     """The result, or the exception's class, and the kinds of warning given."""
     with warnings.catch_warnings(record=True, action="always") as given:
@@ -91,7 +80,7 @@ def differences(name, function, cases):
 
 def check(name, function, *dtypes):
     """One combination of values to a call, so that each warning is seen. Then all of them, side by side."""
-    combinations = [values for values in itertools.product(*map(edges, dtypes)) if is_compared(name, *values)]
+    combinations = list(itertools.product(*map(edges, dtypes)))
     columns = [np.array(column) for column in zip(*combinations, strict=True)]
     uniform = [[np.full(LENGTH, value) for value in values] for values in combinations]
     mixed = [

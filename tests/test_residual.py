@@ -1,5 +1,7 @@
 """A function that cannot be compiled whole behaves as it did, with its array work in regions."""
 
+import functools
+import operator
 import os
 import traceback
 import weakref
@@ -171,17 +173,17 @@ def test_a_traceback_ends_at_the_users_line():
 
 
 def test_shapes_that_depend_on_the_data_do_not_recompile_for_ever():
-    def tail(a, fetch):
-        b = fetch(a)
+    def tail(fetch):
+        b = note() or fetch()
         return (b * 2 + 1) * (b - 4) + b * b
 
     compiled, a = jitmlir.compile(tail), ramp()
+    counts = []
     for start in range(40):
-        fetch = slice(start, None)
-        assert np.array_equal(
-            compiled(a, lambda a, at=fetch: note() or a[at]), tail(a, lambda a, at=fetch: a[at])
-        )
-    assert 0 < compiled.cache_info().compiles <= 8
+        rest = functools.partial(operator.getitem, a, slice(start, None))
+        assert np.array_equal(compiled(rest), tail(rest))
+        counts.append(compiled.cache_info().compiles)
+    assert 0 < counts[20] == counts[-1]
 
 
 def test_a_small_stretch_is_left_alone():

@@ -125,7 +125,8 @@ class TestLeaks:
 
         tracemalloc.start()
         try:
-            earlier, later = after_many_calls(), after_many_calls()
+            # The first round may still be freeing what earlier tests left.
+            _, earlier, later = (after_many_calls() for _ in range(3))
         finally:
             tracemalloc.stop()
         assert abs(later - earlier).max() < calls / 2

@@ -26,13 +26,16 @@ _INTERVAL, _HOT = 0.01, 0.1
 #: A region is compiled once it would have saved this many nanoseconds.
 _PATIENCE = 20_000_000
 
+_DONE = float("-inf")
+
 
 class Watcher:
     def __init__(self) -> None:
         self._options = options.checked(False, False, None, True, (), ())
         self._is_enabled = not options.is_disabled() and hasattr(signal, "setitimer")
         self._loops: dict[tuple[str, str], list[Loop]] = {}  # by file and function
-        self._seconds: dict[Any, float] = {}  # by code object or loop; minus infinity once it is dealt with
+        self._seconds: dict[Any, float] = {}  # by code object or loop
+        self._residuals: dict[Any, types.CodeType | None] = {}
         self._last, self._overhead, self._is_busy = time.perf_counter(), 0.0, False
 
     @functools.cached_property
@@ -63,7 +66,7 @@ class Watcher:
             self._overhead += time.perf_counter() - start
             self._last, self._is_busy = time.perf_counter(), was_busy
         if residual is not None:
-            self._seconds[residual.code] = float("-inf")
+            self._seconds[residual.code] = _DONE
         return residual.code if residual else None
 
     @contextmanager
@@ -94,27 +97,29 @@ class Watcher:
                 return  # loading the compiler is not safe here, and the time is not the program's
             if is_users(code.co_filename):
                 loops = self._loops.get((code.co_filename, code.co_name), ())
-                found.update((loop, frame) for loop in loops if frame.f_lineno in loop.lines)
+                found.update((loop, frame) for loop in loops if _line(frame) in loop.lines)
                 found.update({code: frame} if not code.co_name.startswith("<") else {})
             frame = frame.f_back
         for place, frame in found.items():
             self._seconds[place] = self._seconds.get(place, 0.0) + elapsed
             if self._seconds[place] >= _HOT:
-                self._seconds[place] = float("-inf") if _handles_arrays(frame) else 0.0
+                nearby = _within_reach(frame)
+                self._seconds[place] = _DONE if _has_arrays(nearby) else 0.0
                 if self._seconds[place]:
-                    self._take_over(place, frame.f_globals)
+                    self._take_over(place, nearby)
 
-    def _take_over(self, place: Any, namespace: dict[str, Any]) -> None:
-        if not isinstance(place, types.CodeType):
+    def _take_over(self, place: Any, nearby: list[Any]) -> None:
+        if isinstance(place, types.CodeType):
+            nearby += [f for f in gc.get_referrers(place) if type(f) is types.FunctionType]
+        else:
             place.hot = True
-        elif residual := self.rewritten(place, namespace):
-            for function in gc.get_referrers(place):
-                if (
-                    isinstance(function, types.FunctionType)
-                    and function.__code__ is place
-                    and function.__globals__ is namespace
-                ):
-                    function.__code__ = residual
+        # Operators do not look for signals, so the time of a function made of them is seen in its caller.
+        for function in (value for value in nearby if type(value) is types.FunctionType):
+            code, key = function.__code__, (function.__code__, id(function.__globals__))
+            if is_users(code.co_filename) and (code is place or self._seconds.get(code) != _DONE):
+                if key not in self._residuals:
+                    self._residuals[key] = self.rewritten(code, function.__globals__)
+                function.__code__ = self._residuals[key] or code
 
     def report(self) -> None:
         lines, seconds = ["nothing was compiled: no NumPy code ran for long enough"], self._overhead
@@ -143,13 +148,23 @@ def _after_stopping(function: Any) -> Any:
     return stop_and_call
 
 
-def _handles_arrays(frame: types.FrameType) -> bool:
-    """Whether an array or NumPy itself is within the frame's reach, directly or as an attribute."""
-    numpy = sys.modules["numpy"]
-    values = [frame.f_globals.get(name) for name in frame.f_code.co_names]
+def _line(frame: types.FrameType) -> int:
+    """Signals are handled at a loop's backward jump, which may have no line of its own."""
+    earlier = (line for start, _, line in frame.f_code.co_lines() if line and start <= frame.f_lasti)
+    return frame.f_lineno or [0, *earlier][-1]
+
+
+def _within_reach(frame: types.FrameType) -> list[Any]:
+    """The frame's variables, the globals that it names, and their attributes. No user code runs."""
+    names = frame.f_code.co_names
+    values = [frame.f_globals.get(name) for name in names]
     values += frame.f_locals.values() if frame.f_locals is not frame.f_globals else ()
-    holders = [
-        value for value in values if type(value).__dictoffset__ and type(value).__module__ != "builtins"
-    ]
-    values += [item for holder in holders for item in object.__getattribute__(holder, "__dict__").values()]
+    for holder in [value for value in values if type(value).__dictoffset__ and not isinstance(value, type)]:
+        namespaces = [object.__getattribute__(holder, "__dict__"), *map(vars, type(holder).__mro__)]
+        values += [namespace[name] for namespace in namespaces for name in names if name in namespace]
+    return values
+
+
+def _has_arrays(values: list[Any]) -> bool:
+    numpy = sys.modules["numpy"]
     return any(value is numpy or type(value) is numpy.ndarray for value in values)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dialects.arith import DIVIDE, OVERFLOW
+from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW
 from jitmlir.dialects.expansion import ELEMENTWISE, Expander, elementwise, expands
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, INT32, INT64, UINT8, UINT64, DType
@@ -227,6 +227,7 @@ for _name in ("degrees", "rad2deg"):
 def _minus_distance(b: Expander, x: Value, y: Value) -> Value:
     """-|x - y|, which is 0 for equal infinities."""
     same = b.equal(x, y)
+    b.signal(b.compare("uno", x, y), INVALID)  # as NumPy's own comparisons do here
     return b.negative(b.absolute(b.subtract(b.where(same, 0, x), b.where(same, 0, y))))
 
 

@@ -67,8 +67,11 @@ def _integer_division(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
         return x.binary(name, y)
     # No CPU divides vectors of integers, but floats with twice the bits give the exact quotient.
     through, sign = "float" if bits_of(x.type) <= 16 else "double", name[0]
-    quotient = (x.cast(f"{sign}itofp", through) / y.cast(f"{sign}itofp", through)).cast(f"fpto{sign}i", "i32")
-    quotient = quotient.cast("trunc", x.scalar)
+    exact = x.cast(f"{sign}itofp", through) / y.cast(f"{sign}itofp", through)
+    if sign == "u" and through == "double":  # converting to an unsigned integer would raise the invalid flag
+        quotient = (exact.intrinsic("floor") - 2.0**31).cast("fptosi", "i32") ^ 2**31
+    else:
+        quotient = exact.cast("fptosi", "i32").cast("trunc", x.scalar)
     return quotient if name.endswith("div") else x - quotient * y
 
 
@@ -103,6 +106,11 @@ def _cast(op: Op, name: str, mode: Mode, x: Val) -> Val:
         return _constrained(name, vector(scalar, x.lanes), x, rounds=False)
     if name == "fptrunc" and mode.watches_flags and mode.is_conditional:
         return _constrained(name, vector(scalar, x.lanes), x)
+    is_position = x.lanes > 1 or not x.text.startswith("%")
+    if (
+        name == "sitofp" and mode.watches_flags and is_position
+    ):  # or LLVM works out a short `arange`, silently
+        return opaque(x.cast(name, scalar))
     return x.cast(name, scalar)
 
 

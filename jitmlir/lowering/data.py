@@ -11,6 +11,7 @@ from jitmlir.lowering import vectors
 from jitmlir.lowering.arithmetic import llvm_type
 from jitmlir.lowering.emitter import Emitter, emits
 from jitmlir.lowering.llvm import Val
+from jitmlir.lowering.math.floats import opaque
 
 emits("arith.constant")(lambda e, op: e.fn.constant(llvm_type(op.result.type), op.attrs["value"]))
 emits("affine.apply")(lambda e, op: e.number(op.attrs["expr"]))
@@ -34,6 +35,8 @@ def from_memory(value: Value, loaded: Val) -> Val:
 
 
 def _to_memory(e: Emitter, value: Value) -> Val:
+    if value.dtype.kind == "f" and value.constant is not None and e.mode.watches_flags:
+        return opaque(e.values[value])  # or LLVM may fold it into an operation that should raise a flag
     return e.values[value].cast("zext", "i8") if value.dtype == BOOL else e.values[value]
 
 

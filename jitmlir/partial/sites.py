@@ -103,6 +103,7 @@ class Site(Switch, Versions):
                 if count == 0:
                     if not isinstance(problem, WillRaise):
                         self.workshop.note_fallback(problem, self.home.code)
+                    compilation.pin_assumptions()
                     self.refuse(compilation, self._decline, counts=True)
                     return self._decline
         for covered in self._run[self._position + 1 : self._position + count]:

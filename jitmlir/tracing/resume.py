@@ -8,6 +8,7 @@ Variables that nested functions read are put in real cells, which those function
 from __future__ import annotations
 
 import ast
+import builtins
 import copy
 import functools
 import itertools
@@ -74,7 +75,7 @@ def _caller_at(location: Location) -> Callable[..., Any]:
         if isinstance(node, ast.stmt | ast.expr):
             node.col_offset = node.end_col_offset = -1  # so that a traceback underlines nothing
     caller = _definition(location.function, ["function", "arguments"], call.body)
-    return _function(caller, location.filename, {}, {})
+    return _function(caller, location.filename, {"__builtins__": builtins}, {})
 
 
 def call_from(location: Location, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -175,6 +176,7 @@ class Snapshot:
 class _Continuation:
     def __init__(self, points: list[_Point], last_statement: bool) -> None:
         self.points, self.last_statement = points, last_statement
+        self._codes: dict[int, types.CodeType] = {}  # by depth
 
     def __call__(self, contents: Iterable[tuple[types.CellType, Any]], *states: tuple[Any, ...]) -> Any:
         for cell, value in contents:
@@ -188,8 +190,13 @@ class _Continuation:
         definition = point.definition
         hidden = definition.locals | definition.globals
         cells = {name: cell for name, cell in _cells_of(function).items() if name not in hidden} | cells
-        node = _Rewriter(point).function(cells, self.last_statement)
-        rest = _function(node, definition.filename, function.__globals__, cells)
+        if depth not in self._codes:
+            node = _Rewriter(point).function(cells, self.last_statement)
+            self._codes[depth] = _function(node, definition.filename, function.__globals__, cells).__code__
+        code = self._codes[depth]
+        rest = types.FunctionType(
+            code, function.__globals__, closure=tuple(cells[name] for name in code.co_freevars)
+        )
         return rest(UNBOUND, functools.partial(self._run, depth + 1, states), *values)
 
 

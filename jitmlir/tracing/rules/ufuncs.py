@@ -18,7 +18,7 @@ from jitmlir.tracing import exits, integers, joins, numbers
 from jitmlir.tracing.rules import arrays, creation, opaque, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Scalar, Unsupported, attempt, kind_of
+from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Scalar, Symbolic, Unsupported, attempt, kind_of
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
@@ -137,7 +137,7 @@ def _build(
     out: Array | None,
     dtype: DType | None,
     casting: str,
-    warns_of_overflow: bool,
+    is_scalar_operator: bool,
 ) -> Any:
     *inputs, output = _loop_dtypes(t, ufunc, operands, out, dtype, casting)
     if inputs[-1].kind not in ELEMENTWISE[op_name(t, ufunc)].by_kind:
@@ -150,17 +150,41 @@ def _build(
     name = ufunc.__name__
     if ufunc is np.power and output.kind == "i":
         _refuse_negative(t, operands[1], values[1], shape)
-    elif ufunc is np.power and output.kind == "f" and isinstance(operands[0], Array):
-        plain = _PLAIN_POWERS.get(operands[1]) if kind_of(operands[1]) else None
-        ufunc, values = (plain, values[:1]) if plain else (ufunc, values)
-    if warns_of_overflow and output.kind in "iu":
+    has_shortcuts = (
+        ufunc is np.power
+        and output.kind == "f"
+        and not is_scalar_operator
+        and not arrays.shape_of(operands[1])
+    )
+    if has_shortcuts and not isinstance(operands[1], Symbolic):
+        plain = _PLAIN_POWERS.get(operands[1])
+        ufunc, values, has_shortcuts = plain or ufunc, values[: 1 if plain else 2], False
+    if is_scalar_operator and output.kind in "iu":
         _signal_overflow(t, ufunc, values)
-    value = t.b.elementwise(f"np.{ufunc.__name__}", values, output)
+    value = (
+        _power_or_root(t, *values)
+        if has_shortcuts
+        else t.b.elementwise(f"np.{ufunc.__name__}", values, output)
+    )
     if out is not None:
         arrays.write(t, out, value)
     result = out or arrays.result(t, value, shape, arrays.memory_order(operands, shape))
-    t.may_warn(f"scalar {name}" if warns_of_overflow else name)
+    t.may_warn(f"scalar {name}" if is_scalar_operator else name)
     return result
+
+
+def _power_or_root(t: Trace, x: Value, exponent: Value) -> Value:
+    """Should a single exponent turn out to be a half, NumPy takes a square root, which minds two signs."""
+    b = t.b
+
+    def at_a_half(special: float) -> Value:
+        pairs = ((x, special), (exponent, 0.5))
+        return b.elementwise(
+            "np.logical_and", [b.elementwise("np.equal", (v, t.ir(n, v.dtype)), BOOL) for v, n in pairs]
+        )
+
+    base = b.elementwise("np.where", (at_a_half(-np.inf), t.ir(-1, x.dtype), x))
+    return b.elementwise("np.where", (at_a_half(0), x, b.elementwise("np.power", (base, exponent))))
 
 
 def _refuse_negative(t: Trace, exponent: Any, value: Value, shape: Index) -> None:
