@@ -69,9 +69,7 @@ class Splitter:
         callee = self._global(node.func)
         if type(callee) is types.FunctionType:
             return callee.__globals__ is self._namespace or is_users(callee.__code__.co_filename)
-        return callee is None and not any(
-            hasattr(kind, getattr(node.func, "attr", "")) for kind in (list, dict, str)
-        )
+        return callee is None
 
     def has_work(self, node: ast.AST) -> bool:
         return any(
