@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection
 from typing import Any, overload
 
 from jitmlir import options as _options
+from jitmlir.definitions import define
 from jitmlir.errors import FallbackError
 from jitmlir.function import Compiled, P, R
 
-__all__ = ["FallbackError", "compile"]
+__all__ = ["FallbackError", "compile", "define"]
 __version__ = "0.1.0"
 
 

@@ -68,7 +68,9 @@ class Compilation:
             self.run_passes(traced.function, target, stage)
             self.kernels += kernels_in(traced.function.body) if stage == "linalg" else ()
         module, optimised = self.to_llvm(traced, target)
-        code = library.link(linker.object_code(optimised, target), [ENTRY], module.imports())
+        code = library.link(
+            linker.object_code(optimised, target), [ENTRY], module.imports(), self.t.native_symbols
+        )
         settings = launch.Settings(
             otherwise, self.options.strict, self.options.threads, self._watches_flags(traced), hits
         )

@@ -67,10 +67,10 @@ def test_calls_work_inside_a_compiled_loop():
     compiled_whole(smooth, noise(20_000), 7)
 
 
-def test_several_results_and_methods():
+def test_several_results():
     def spectrum(a):
         found = np.linalg.eigh((a + a.T) * 0.5 + a * a.T)
-        return found.eigenvalues * 2 + 1, (a * a + a * 2).cumsum(axis=1) * 2 - a
+        return found.eigenvalues * 2 + 1, np.cumsum(a * a + a * 2, axis=1) * 2 - a
 
     compiled_whole(spectrum, noise(120, 120))
 

@@ -5,7 +5,7 @@ from jitmlir.ir.verifier import OpKind
 
 OPS: dict[str, OpKind] = {**structure.OPS, **arith.OPS, **elementwise.OPS}
 
-_ALWAYS = frozenset({"func", "scf", "affine", "memref", "arith", "blas"})
+_ALWAYS = frozenset({"func", "scf", "affine", "memref", "arith", "blas", "native"})
 TENSORS = _ALWAYS | {"np", "tensor"}
 LINALG = _ALWAYS | {"np", "linalg"}
 VECTORS = _ALWAYS | {"np", "vector"}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from jitmlir.dialects.arith import PRIMITIVES
+from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES
 from jitmlir.ir import types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
@@ -113,6 +113,11 @@ class Traits(NamedTuple):
     size: int  # roughly, in LLVM instructions
 
 
+_OTHER_TRAITS = {
+    "memref.gather": Traits(12, 0, 12),
+    "native.map": Traits(200, DIVIDE | OVERFLOW | INVALID, 20),
+}
+
 _traits: dict[tuple[Any, ...], Traits] = {}
 
 
@@ -121,6 +126,8 @@ def traits(op: Op) -> Traits:
     if op.name in PRIMITIVES:
         primitive = PRIMITIVES[op.name]
         return Traits(primitive.cost, primitive.flags, primitive.cost if primitive.form == "math" else 1)
+    if op.name in _OTHER_TRAITS:
+        return _OTHER_TRAITS[op.name]
     if op.name not in ELEMENTWISE:
         return Traits(0, op.attrs.get("flag", 0), 0)
     key = (op.name, op.result.dtype, *(value.dtype for value in op.operands))

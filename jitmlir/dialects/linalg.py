@@ -16,6 +16,7 @@ from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.maps import Access
+from jitmlir.ir.memory import Memory, Place, whole
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.target import Target
 
@@ -79,6 +80,15 @@ class Generic:
 
     def accesses(self) -> list[Access]:
         return [*self.inputs, *(output.access for output in self.outputs)]
+
+    def gathered(self) -> list[Place]:
+        """What the body reads for itself, wherever the data says."""
+        return [whole(op.operands[1]) for op in self.body if op.name == "memref.gather"]
+
+    def spoils_gathers_of(self, other: Generic, memory: Memory) -> bool:
+        return memory.any_overlap(
+            [Place(output.access, self.extents) for output in self.outputs], other.gathered()
+        )
 
     def reduced_dims(self, output: Output) -> list[int]:
         if output.combiner is None:

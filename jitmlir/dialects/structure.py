@@ -44,6 +44,10 @@ OPS = {
     # Calls back into Python with the first `passed` operands, of which it fills all but the first `reads`.
     # Gives whether the result was not as expected; or, if it has an `exit`, leaves through that.
     "func.call_python": OpKind("func", None, pure=False),
+    # Gives the floating-point flags raised so far, and clears them.
+    "func.take_flags": OpKind("func", 0, pure=False),
+    # Adds back flags that were taken, after dropping the `ignored` ones that have been raised since.
+    "func.restore_flags": OpKind("func", 1, pure=False),
     "scf.if": OpKind("scf", 1, pure=False),
     # Runs its region once. Yields to it are how `break` and early `return` leave nested regions.
     "scf.scope": OpKind("scf", 0, pure=False),
@@ -71,11 +75,19 @@ OPS = {
     "tensor.splat": OpKind("tensor", 1),
     # Each element is `expr` of its position.
     "tensor.iota": OpKind("tensor", 0),
+    # The elements of a buffer at these offsets from its first. In a nest, a scalar or a vector of them.
+    "memref.gather": OpKind("memref", 2),
+    # Packs the elements of the second buffer that the first picks into the third.
+    "tensor.compress": OpKind("tensor", 3, pure=False),
     "tensor.reduce": OpKind("tensor", 1),
     # out[..., m, n] = sum(a[..., m, k] * b[..., k, n]), on memory. `extents` ends with m, n, k.
     "tensor.matmul": OpKind("tensor", 3, pure=False),
     # The same product, of one pair of matrices, by NumPy's own loop.
     "blas.matmul": OpKind("blas", 3, pure=False),
+    # Calls a C function, which may write to all but the first `reads` operands. Gives the flags it raised.
+    "native.call": OpKind("native", None, pure=False),
+    # An elementwise op that one of a ufunc's own loops computes.
+    "native.map": OpKind("native", None),
     "linalg.generic": OpKind("linalg", None, pure=False),
     "linalg.yield": OpKind("linalg", None, pure=False, terminator=True),
     # Lanes start `skip` elements past the index, and are `stride` apart. Only the first `count` are touched.

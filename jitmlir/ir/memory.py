@@ -24,7 +24,10 @@ class Effects(NamedTuple):
     leaves: bool  # control may not reach the next op
 
 
-_LEAVING = ("func.exit", "func.exit_if", "func.report_flags", "func.poll")
+#: No arithmetic that can raise a flag may move past one of these.
+FLAG_FENCES = ("func.take_flags", "func.restore_flags")
+
+_LEAVING = ("func.exit", "func.exit_if", "func.report_flags", "func.poll", *FLAG_FENCES)
 
 
 def whole(base: Value) -> Place:
@@ -59,6 +62,14 @@ def effects(root: Op, with_exits: bool = True) -> Effects:
             *factors, product = matmul_places(op)
             reads += factors
             writes.append(product)
+        elif name == "memref.gather":
+            reads.append(whole(op.operands[1]))
+        elif name == "tensor.compress":
+            reads += map(whole, op.operands[:2])
+            writes.append(whole(op.operands[2]))
+        elif name == "native.call":
+            reads += map(whole, op.operands)
+            writes += map(whole, op.operands[op.attrs["reads"] :])
         elif name == "func.call_python":
             filled = op.operands[op.attrs["reads"] : op.attrs["passed"]]
             reads += [whole(value) for value in op.operands if value not in filled]

@@ -7,7 +7,7 @@ from jitmlir.ir import affine, frame
 from jitmlir.ir.core import Op, Value
 from jitmlir.lowering import arithmetic
 from jitmlir.lowering.arithmetic import OWN_MEMORY_ONLY, llvm_type
-from jitmlir.lowering.emitter import Emitter, Label, emits
+from jitmlir.lowering.emitter import EMITTERS, Emitter, Label, emits
 from jitmlir.lowering.llvm import Val, Variable
 
 _CYCLES_BETWEEN_POLLS = 1 << 22
@@ -165,6 +165,22 @@ def _report_flags(e: Emitter, op: Op) -> None:
     e.flush_flags()
     with e.fn.when(e.fn.call("i64", "jitmlir_report", e.cells, op.attrs["site"]).ne(0), unlikely=True):
         e.leave(frame.RAISED)
+
+
+@emits("func.take_flags")
+def _take_flags(e: Emitter, op: Op) -> Val:
+    in_frame = e.cell(frame.FLAGS)
+    flags = e.fn.call("i32", "PyUFunc_getfperr").cast("zext", "i64") | e.flags.get() | in_frame.load("i64")
+    in_frame.store(e.fn.index(0))
+    e.flags.set(0)
+    return flags
+
+
+@emits("func.restore_flags")
+def _restore_flags(e: Emitter, op: Op) -> None:
+    since = EMITTERS["func.take_flags"](e, op)
+    assert since is not None
+    e.flags.set(e.values[op.operands[0]] | (since & ~op.attrs["ignored"]))
 
 
 @emits("func.poll")

@@ -52,6 +52,12 @@ def _store(e: Emitter, op: Op) -> None:
     e.address(access_of(op)).store(_to_memory(e, op.operands[0]), e.aliases.suffix(op.operands[1]))
 
 
+@emits("memref.gather")
+def _gather(e: Emitter, op: Op) -> Val:
+    (offsets, pointer), type_ = (e.values[value] for value in op.operands), stored_type(op.result)
+    return from_memory(op.result, vectors.gather(pointer, offsets, type_, e.aliases.suffix(op.operands[1])))
+
+
 def _first_lane(e: Emitter, op: Op) -> Val:
     pointer = e.address(access_of(op))
     return pointer.offset(op.attrs["skip"] * op.operands[-1].dtype.itemsize) if op.attrs["skip"] else pointer

@@ -76,6 +76,17 @@ def load(pointer: Val, type_: str, count: Val | int, stride: Val | int, suffix: 
     return result.get()
 
 
+def gather(pointer: Val, offsets: Val, type_: str, suffix: str) -> Val:
+    """Lane by lane, which on most CPUs beats their own gather instruction."""
+    scalar = scalar_of(type_)
+    if offsets.lanes == 1:
+        return pointer.offset(offsets, scalar).load(scalar, suffix)
+    result = pointer.fn.poison(type_)
+    for lane in range(offsets.lanes):
+        result = result.insert(lane, pointer.offset(offsets.extract(lane), scalar).load(scalar, suffix))
+    return result
+
+
 def _copy(destination: Val, source: Val, count: Val, type_: str) -> None:
     size, volatile = count * (bits_of(type_) // 8), source.fn.constant("i1", 0)
     source.fn.call("void", "llvm.memcpy.p0.p0.i64", destination, source, size, volatile)

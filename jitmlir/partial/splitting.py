@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir import library
 from jitmlir.partial import syntax
 from jitmlir.partial.ownership import is_users
 from jitmlir.partial.scope import Names
@@ -60,6 +61,7 @@ class Splitter:
         return not (
             isinstance(callee, np.ufunc)
             or is_scalar_type
+            or id(callee) in library.tables()[0]
             or any(callee is known for known in registry.FUNCTIONS)
         )
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from jitmlir.dialects import LINALG, LOOPS, TENSORS, VECTORS
 from jitmlir.ir.core import Op
 from jitmlir.passes.buffers import place_buffers
+from jitmlir.passes.compress import lower_compactions
 from jitmlir.passes.context import Context
 from jitmlir.passes.cse import merge_equal_ops
 from jitmlir.passes.dce import remove_dead_code
@@ -42,6 +43,8 @@ class Pass(NamedTuple):
 #: By the stage of `lower` that shows their result.
 PIPELINE = {
     "tensor": (
+        Pass(remove_dead_code, TENSORS),  # a compaction that nothing reads would keep its inputs in memory
+        Pass(lower_compactions, TENSORS, optional=False),
         Pass(lower_matmuls, TENSORS, optional=False),
         Pass(promote_temporaries, TENSORS),
         Pass(unroll_reductions, TENSORS),

@@ -27,7 +27,7 @@ def merge_equal_ops(function: Op, context: Context) -> None:
                     replacements[op.result] = known[key]
                     continue
                 known[key] = op.result
-                if op.name in ("tensor.read", "memref.load"):
+                if op.name in ("tensor.read", "memref.load", "memref.gather"):
                     loaded[key] = effects(op).reads[0]
             elif loaded and (writes := effects(op).writes):
                 for key in [key for key, place in loaded.items() if memory.any_overlap([place], writes)]:

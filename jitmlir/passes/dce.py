@@ -8,7 +8,7 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import effects, underlying
 from jitmlir.passes.context import Context
 
-_WRITES = ("tensor.write", "memref.store", "blas.matmul")
+_WRITES = ("tensor.write", "memref.store", "blas.matmul", "tensor.compress")
 
 
 def remove_dead_code(function: Op, context: Context) -> None:

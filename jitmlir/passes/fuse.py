@@ -60,6 +60,8 @@ def _paired_dims(ours: Access, theirs: Access) -> dict[int, int]:
 def _is_legal(first: Generic, second: Generic, memory: Memory) -> bool:
     """Whatever one nest writes and the other touches, both must touch in the same iteration only."""
     for writer, other in ((first, second), (second, first)):
+        if writer.spoils_gathers_of(other, memory):
+            return False
         for output in writer.outputs:
             for access in other.accesses():
                 in_step = access == output.access and output.combiner is None

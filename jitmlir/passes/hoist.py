@@ -8,7 +8,7 @@ from jitmlir.ir import maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import Memory, effects
+from jitmlir.ir.memory import FLAG_FENCES, Memory, effects
 from jitmlir.ir.types import BOOL
 from jitmlir.passes.context import Context
 
@@ -63,6 +63,8 @@ def _invariant_costs(loop: Op, memory: Memory) -> dict[Op, int]:
 
 
 def _hoist(b: Builder, loop: Op, memory: Memory) -> None:
+    if any(op.name in FLAG_FENCES for op in loop.body.ops):
+        return
     costs, body = _invariant_costs(loop, memory), loop.body
     wanted = {value.op for op in body.ops if op not in costs for value in op.operands}
     for op in reversed(costs):  # a view is free, so what it shows is stored instead

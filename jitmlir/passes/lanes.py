@@ -45,7 +45,7 @@ class Lanes:
         self.b, self.width, self.count = b, width, count
 
     def widened(self, value: Value, width: int) -> Value:
-        if value.type.lanes == width:
+        if value.type.lanes == width or value.type.kind == "memref":
             return value
         type_ = types.vector(value.dtype, width)
         if value.constant is not None:

@@ -8,7 +8,7 @@ from jitmlir.ir import affine, frame, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.ir.memory import Memory, Place, effects, underlying
+from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects, underlying
 from jitmlir.passes.buffers import bounded_bytes
 from jitmlir.passes.context import Context
 from jitmlir.passes.tile import cycles_worth_threads
@@ -81,7 +81,7 @@ def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
     for op in inside:
         if op.name.startswith("scf.") and any(value.type.kind == "memref" for value in op.operands):
             return False
-        if op.name in ("func.report_flags", "func.call_python") or (
+        if op.name in ("func.report_flags", "func.call_python", *FLAG_FENCES) or (
             op.name.startswith("func.exit") and (op.attrs["kind"] == "return" or not can_rerun)
         ):
             return False

@@ -136,6 +136,8 @@ def _share_slices(first: Group, second: Group) -> bool:
 def _are_independent(first: Member, second: Member, memory: Memory) -> bool:
     """Whether what one nest writes in a tile, the other touches in no other tile."""
     for writer, other in ((first, second), (second, first)):
+        if writer.generic.spoils_gathers_of(other.generic, memory):
+            return False
         for output in writer.generic.outputs:
             written = Place(output.access, writer.generic.extents)
             for access in other.generic.accesses():

@@ -18,7 +18,7 @@ from jitmlir.ir.affine import Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import Memory, Place, effects
+from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects
 from jitmlir.ir.types import INDEX, DType
 from jitmlir.passes.context import Context
 
@@ -79,6 +79,11 @@ class _Lowering:
         self._build()
 
     def _measure(self) -> None:
+        fences = [
+            at
+            for at, op in enumerate(self.region.ops)
+            if any(inner.name in FLAG_FENCES for inner in op.walk())
+        ]
         writes: dict[Any, list[tuple[int, Place]]] = {}
         for position, op in enumerate(self.region.ops):
             for place in effects(op).writes:
@@ -90,7 +95,9 @@ class _Lowering:
             operands = [] if op.name == "tensor.reduce" else _tensors(op)
             deadline = min((self.deadline[value] for value in operands), default=math.inf)
             own = traits(op).cost + (op.name in ("tensor.read", "tensor.reduce"))
-            if op.name == "tensor.read":
+            if traits(op).flags:
+                deadline = min(deadline, next((at for at in fences if at > position), math.inf))
+            if op.name in ("tensor.read", "memref.gather"):
                 (read,) = effects(op).reads
                 for family in self.memory.families(read.access.base):
                     later = writes.get(family, [])
@@ -205,6 +212,7 @@ class _Lowering:
             Output(destination, self._element(nest.value, nest, nest.everywhere), _combiner(nest, written))
         ]
         others = [Place(access, extents) for access in generic.inputs if access != destination]
+        others += generic.gathered()
         if self.memory.any_overlap(others, [Place(destination, extents)]):
             between = temporary(b, destination.base.dtype, extents)
             generic.outputs = [generic.outputs[0]._replace(access=between)]

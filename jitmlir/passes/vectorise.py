@@ -34,7 +34,7 @@ def _lane_count(generic: Generic, target: Target) -> int:
     lanes = max(target.vector_bytes // generic.widest_element(), 2)
     # Several registers at a time hide the latency of a running value, or of a long chain of operations.
     reductions = sum(output.combiner is not None for output in generic.outputs)
-    gathers = any(distance(access, generic.vector) > 1 for access in generic.accesses())
+    gathers = generic.gathered() or any(distance(access, generic.vector) > 1 for access in generic.accesses())
     registers = 1 if gathers or generic.size() > 250 else 4 if reductions == 1 and generic.size() < 16 else 2
     extent = maps.estimate(generic.extents[generic.vector])
     while registers > 1 and -extent % (lanes * registers) - -extent % lanes > extent // 8:

@@ -6,7 +6,7 @@ import ctypes
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from jitmlir.lowering.llvm import Module
@@ -42,14 +42,14 @@ def _address(name: str) -> int | None:
             code = linker.object_code(
                 linker.optimise(str(module), target, thoroughly=False), target, quickly=True
             )
-            _built[exports] = link(code, exports, module.imports())
+            _built[exports] = link(code, exports, module.imports(), {})
             capi.keep_for_good(_built[exports])
     return int(_built[exports][name])
 
 
-def link(code: bytes, exports: Iterable[str], imports: Iterable[str]) -> Any:
+def link(code: bytes, exports: Iterable[str], imports: Iterable[str], known: Mapping[str, int]) -> Any:
     """Load object code. Imports that are not ours or NumPy's are found in the process."""
-    addresses = {name: address for name in imports if (address := _address(name))}
+    addresses = {name: address for name in imports if (address := known.get(name) or _address(name))}
     return linker.link(code, exports, addresses)
 
 

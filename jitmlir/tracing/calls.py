@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing import expressions, joins, origin, outside, statements
+from jitmlir import definitions, library
+from jitmlir.tracing import compositions, expressions, joins, origin, outside, statements
 from jitmlir.tracing.frames import Definition, Frame
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.rules import opaque, registry, ufuncs
@@ -47,6 +48,13 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
             Frame(function.definition, function.frame.function, function.frame, function.definition.locals),
             bound,
         )
+    real = function.source.value if isinstance(function, Outside) else function
+    if id(real) in definitions.COMPOSITIONS or id(real) in definitions.SHAPE_RULES or real is library.require:
+        function = t.guards.check("identity", function.source) if isinstance(function, Outside) else function
+        if (composition := compositions.taught(real)) and not any(real is eager for eager in t.eager):
+            return compositions.inline(t, composition, args, kwargs, _name(real))
+        if real is not library.require:
+            return opaque.call(t, real, args, kwargs, f"a call to {_name(real)}")
     if isinstance(function, Outside):
         return _call_outside(t, function, args, kwargs)
     if isinstance(function, registry.Rule):
@@ -66,6 +74,8 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
         return attempt(function, *args, **kwargs)
     if registry.is_pure(function):
         return registry.fold(t, function, args, kwargs)
+    if composition := compositions.built_in(function):
+        return compositions.call(t, function, composition, args, kwargs, _name(function))
     return opaque.call(t, function, args, kwargs, f"a call to {_name(function)}")
 
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, NoReturn
 
+from jitmlir import library
 from jitmlir.ir.core import Location, Op, Value
 from jitmlir.tracing import resume
+from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.templates import Handover, Template
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Diverged, Unsupported, WillRaise
@@ -55,16 +58,30 @@ def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arg
 def side_exit_if(t: Trace, condition: Value, reason: str) -> None:
     """Where the condition holds, Python takes over at the operation being traced."""
     if t.b.ops is not t.prelude:
-        t.b.add("func.exit_if", (condition,), exit=Pending("side", reason, resume.Snapshot(t.frames)))
+        t.b.add("func.exit_if", (condition,), exit=Pending("side", reason, resume.Snapshot(_users_frames(t))))
     elif t.has_branched:  # the operation may never be reached
         t.miss_if(condition)
     else:
         t.b.add("func.exit_if", (condition,), exit=Exit("side", None, reason, t.b.location))
 
 
+def raise_through_python_if(t: Trace, condition: Value, reason: str) -> None:
+    """Where the condition holds, Python runs the operation being traced, and so raises NumPy's own error."""
+    t.b.add("func.exit_if", (condition,), exit=Pending("raise", reason, resume.Snapshot(_users_frames(t))))
+
+
+def _users_frames(t: Trace) -> list[Frame]:
+    """Python never resumes inside a composition. It makes the real call instead."""
+    return list(itertools.takewhile(lambda frame: not library.holds(frame.definition.filename), t.frames))
+
+
 def leave_to_raise(t: Trace, reason: str, certain: bool) -> NoReturn:
     """Have Python run the current statement, which raises. Unless that is certain, it could go on."""
-    t.b.add("func.exit", exit=Pending("raise", reason, resume.Snapshot(t.frames, last_statement=certain)))
+    frames = _users_frames(t)
+    t.b.add(
+        "func.exit",
+        exit=Pending("raise", reason, resume.Snapshot(frames, last_statement=certain and frames == t.frames)),
+    )
     raise Diverged
 
 

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from jitmlir.ir.core import Value
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.source import FunctionNode
 
@@ -78,6 +79,8 @@ class Liveness:
                 bound = assigned([node.target] if isinstance(node, ast.For) else [])
                 head |= self._block(node.body, head, (live, head)) - bound
             return head | _read(node.iter) if isinstance(node, ast.For) else head
+        if isinstance(node, ast.With):
+            return self._block(node.body, live, jumps).union(*map(_read, node.items))
         if isinstance(node, ast.Break | ast.Continue):
             return jumps[isinstance(node, ast.Continue)]
         if isinstance(node, ast.Return | ast.Raise):
@@ -124,6 +127,10 @@ class Frame:
         self.variables: dict[str, Any] = {}
         self.returns: Join | None = None  # None in the outermost call, where a return is an exit
         self.loops: list[tuple[Join, Join]] = []  # where break and continue go
+
+        self.errstates: list[
+            tuple[Value, int]
+        ] = []  # for each open block: the flags before it, and those it ignores
 
         # Enough for Python to take over in the middle of a statement.
         self.statement: ast.stmt | None = None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jitmlir import library
 from jitmlir.tracing.values import MISSING
 
 
@@ -56,6 +57,11 @@ FETCHES = {
 }
 
 
+def _is_our_library(value: Any) -> bool:
+    namespace = value.__globals__ if type(value) is types.FunctionType else value
+    return type(namespace) is dict and str(namespace.get("__package__")) == library.__name__
+
+
 class Source:
     """Where an object comes from, and the one found there on the call being traced."""
 
@@ -91,7 +97,9 @@ class Guards:
     def fetch(self, parent: Source, how: str, key: Any = None) -> Source:
         if parent.fixed:
             parent = self.constant(parent.value)
-            if how in ("__globals__", "__closure__", "tuple_item"):  # which cannot be assigned to
+            if how in ("__globals__", "__closure__", "tuple_item") or _is_our_library(
+                parent.value
+            ):  # never assigned to
                 return self.constant(FETCHES[how].read(parent.value, key))
         path = (parent.path, how, key)
         if path not in self._sources:
@@ -101,7 +109,8 @@ class Guards:
 
     def check(self, kind: str, source: Source) -> Any:
         """Require the source to stay like its value in "identity", "type", "length", "equality" and so on."""
-        if (kind, source) not in self._checked and not (source.fixed and kind in ("identity", "type")):
+        is_certain = source.fixed and (kind in ("identity", "type") or type(source.value) in (tuple, str))
+        if (kind, source) not in self._checked and not is_certain:
             self._checked.add((kind, source))
             self.steps.append(Guard(kind, source))
             source.fixed |= kind == "identity"

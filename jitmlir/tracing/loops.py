@@ -22,7 +22,7 @@ MAX_UNROLLED = 64
 _MOST_RETRACES = 8
 
 
-def _checkpoint(t: Trace) -> Callable[[], None]:
+def checkpoint(t: Trace) -> Callable[[], None]:
     """A function that undoes what is traced from now on. The guards stay, which is harmless."""
     ops, length, symbols = t.b.ops, len(t.b.ops), dict(t.b.symbols)
     frame, variables, has_branched = t.frame, dict(t.frame.variables), t.has_branched
@@ -63,7 +63,7 @@ def _region(
     names = sorted(assigned([node]) & live)
     seen = [[entry.get(name, UNBOUND)] for name in names]
     t.has_branched = True
-    head, restore = Join(t, is_loop=True), _checkpoint(t)
+    head, restore = Join(t, is_loop=True), checkpoint(t)
     shapes = list(map(head.former.form, seen))
     for _ in range(_MOST_RETRACES):
         op = _trace_body(
@@ -123,7 +123,7 @@ def _trace_body(
 
 def _run(t: Trace, node: ast.For | ast.While, ways: list[Callable[[Join], None]]) -> None:
     """Trace the loop in the first of these ways that works."""
-    location, restore = t.b.location, _checkpoint(t)
+    location, restore = t.b.location, checkpoint(t)
     first_problem: Unsupported | None = None
     for way in ways:
         after = Join(t)

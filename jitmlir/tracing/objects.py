@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing import calls, exits, joins, numbers, outside
-from jitmlir.tracing.rules import indexing, registry
+from jitmlir.tracing import calls, compositions, exits, joins, numbers, outside
+from jitmlir.tracing.rules import index_arrays, indexing, registry
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     MISSING,
@@ -51,6 +51,8 @@ def find_attribute(t: Trace, owner: Any, name: str) -> Any:
     )
     if rule is not None:
         return rule.function(t, owner) if rule.is_property else Method(rule, owner, name)
+    if isinstance(owner, Array | np.ufunc) and (found := compositions.method(owner, kind, name)):
+        return found
     if isinstance(owner, _FROZEN) and not callable(getattr(owner, name)):
         return getattr(owner, name)
     if isinstance(owner, np.dtype) and name == "type":
@@ -92,7 +94,11 @@ def get_item(t: Trace, container: Any, key: Any) -> Any:
 
 def _get_item(t: Trace, container: Any, key: Any) -> Any:
     if isinstance(container, Array):
-        return indexing.get(t, container, key)
+        return (index_arrays if index_arrays.has_arrays(key) else indexing).get(t, container, key)
+    if isinstance(container, Outside) and type(container.source.value).__module__.startswith("numpy"):
+        helper = t.guards.check("identity", container.source)
+        if composition := compositions.built_in(helper):
+            return compositions.inline(t, composition, [key], {}, f"numpy's {type(helper).__name__}")
     if numbers.is_integer(key) and isinstance(key, Scalar) and t.hint(key) is None:
         return _pick(t, outside.opened(t, container), key)
     key = key_of(t, key)
@@ -126,12 +132,13 @@ def _pick(t: Trace, sequence: Any, position: Scalar) -> Any:
     return result
 
 
-def holds_by_reference(container: Any, item: Any) -> bool:
+def holds_by_reference(container: Any, key: Any, item: Any) -> bool:
     """Whether storing back an array that was just updated in place would change nothing."""
     mutable = outside.is_dict(container) or (
         outside.is_sequence(container) and type(container.source.value) is list
     )
-    return isinstance(item, Array) and (mutable or isinstance(container, Array | list | dict))
+    is_view = isinstance(container, Array) and not index_arrays.has_arrays(key)
+    return isinstance(item, Array) and (mutable or is_view or isinstance(container, list | dict))
 
 
 def set_item(t: Trace, container: Any, key: Any, value: Any) -> None:
@@ -145,6 +152,8 @@ def set_item(t: Trace, container: Any, key: Any, value: Any) -> None:
     def one_case(container: Any, key: Any, value: Any) -> None:
         if not isinstance(container, Array):
             raise Unsupported(f"assigning to an item of {outside.describe(container)}")
-        indexing.put(t, container, key, value)
+        if not container.writeable:
+            raise WillRaise("writing to a read-only array")
+        (index_arrays if index_arrays.has_arrays(key) else indexing).put(t, container, key, value)
 
     joins.distribute(t, one_case, container, _plain_integers(t, key), value)

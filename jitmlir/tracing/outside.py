@@ -53,6 +53,8 @@ def _wrap(t: Trace, source: Source) -> Any:
         return _wrap_array(t, source)
     if value is MISSING or issubclass(kind, _BY_IDENTITY) or _is_library_function(value):
         return guards.check("identity", source)
+    if source.path[0] == "constant" and kind in (int, float):
+        return value
     guards.check("type", source)
     if kind is int:
         return _wrap_int(t, source)

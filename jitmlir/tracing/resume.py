@@ -100,6 +100,7 @@ class Snapshot:
         self._points: list[_Point] = []
         self._state: list[Any] = []
         self._copies: dict[int, Any] = {}
+        self._in_errstate = any(frame.errstates for frame in frames)
         self._cells: dict[tuple[Frame, str], Lazy] = {}
         self._contents: list[tuple[Lazy, Any]] = []  # apart from the cells, since a function may hold its own
         self._in_comprehension = any(frame.statement is None for frame in frames)
@@ -168,8 +169,8 @@ class Snapshot:
 
     def continuation(self) -> tuple[Callable[..., Any], list[Any]]:
         """A function that finishes the call, and the state to give it."""
-        if self._in_comprehension:
-            raise Unsupported("Python would have to take over inside a comprehension")
+        if self._in_comprehension or self._in_errstate:
+            raise Unsupported("Python would have to take over inside a comprehension or a `with` block")
         return _Continuation(self._points, self.last_statement), [tuple(self._contents), *self._state]
 
 

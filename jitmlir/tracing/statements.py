@@ -8,8 +8,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from jitmlir import library
 from jitmlir.ir.core import Location
-from jitmlir.tracing import calls, exits, expressions, iteration, joins, loops, objects, operators, outside
+from jitmlir.tracing import (
+    calls,
+    errstate,
+    exits,
+    expressions,
+    iteration,
+    joins,
+    loops,
+    objects,
+    operators,
+    outside,
+)
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Unsupported, WillRaise
 
@@ -19,6 +31,8 @@ MAX_STATEMENTS = 20_000
 
 def locate(t: Trace, node: ast.stmt | ast.expr) -> None:
     definition, location = t.frame.definition, t.b.location
+    if library.holds(definition.filename):  # its work is put down to the line that called it
+        return
     if location is None or location != (definition.filename, node.lineno, definition.name):
         t.b.location = Location(definition.filename, node.lineno, definition.name)
 
@@ -106,7 +120,7 @@ def _augment(t: Trace, node: ast.AugAssign) -> None:
     elif isinstance(target, ast.Attribute):
         if new is not old or not outside.is_own_attribute(t, container, target.attr):
             raise Unsupported("assigning to an attribute")
-    elif not (new is old and objects.holds_by_reference(container, old)):
+    elif not (new is old and objects.holds_by_reference(container, key, old)):
         objects.set_item(t, container, key, new)
 
 
@@ -117,6 +131,7 @@ def _if(t: Trace, node: ast.If) -> None:
 
 
 def leave_function(t: Trace, value: Any) -> None:
+    errstate.leave_all(t)
     if t.frame.returns is not None:
         t.frame.returns.arrive(value)
     exits.leave_with(t, value)
@@ -186,6 +201,7 @@ _STATEMENTS: dict[type, Callable[[Trace, Any], Any]] = {
     ast.Break: lambda t, node: t.frame.loops[-1][0].arrive(),
     ast.Continue: lambda t, node: t.frame.loops[-1][1].arrive(),
     ast.Return: _return,
+    ast.With: lambda t, node: errstate.run_with(t, node),
     ast.Raise: _raise,
     ast.Assert: _assert,
     ast.Delete: _delete,

@@ -20,7 +20,7 @@ from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Guards, Source
-from jitmlir.tracing.values import INT_MAX, INT_MIN, NeedsConstant, Scalar, Unsupported
+from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, NeedsConstant, Scalar, Unsupported
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
@@ -56,6 +56,8 @@ class Trace:
         self.frames: list[Frame] = []
         self.joins: list[Join] = []
         self.creations: dict[int, tuple[int, Any]] = {}  # mutable things that the function made, in order
+        self.masks: dict[Extent, Array] = {}  # by the number of elements that each picks
+        self.native_symbols: dict[str, int] = {}  # the addresses that `native.*` ops name
         self.has_branched = False
         self.statements = 0
         self._proved: set[Extent] = set()

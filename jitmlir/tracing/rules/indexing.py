@@ -174,8 +174,6 @@ def row(t: Trace, array: Array, position: Extent) -> Any:
 
 
 def put(t: Trace, array: Array, key: Any, value: Any) -> None:
-    if not array.writeable:
-        raise WillRaise("writing to a read-only array")
     view, is_element = _select(t, array, key)
     is_sequence = not isinstance(value, Array) and creation.is_nested(value)
     value = creation.array(t, value, view.dtype) if is_sequence else value

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jitmlir import definitions
 from jitmlir.ir import maps, types
 from jitmlir.ir.core import Location
 from jitmlir.ir.types import BOOL
@@ -81,21 +82,12 @@ def name_of(function: Any) -> str:
 
 
 def _is_pure(function: Any) -> bool:
+    if id(function) in definitions.SHAPE_RULES:
+        return True
     if isinstance(function, np.ufunc):  # unless it is from `frompyfunc`
         return not all("O" in loop for loop in function.types)
     name = name_of(function)
     return name in _SHAPE_PRESERVING or (name.startswith("numpy.") and function in registry.FUNCTIONS)
-
-
-def _method(name: str) -> None:
-    function = getattr(np, name)
-    registry.rule(method=name)(
-        lambda t, /, *args, **kwargs: call(t, function, args, kwargs, f"ndarray.{name}")
-    )
-
-
-for _name in ("cumsum", "cumprod", "argsort", "argpartition", "searchsorted", "take", "trace"):
-    _method(_name)
 
 
 def call(
@@ -133,7 +125,9 @@ def call(
         return rebuilt(value, slotted)
 
     arguments = slotted((tuple(args), kwargs))
-    sample = _sample(function, arguments, stand_ins, reason)
+    sample = _sample(
+        definitions.SHAPE_RULES.get(id(function), (None, function))[1], arguments, stand_ins, reason
+    )
     first_result = len(operands)
     places: list[Slot] = []
 

@@ -14,7 +14,7 @@ from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT64, INT64, DType
 from jitmlir.tracing import exits, integers, numbers
-from jitmlir.tracing.rules import arrays, creation, registry, selection, ufuncs
+from jitmlir.tracing.rules import arrays, creation, masks, registry, selection, ufuncs
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import INT_MAX, MISSING, Array, Unsupported, WillRaise, attempt, kind_of
@@ -63,6 +63,20 @@ def _deliver(
     return target
 
 
+def _reduced(t: Trace, a: Array, name: str, dtype: DType, axes: tuple[int, ...], where: Any) -> Value:
+    """Elements that a mask leaves out count as the identity."""
+    if where is not True:
+        if not isinstance(where, Array) or where.dtype != BOOL or not a.ndim:
+            raise Unsupported("a where= that is not a mask")
+        arrays.require_broadcast(t, where.shape, a.shape)
+    elif axes and (selection := masks.selection_in(t, a)):
+        where, a = selection
+        axes = tuple(range(a.ndim))
+    else:
+        return t.b.reduce(arrays.tensor(t, a, dtype), name, axes)
+    return t.b.reduce(masks.chosen(t, where, a, dtype, t.ir(IDENTITIES[name](dtype), dtype)), name, axes)
+
+
 def reduce(
     ufunc: np.ufunc,
     t: Trace,
@@ -72,6 +86,7 @@ def reduce(
     out: Any = None,
     keepdims: Any = False,
     initial: Any = MISSING,
+    where: Any = True,
 ) -> Any:
     name = ufuncs.op_name(t, ufunc)
     if name not in IDENTITIES or (initial is not MISSING and not kind_of(initial)):
@@ -83,7 +98,9 @@ def reduce(
         raise Unsupported("a product of floats with initial=")  # it would be multiplied in last, not first
     if initial is MISSING and ufunc.identity is None:
         _refuse_empty(t, a, axes, ufunc.reduce)
-    value = t.b.reduce(arrays.tensor(t, a, wanted), name, axes)
+    if where is not True and initial is MISSING and ufunc.identity is None:
+        raise WillRaise("a reduction with where= that has nothing to start from")
+    value = _reduced(t, a, name, wanted, axes, where)
     if initial is not MISSING:
         value = t.b.elementwise(name, (arrays.item(t, initial, wanted), value))
     result = _deliver(t, value, a, axes, keepdims, out, arrays.memory_order([a], a.shape))
@@ -101,8 +118,9 @@ def ufunc_reduce(
     out: Any = None,
     keepdims: Any = False,
     initial: Any = MISSING,
+    where: Any = True,
 ) -> Any:
-    return reduce(ufunc, t, array, axis, dtype, out, keepdims, initial)
+    return reduce(ufunc, t, array, axis, dtype, out, keepdims, initial, where)
 
 
 def _extreme(
@@ -113,14 +131,22 @@ def _extreme(
     out: Any = None,
     keepdims: Any = False,
     initial: Any = MISSING,
+    where: Any = True,
 ) -> Any:
-    return reduce(ufunc, t, a, axis, None, out, keepdims, initial)
+    return reduce(ufunc, t, a, axis, None, out, keepdims, initial, where)
 
 
 def _truth(
-    ufunc: np.ufunc, t: Trace, a: Any, axis: Any = None, *, out: Any = None, keepdims: Any = False
+    ufunc: np.ufunc,
+    t: Trace,
+    a: Any,
+    axis: Any = None,
+    *,
+    out: Any = None,
+    keepdims: Any = False,
+    where: Any = True,
 ) -> Any:
-    return reduce(ufunc, t, a, axis, BOOL, out, keepdims)
+    return reduce(ufunc, t, a, axis, BOOL, out, keepdims, where=where)
 
 
 rule(np.sum, method="sum")(functools.partial(reduce, np.add))

@@ -8,7 +8,7 @@ import numpy as np
 
 from jitmlir.ir import types
 from jitmlir.ir.types import BOOL, FLOAT32, DType
-from jitmlir.tracing import integers, numbers
+from jitmlir.tracing import calls, integers, numbers
 from jitmlir.tracing.rules import arrays, creation, registry, ufuncs
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
@@ -33,7 +33,9 @@ def result_type(t: Trace, *operands: Any) -> Any:
 
 
 @rule(np.where)
-def where(t: Trace, condition: Any, x: Any, y: Any, /) -> Any:
+def where(t: Trace, condition: Any, x: Any = MISSING, y: Any = MISSING, /) -> Any:
+    if x is MISSING:
+        return calls.call(t, np.nonzero, [condition], {})
     operands = [creation.operand(t, value) for value in (condition, x, y)]
     dtype = promoted(*operands[1:])
     for choice in operands[1:]:

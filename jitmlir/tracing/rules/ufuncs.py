@@ -15,7 +15,7 @@ from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, DType
 from jitmlir.tracing import exits, integers, joins, numbers
-from jitmlir.tracing.rules import arrays, creation, opaque, registry
+from jitmlir.tracing.rules import arrays, creation, masks, opaque, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Scalar, Symbolic, Unsupported, attempt, kind_of
@@ -48,7 +48,13 @@ def destination(out: Any) -> Array | None:
 
 
 def call(
-    t: Trace, ufunc: np.ufunc, *args: Any, out: Any = None, dtype: Any = None, casting: Any = "same_kind"
+    t: Trace,
+    ufunc: np.ufunc,
+    *args: Any,
+    out: Any = None,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+    where: Any = True,
 ) -> Any:
     if len(args) == ufunc.nin + 1 and out is None:
         args, out = args[:-1], args[-1]
@@ -57,7 +63,29 @@ def call(
     if len(args) != ufunc.nin:
         raise Unsupported(f"{ufunc.__name__} with {len(args)} arguments")
     wanted = None if dtype is None else arrays.dtype_named(t, dtype)
-    return apply(t, ufunc, args, destination(out), wanted, registry.constant(t, casting, "casting="))
+    out, casting = destination(out), registry.constant(t, casting, "casting=")
+    if where is True:
+        return apply(t, ufunc, args, out, wanted, casting)
+    if (
+        out is None
+        or not isinstance(where, Array)
+        or where.dtype != BOOL
+        or not (where.ndim and out.ndim)
+        or t.careful
+    ):
+        raise Unsupported("where=, unless it is a mask, with an out=, and warnings cannot raise")
+    operands = [creation.operand(t, value) for value in args]
+    arrays.require_broadcast(t, where.shape, out.shape)
+    if not any(map(arrays.shape_of, operands)):
+        raise Unsupported("where= on numbers alone")
+    everywhere = apply(
+        t, ufunc, [masks.harmless(t, where, x, ufunc) for x in operands], None, wanted, casting
+    )
+    arrays.require_broadcast(t, everywhere.shape, out.shape)
+    if not np.can_cast(everywhere.dtype, out.dtype, casting):
+        raise Unsupported("where= into an out= of a lesser kind")
+    arrays.write(t, out, masks.chosen(t, where, everywhere, out.dtype, arrays.tensor(t, out)))
+    return out
 
 
 def apply(
@@ -77,6 +105,10 @@ def apply(
         return opaque.call(t, by_operator or ufunc, operands, {}, str(problem), ufunc)
     operands = [creation.operand(t, value) for value in operands]
     only_numbers = out is None and all(map(kind_of, operands))
+    if selected := masks.on_selections(
+        t, lambda *whole: apply(t, ufunc, whole, None, dtype, casting, by_operator), operands, out, ufunc
+    ):
+        return selected
 
     def build(*operands: Any) -> Any:
         function = ufunc

@@ -1,0 +1,82 @@
+"""What is known, while tracing, of what an array holds: found by looking back at the writes to it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jitmlir.ir.core import Op, Value
+from jitmlir.ir.memory import effects, underlying
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Array
+
+_FARTHEST_LOOK, _DEEPEST_LOOK = 2000, 12
+
+
+def may_share_memory(left: Value, right: Value) -> bool:
+    """Arguments are only told apart once the trace is over, so here they may all overlap."""
+    older, newer = sorted(map(underlying, (left, right)), key=lambda buffer: buffer.number)
+    return older is newer or not newer.producer("memref.alloc")
+
+
+def last_write(t: Trace, base: Value, before: int | None = None) -> int:
+    """The position in the current block of the last op that may have written to a buffer, or -1."""
+    ops, arguments = t.b.ops, set(t.inputs.values())
+
+    def may_reach(written: Value) -> bool:
+        pair = underlying(written), underlying(base)
+        is_fresh_and_given = any(x.producer("memref.alloc") and y in arguments for x, y in (pair, pair[::-1]))
+        return not is_fresh_and_given and may_share_memory(written, base)
+
+    end = len(ops) if before is None else before
+    for position in reversed(range(max(end - _FARTHEST_LOOK, 0), end)):
+        op = ops[position]
+        if not op.name.startswith(("np.", "arith.")) and any(
+            may_reach(place.access.base) for place in _writes(op)
+        ):
+            return position
+    return max(end - _FARTHEST_LOOK, 0) - 1
+
+
+def _writes(op: Op) -> list[Any]:
+    # A jump that is still waiting for its target has no effect on memory.
+    simple = (inner for inner in op.walk() if not inner.regions and inner.name != "scf.yield")
+    return [place for inner in simple for place in effects(inner).writes]
+
+
+def fingerprint(t: Trace, array: Array) -> Any:
+    """Arrays with equal fingerprints hold the same values."""
+    ops = t.b.ops
+    positions = {op: position for position, op in enumerate(ops)}
+    known: dict[Value, Any] = {}
+
+    def of_memory(base: Value, index: Any, shape: Any, before: int | None, depth: int) -> Any:
+        position = last_write(t, base, before)
+        write = ops[position] if position >= 0 else None
+        if (
+            write
+            and write.name == "tensor.write"
+            and (write.operands[1], write.attrs["index"]) == (base, index)
+        ):
+            return of_value(write.operands[0], depth + 1), shape
+        return base, index, shape, write or id(ops)
+
+    def of_value(value: Value, depth: int) -> Any:
+        op = value.op
+        if op is None or op not in positions or depth > _DEEPEST_LOOK:
+            return value
+        if value not in known:
+            if op.name in ("tensor.read", "memref.load"):
+                known[value] = of_memory(op.operands[0], op.attrs["index"], value.shape, positions[op], depth)
+            elif op.name.startswith(("np.", "tensor.", "arith.constant", "affine.apply")):
+                attrs = repr(value.constant) if op.name == "arith.constant" else tuple(op.attrs.items())
+                known[value] = (
+                    op.name,
+                    attrs,
+                    value.type,
+                    *(of_value(one, depth + 1) for one in op.operands),
+                )
+            else:
+                known[value] = value
+        return known[value]
+
+    return of_memory(array.access.base, array.access.index, array.shape, None, 0)
