@@ -43,7 +43,6 @@ class Pass(NamedTuple):
 #: By the stage of `lower` that shows their result.
 PIPELINE = {
     "tensor": (
-        Pass(remove_dead_code, TENSORS),  # a compaction that nothing reads would keep its inputs in memory
         Pass(lower_compactions, TENSORS, optional=False),
         Pass(lower_matmuls, TENSORS, optional=False),
         Pass(promote_temporaries, TENSORS),

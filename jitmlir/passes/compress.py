@@ -8,10 +8,13 @@ from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.passes.context import Context
+from jitmlir.passes.dce import remove_dead_code
 
 
 def lower_compactions(function: Op, context: Context) -> None:
-    replace_ops(function, "tensor.compress", _loop)
+    if any(op.name == "tensor.compress" for op in function.walk()):
+        remove_dead_code(function, context)  # as a loop, a dead one would no longer be seen to be
+        replace_ops(function, "tensor.compress", _loop)
 
 
 def _loop(b: Builder, op: Op) -> None:
