@@ -39,8 +39,9 @@ def _address(name: str) -> int | None:
             module, target = Module(), host.host_target()
             for generate in _PARTS[exports]:
                 generate(module)
+            # Only the dispatcher runs often enough to be worth the time of good code generation.
             code = linker.object_code(
-                linker.optimise(str(module), target, thoroughly=False), target, quickly=True
+                linker.optimise(str(module), target, thoroughly=False), target, quickly="dispatch" not in exports
             )
             _built[exports] = link(code, exports, module.imports(), {})
             capi.keep_for_good(_built[exports])
