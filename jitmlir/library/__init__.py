@@ -11,7 +11,7 @@ import functools
 import importlib
 import os
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,6 +37,47 @@ def composes(*functions: Any, method: str | None = None, ufunc_method: str | Non
 def require(condition: Any) -> None:
     """Leave the call to NumPy unless this holds. The tracer handles it, so this body never runs."""
     raise NotImplementedError
+
+
+def raises_unless(condition: Any) -> None:
+    """Like `require`, where the real function would raise: so its error comes through under `strict` too."""
+    raise NotImplementedError
+
+
+def call_loop(
+    name: str,
+    inputs: Sequence[Any],
+    outputs: Sequence[Any],
+    *,
+    raises_if_invalid: bool = False,
+    may_raise: bool = False,
+    overwrites: bool = False,
+) -> None:
+    """Fill new arrays by one of NumPy's private generalised ufuncs, such as "linalg.inv" or "fft.fft".
+
+    The options say that the real function turns the invalid flag into an error and ignores the others;
+    that the loop itself may set an exception; and that it writes to its inputs.
+    """
+    raise NotImplementedError
+
+
+def sorted_rows(a: Any, stable: bool = False, *, positions: bool = False) -> Any:
+    """A copy of an array sorted along its last axis, or the positions that would sort it."""
+    raise NotImplementedError
+
+
+def look_up(table: Any, positions: Any) -> Any:
+    """`table[positions]`, for a vector and int64 positions that are certain to be from 0 to its last."""
+    raise NotImplementedError
+
+
+def tally(totals: Any, positions: Any, weights: Any = None) -> None:
+    """`np.add.at` on vectors, with no warnings, for positions as in `look_up`. Weights default to 1."""
+    raise NotImplementedError
+
+
+#: The functions above that the tracer handles itself, by id.
+INTRINSICS = frozenset(map(id, (require, raises_unless, call_loop, sorted_rows, look_up, tally)))
 
 
 def holds(filename: str) -> bool:

@@ -49,11 +49,12 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
             bound,
         )
     real = function.source.value if isinstance(function, Outside) else function
-    if id(real) in definitions.COMPOSITIONS or id(real) in definitions.SHAPE_RULES or real is library.require:
+    is_intrinsic = id(real) in library.INTRINSICS
+    if is_intrinsic or id(real) in definitions.COMPOSITIONS or id(real) in definitions.SHAPE_RULES:
         function = t.guards.check("identity", function.source) if isinstance(function, Outside) else function
         if (composition := compositions.taught(real)) and not any(real is eager for eager in t.eager):
             return compositions.inline(t, composition, args, kwargs, _name(real))
-        if real is not library.require:
+        if not is_intrinsic:
             return opaque.call(t, real, args, kwargs, f"a call to {_name(real)}")
     if isinstance(function, Outside):
         return _call_outside(t, function, args, kwargs)

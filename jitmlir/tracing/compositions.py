@@ -8,7 +8,7 @@ from typing import Any
 from jitmlir import definitions, library
 from jitmlir.ir.core import Value
 from jitmlir.tracing import calls, exits, loops, operators
-from jitmlir.tracing.rules import opaque
+from jitmlir.tracing.rules import native, opaque, unchecked  # noqa: F401 - importing registers their rules
 from jitmlir.tracing.rules.registry import Rule, rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Method, NeedsConstant, Outside, Unsupported, WillRaise
@@ -71,3 +71,12 @@ def require(t: Trace, condition: Any) -> None:
         raise Unsupported(_REFUSED)
     if holds is not True:
         exits.side_exit_if(t, t.negated(holds), "arguments that only NumPy's own function handles")
+
+
+@rule(library.raises_unless)
+def raises_unless(t: Trace, condition: Any) -> None:
+    holds = operators.truth(t, condition)
+    if isinstance(holds, Value) and holds not in t.hints:
+        exits.raise_through_python_if(t, t.negated(holds), "arguments that NumPy's own function rejects")
+    else:
+        require(t, condition)

@@ -1,0 +1,33 @@
+"""Gathers and scatters for compositions that already know their positions to be in bounds."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from typing import Any
+
+from jitmlir import library
+from jitmlir.ir import types
+from jitmlir.ir.types import INT64
+from jitmlir.tracing.rules import arrays, creation, native
+from jitmlir.tracing.rules.registry import rule
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Array
+
+
+@rule(library.look_up)
+def look_up(t: Trace, table: Array, positions: Any) -> Any:
+    b, positions = t.b, creation.as_array(t, positions)
+    base = b.reinterpret(table.access.through((0,)), table.shape, table.strides)
+    offsets = b.elementwise("np.multiply", (arrays.tensor(t, positions, INT64), b.apply(table.strides[0])))
+    found = b.value("memref.gather", (offsets, base), types.tensor(table.dtype, positions.shape))
+    return arrays.result(t, found, positions.shape, arrays.memory_order([positions], positions.shape))
+
+
+@rule(library.tally)
+def tally(t: Trace, totals: Array, positions: Array, weights: Array | None = None) -> None:
+    b, may_warn = t.b, totals.dtype.kind == "f"
+    with native.fenced(t, quiet=True) if may_warn else nullcontext(), b.loop(positions.shape[0]) as item:
+        position = b.cast(b.load(positions.access.through((item,))), INT64)
+        total = totals.access.through((b.symbol(position, (0,), (totals.shape[0] - 1,)),))
+        weight = t.ir(1) if weights is None else b.load(weights.access.through((item,)))
+        b.store(b.elementwise("np.add", (b.load(total), b.cast(weight, totals.dtype))), total)
