@@ -45,6 +45,8 @@ PRIMITIVES = {
     **_each("cast", 1, OVERFLOW, truncf="fptrunc"),
     **_each("cast", 1, INVALID, fptosi="fptosi"),
     "math.sqrt": Primitive("unspeculated", "sqrt", 12, INVALID),
+    # Fused where the CPU can.
+    "math.muladd": Primitive("intrinsic", "fmuladd", 1, OVERFLOW | INVALID),
     "math.absf": Primitive("intrinsic", "fabs"),
     "math.copysign": Primitive("intrinsic", "copysign"),
     "math.floor": Primitive("intrinsic", "floor"),

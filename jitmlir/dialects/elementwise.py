@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.dialects import half
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW
 from jitmlir.dialects.expansion import ELEMENTWISE, Expander, elementwise, expands
 from jitmlir.ir.core import Op, Value
-from jitmlir.ir.types import BOOL, INT32, INT64, UINT8, UINT64, DType
+from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64, UINT8, UINT64, DType
 from jitmlir.ir.verifier import OpKind
 
 
@@ -252,6 +253,8 @@ def astype(b: Expander, x: Value, dtype: DType) -> Value:
         return x
     if dtype == BOOL:
         return b.not_equal(x, 0)
+    if dtype == FLOAT16:
+        return half.narrow(b, x if source.kind == "f" else b.astype(x, dtype=FLOAT32))
     if dtype.kind == "f" and source.kind == "f":
         return b.primitive(
             "arith.extf" if dtype.itemsize > source.itemsize else "arith.truncf", x, dtype=dtype

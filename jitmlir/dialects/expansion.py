@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from jitmlir.dialects import complex_parts, half
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES
 from jitmlir.ir import types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
-from jitmlir.ir.types import BOOL, DType
+from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, DType
 
 Expansion: TypeAlias = Callable[..., Value]
 
@@ -68,7 +69,11 @@ class Expander:
 
     def expand(self, name: str, *operands: Value | float, **options: Any) -> Value:
         values = self._values(*operands)
-        return ELEMENTWISE[name].by_kind[values[-1].dtype.kind](self, *values, **options)
+        expansion = ELEMENTWISE[name].by_kind[values[-1].dtype.kind]
+        if values[-1].dtype != FLOAT16 or name == "np.where":
+            return expansion(self, *values, **options)
+        result = expansion(self, *(half.widen(self, value) for value in values), **options)
+        return half.narrow(self, result) if result.dtype == FLOAT32 and not options else result
 
     def _values(self, *operands: Value | float) -> list[Value]:
         model = next(operand for operand in reversed(operands) if isinstance(operand, Value))
@@ -121,6 +126,11 @@ _OTHER_TRAITS = {
 _traits: dict[tuple[Any, ...], Traits] = {}
 
 
+def _stand_in_parts(dtype: DType) -> list[Value]:
+    dtypes = [types.part_of(dtype)] * 2 if dtype.kind == "c" else [dtype]
+    return [Value(types.scalar(one)) for one in dtypes]
+
+
 def traits(op: Op) -> Traits:
     """What any op costs and can raise. For an elementwise op this is read off its expansion."""
     if op.name in PRIMITIVES:
@@ -128,12 +138,15 @@ def traits(op: Op) -> Traits:
         return Traits(primitive.cost, primitive.flags, primitive.cost if primitive.form == "math" else 1)
     if op.name in _OTHER_TRAITS:
         return _OTHER_TRAITS[op.name]
-    if op.name not in ELEMENTWISE:
+    if op.name not in ELEMENTWISE and op.name not in complex_parts.COMPLEX:
         return Traits(0, op.attrs.get("flag", 0), 0)
-    key = (op.name, op.result.dtype, *(value.dtype for value in op.operands))
+    key = (op.name, op.attrs.get("exponent"), op.result.dtype, *(value.dtype for value in op.operands))
     if key not in _traits:
         builder = Builder()
-        expand_op(builder, op, [Value(types.scalar(value.dtype)) for value in op.operands])
+        if complex_parts.involves_complex(op):
+            complex_parts.split_op(builder, op, [_stand_in_parts(value.dtype) for value in op.operands])
+        else:
+            expand_op(builder, op, [Value(types.scalar(value.dtype)) for value in op.operands])
         costs, flags, sizes = zip(Traits(0, 0, 0), *map(traits, builder.ops), strict=True)
         _traits[key] = Traits(sum(costs), functools.reduce(int.__or__, flags), sum(sizes))
     return _traits[key]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
+from jitmlir.ir.types import part_of
 from jitmlir.ir.verifier import OpKind
 
 LOOP_OPS = ("scf.for", "scf.while", "scf.forall")
@@ -24,6 +25,12 @@ def carried(op: Op) -> list[Value]:
 def _indexes_last_operand(op: Op) -> bool:
     moved = [*op.results, *op.operands[:-1]][0]
     return len(op.attrs["index"]) == len(op.operands[-1].shape) and moved.dtype == op.operands[-1].dtype
+
+
+def _keeps_elements(op: Op) -> bool:
+    (base,) = op.operands
+    shows_parts = base.dtype.kind == "c" and op.result.dtype == part_of(base.dtype)
+    return shows_parts or _indexes_last_operand(op)
 
 
 def _yield_fits(op: Op) -> bool:
@@ -65,7 +72,7 @@ OPS = {
     "memref.alloc": OpKind("memref", None),
     # Stands in for a buffer on a path where nothing will touch it.
     "memref.null": OpKind("memref", 0),
-    "memref.reinterpret": OpKind("memref", 1, check=_indexes_last_operand),
+    "memref.reinterpret": OpKind("memref", 1, check=_keeps_elements),
     "memref.load": OpKind("memref", 1, check=_indexes_last_operand),
     "memref.store": OpKind("memref", 2, pure=False, check=_indexes_last_operand),
     "tensor.read": OpKind("tensor", 1, check=_indexes_last_operand),

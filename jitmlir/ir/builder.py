@@ -41,10 +41,10 @@ class Builder:
         finally:
             self.ops, self.symbols = outer
 
-    def constant(self, number: float, type_: Type) -> Value:
+    def constant(self, number: Any, type_: Type) -> Value:
         kind = type_.dtype.kind
         number = (
-            float(type_.dtype.type(number)) if kind == "f" else bool(number) if kind == "b" else int(number)
+            type_.dtype.type(number).item() if kind in "fc" else bool(number) if kind == "b" else int(number)
         )
         return self.value("arith.constant", (), type_, value=number)
 
@@ -143,6 +143,8 @@ class Builder:
         return value if value.dtype == dtype else self.elementwise("np.astype", (value,), dtype)
 
     def reduce(self, tensor: Value, combiner: str, axes: tuple[int, ...]) -> Value:
+        if tensor.dtype == types.FLOAT16 and combiner in ("np.add", "np.multiply"):
+            return self.cast(self.reduce(self.cast(tensor, types.FLOAT32), combiner, axes), types.FLOAT16)
         shape = tuple(extent for axis, extent in enumerate(tensor.shape) if axis not in axes)
         return self.value(
             "tensor.reduce", (tensor,), types.tensor(tensor.dtype, shape), combiner=combiner, axes=axes
@@ -160,6 +162,12 @@ class Builder:
         if type_ == origin.base.type and all(expr == 0 for expr in origin.index):
             return origin.base
         return self.value("memref.reinterpret", (origin.base,), type_, index=origin.index)
+
+    def parts_view(self, base: Value) -> Value:
+        """A complex buffer as a real one, with a last axis for the real and the imaginary part."""
+        strides = (*(2 * stride for stride in base.type.strides), 1)
+        type_ = types.memref(types.part_of(base.dtype), (*base.shape, 2), strides)
+        return self.value("memref.reinterpret", (base,), type_, index=(0,) * len(base.shape))
 
     def _counted(
         self, name: str, count: Extent, operands: Sequence[Value], **attrs: Any

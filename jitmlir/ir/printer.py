@@ -15,6 +15,8 @@ def to_text(function: Op) -> str:
 
 
 def _element(dtype: DType) -> str:
+    if dtype.kind == "c":
+        return f"complex<f{dtype.itemsize * 4}>"
     return (
         "i1" if dtype.kind == "b" else {"i": "i", "u": "ui", "f": "f"}[dtype.kind] + str(dtype.itemsize * 8)
     )

@@ -12,7 +12,8 @@ DType: TypeAlias = "np.dtype[Any]"
 
 BOOL, INT32, INT64 = np.dtype(np.bool_), np.dtype(np.int32), np.dtype(np.int64)
 UINT8, UINT64 = np.dtype(np.uint8), np.dtype(np.uint64)
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+COMPLEX64, COMPLEX128 = np.dtype(np.complex64), np.dtype(np.complex128)
 
 
 class Type(NamedTuple):
@@ -51,7 +52,12 @@ def memref(dtype: DType, shape: Index, strides: Index) -> Type:
 
 def is_supported(dtype: DType) -> bool:
     plain = dtype.isnative and dtype.metadata is None
-    return plain and (dtype.kind in "biu" or dtype.char in "fd")
+    return plain and (dtype.kind in "biu" or dtype.char in "efdFD")
+
+
+def part_of(dtype: DType) -> DType:
+    """The dtype of a complex one's real and imaginary parts."""
+    return FLOAT32 if dtype == COMPLEX64 else FLOAT64
 
 
 INDEX = scalar(INT64)

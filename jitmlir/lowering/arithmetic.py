@@ -26,9 +26,8 @@ class Mode(NamedTuple):
 
 
 def element_type(dtype: DType) -> str:
-    return {"b": "i1", "f": "float" if dtype.itemsize == 4 else "double"}.get(
-        dtype.kind, f"i{dtype.itemsize * 8}"
-    )
+    """A float16 is only ever its bits."""
+    return {"?": "i1", "f": "float", "d": "double"}.get(dtype.char, f"i{dtype.itemsize * 8}")
 
 
 def llvm_type(type_: Type) -> str:

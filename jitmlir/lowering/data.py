@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from jitmlir.dialects.structure import access_of
 from jitmlir.ir import frame
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.types import BOOL
+from jitmlir.ir.types import BOOL, FLOAT16
 from jitmlir.lowering import vectors
 from jitmlir.lowering.arithmetic import llvm_type
 from jitmlir.lowering.emitter import Emitter, emits
 from jitmlir.lowering.llvm import Val
 from jitmlir.lowering.math.floats import opaque
 
-emits("arith.constant")(lambda e, op: e.fn.constant(llvm_type(op.result.type), op.attrs["value"]))
 emits("affine.apply")(lambda e, op: e.number(op.attrs["expr"]))
 emits("affine.symbol")(lambda e, op: e.values[op.operands[0]])
 emits("vector.broadcast")(lambda e, op: e.values[op.operands[0]].splat(op.result.type.lanes))
@@ -23,6 +24,14 @@ emits("vector.step")(
 emits("vector.shuffle")(
     lambda e, op: vectors.shuffle([e.values[value] for value in op.operands], op.attrs["picks"])
 )
+
+
+@emits("arith.constant")
+def _constant(e: Emitter, op: Op) -> Val:
+    number = op.attrs["value"]
+    if op.result.dtype == FLOAT16:
+        number = int(np.float16(number).view(np.int16))
+    return e.fn.constant(llvm_type(op.result.type), number)
 
 
 def stored_type(value: Value) -> str:
@@ -35,7 +44,7 @@ def from_memory(value: Value, loaded: Val) -> Val:
 
 
 def _to_memory(e: Emitter, value: Value) -> Val:
-    if value.dtype.kind == "f" and value.constant is not None and e.mode.watches_flags:
+    if e.values[value].is_float and value.constant is not None and e.mode.watches_flags:
         return opaque(e.values[value])  # or LLVM may fold it into an operation that should raise a flag
     return e.values[value].cast("zext", "i8") if value.dtype == BOOL else e.values[value]
 

@@ -24,6 +24,7 @@ from jitmlir.passes.parallelise import parallelise
 from jitmlir.passes.polls import insert_polls
 from jitmlir.passes.promote import promote_temporaries
 from jitmlir.passes.simplify import simplify
+from jitmlir.passes.split_complex import split_complex
 from jitmlir.passes.tile import tile
 from jitmlir.passes.to_linalg import to_linalg
 from jitmlir.passes.unroll import unroll_axes, unroll_reductions
@@ -45,6 +46,7 @@ PIPELINE = {
     "tensor": (
         Pass(lower_compactions, TENSORS, optional=False),
         Pass(lower_matmuls, TENSORS, optional=False),
+        Pass(split_complex, TENSORS, optional=False),
         Pass(promote_temporaries, TENSORS),
         Pass(unroll_reductions, TENSORS),
         Pass(simplify, TENSORS, optional=False),  # it also hides from LLVM the constants that must warn

@@ -10,6 +10,7 @@ from jitmlir.ir.core import Op
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import matmul_places
 from jitmlir.ir.rewrite import replace_ops
+from jitmlir.ir.types import FLOAT16, FLOAT32
 from jitmlir.passes.context import Context
 
 #: Below this many multiplications, a call to BLAS costs more than it saves.
@@ -56,7 +57,7 @@ def _stack_rows(b: Builder, op: Op) -> None:
 def _suits_blas(op: Op) -> bool:
     sides = op.attrs["extents"][-3:]
     is_large = maps.volume(sides) > _WORTH_A_CALL and min(map(maps.estimate, sides)) > _THIN
-    return op.operands[0].dtype.kind == "f" and is_large
+    return op.operands[0].dtype.char in "fdFD" and is_large
 
 
 def _call_blas(b: Builder, op: Op) -> None:
@@ -71,8 +72,11 @@ def _spell_out(b: Builder, op: Op) -> None:
     left, right, product = matmul_places(op)
     extents = op.attrs["extents"]
     *batch, row, column, inner = maps.identity(extents)
+    dtype = product.access.base.dtype
+    working = FLOAT32 if dtype == FLOAT16 else dtype
     factors = [
-        b.view(b.read(*left), (*batch, row, inner), extents),
-        b.view(b.read(*right), (*batch, inner, column), extents),
+        b.view(b.cast(b.read(*left), working), (*batch, row, inner), extents),
+        b.view(b.cast(b.read(*right), working), (*batch, inner, column), extents),
     ]
-    b.write(b.reduce(b.elementwise("np.multiply", factors), "np.add", (len(extents) - 1,)), product.access)
+    total = b.reduce(b.elementwise("np.multiply", factors), "np.add", (len(extents) - 1,))
+    b.write(b.cast(total, dtype), product.access)

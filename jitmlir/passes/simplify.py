@@ -11,7 +11,7 @@ from jitmlir.ir import maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.rewrite import Rules, rewrite
-from jitmlir.ir.types import BOOL
+from jitmlir.ir.types import BOOL, FLOAT16
 from jitmlir.passes.context import Context
 
 #: Each multiplication adds up to half an ULP, and a reciprocal's half is multiplied by the exponent.
@@ -84,7 +84,7 @@ def _multiply_by_one(b: Builder, op: Op) -> Value | None:
 def _divide_by_power_of_two(b: Builder, op: Op) -> Value | None:
     x, divisor = op.operands
     mantissa, exponent = math.frexp(divisor.constant or 0)
-    if abs(mantissa) != 0.5 or abs(exponent) > 100:
+    if abs(mantissa) != 0.5 or abs(exponent) > (10 if x.dtype == FLOAT16 else 100):
         return None
     return b.elementwise("np.multiply", (x, _number(b, 1 / divisor.constant, x)), **op.attrs)
 
@@ -101,7 +101,7 @@ def _divide_by_zero(b: Builder, op: Op) -> Value | None:
 @_fastmath_rules("np.divide")
 def _divide_by_scalar(b: Builder, op: Op) -> Value | None:
     x, divisor = op.operands
-    if x.type.kind != "tensor" or divisor.type.kind != "scalar":
+    if x.type.kind != "tensor" or divisor.type.kind != "scalar" or x.dtype == FLOAT16:
         return None
     return b.elementwise("np.multiply", (x, b.elementwise("np.reciprocal", (divisor,))))
 
@@ -115,7 +115,9 @@ def _known_choice(b: Builder, op: Op) -> Value | None:
 @_rules("np.power")
 def _whole_power(b: Builder, op: Op) -> Value | None:
     x, exponent = op.operands[0], op.operands[1].constant
-    if exponent is None or not (exponent in _FLOAT_EXPONENTS if x.dtype.kind == "f" else exponent >= 0):
+    if exponent is None or x.dtype == FLOAT16:  # which would be rounded at every step
+        return None
+    if not (exponent in _FLOAT_EXPONENTS if x.dtype.kind == "f" else exponent >= 0):
         return None
     if exponent == 0:
         return _shaped(b, _number(b, 1, x), op.result)
@@ -129,7 +131,7 @@ def _whole_power(b: Builder, op: Op) -> Value | None:
 @_rules("np.power")
 def _half_power(b: Builder, op: Op) -> Value | None:
     x, exponent = op.operands[0], op.operands[1].constant
-    if exponent not in (0.5, 1.5, 2.5, -0.5, -1.5):
+    if exponent not in (0.5, 1.5, 2.5, -0.5, -1.5) or x.dtype == FLOAT16:
         return None
 
     def apply(name: str, *operands: Value) -> Value:

@@ -65,7 +65,7 @@ def numpy_symbols() -> dict[str, int]:
     for capsule, slots in ((_numpy_core._ARRAY_API, _ARRAY_API), (_numpy_core._UFUNC_API, _UFUNC_API)):
         table = pointer_in(capsule, None)
         symbols.update({name: _word(table + 8 * slot) for name, slot in slots.items()})
-    for char in "fd":
+    for char in "fdFD":
         loop = 8 * np.matmul.types.index(f"{char}{char}->{char}")
         symbols[f"numpy_matmul_{char}"] = _word(_word(id(np.matmul) + _UFUNC_LOOPS) + loop)
     return symbols

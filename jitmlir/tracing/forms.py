@@ -70,7 +70,7 @@ Form: TypeAlias = Same | NumberForm | ArrayForm | TupleForm | UnionForm
 
 
 def _identical(left: Any, right: Any) -> bool:
-    constants = type(left) is type(right) and type(left) in (int, float, str)
+    constants = type(left) is type(right) and type(left) in (int, float, complex, str)
     return left is right or (constants and repr(left) == repr(right))
 
 

@@ -13,7 +13,7 @@ from jitmlir.dialects.expansion import Expander
 from jitmlir.ir import affine, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import BOOL, FLOAT64, INT64, UINT64
+from jitmlir.ir.types import BOOL, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64, DType
 from jitmlir.tracing import exits, integers, joins
 from jitmlir.tracing.trace import Hint, Trace
 from jitmlir.tracing.values import (
@@ -26,6 +26,7 @@ from jitmlir.tracing.values import (
     Unsupported,
     WillRaise,
     attempt,
+    is_complex,
     kind_of,
 )
 
@@ -139,12 +140,19 @@ def _compare(t: Trace, function: Callable[..., Any], left: Any, right: Any) -> A
     return Scalar(bool, t.b.elementwise(_COMPARISONS[function], operands, BOOL))
 
 
+def refuse_complex(number: Any) -> None:
+    """As a real number, Python's raises and NumPy's warns."""
+    if is_complex(number):
+        raise Unsupported("a complex number used as a real one")
+
+
 def to_float(t: Trace, number: Any) -> Value:
     return t.b.cast(t.ir(number), FLOAT64) if isinstance(number, Scalar) else t.ir(attempt(float, number))
 
 
 def as_float(t: Trace, number: Any) -> Any:
     """`float(number)`."""
+    refuse_complex(number)
     return computed(t, float, [number], lambda one: Scalar(float, to_float(t, one)))
 
 
@@ -153,7 +161,14 @@ def as_python(t: Trace, number: Any) -> Any:
     kind = np.dtype(kind_of(number)).kind
     if kind == "b":
         return is_nonzero(t, number) if isinstance(number, Scalar) else bool(number)
+    if kind == "c":
+        return computed(t, complex, [number], lambda one: Scalar(complex, _distinct(t, one, COMPLEX128)))
     return as_float(t, number) if kind == "f" else to_int(t, number)
+
+
+def _distinct(t: Trace, number: Scalar, dtype: DType) -> Value:
+    """A value of its own, since a hint is of one kind of number."""
+    return t.b.elementwise("np.astype", (t.ir(number),), dtype)
 
 
 def _exact_float(t: Trace, number: Any) -> Value:
@@ -268,6 +283,7 @@ def extent(t: Trace, value: Any) -> Extent:
 
 def to_int(t: Trace, number: Any, rounding: Callable[[Any], Any] = int) -> Any:
     """`int(number)`, or one of the other functions that round to an int."""
+    refuse_complex(number)
 
     def build(number: Scalar) -> Any:
         if isinstance(number.value, Affine):
@@ -277,6 +293,7 @@ def to_int(t: Trace, number: Any, rounding: Callable[[Any], Any] = int) -> Any:
         if key not in t.b.symbols:
             low, high = INT_MIN, INT_MAX
             if value.dtype.kind == "f":
+                value = t.b.cast(value, FLOAT32) if value.dtype == FLOAT16 else value
                 exits.raise_if(t, e.logical_not(e.isfinite(value)), rounding, number)
                 exits.side_exit_if(t, e.greater_equal(e.absolute(value), 2.0**63), integers.OVERFLOW)
                 value = {math.floor: e.floor, math.ceil: e.ceil, round: e.rint}.get(rounding, e.positive)(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir.ir.core import Value
-from jitmlir.tracing import joins, numbers, outside
+from jitmlir.tracing import complexes, joins, numbers, outside
 from jitmlir.tracing.rules import arrays, products, ufuncs
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -100,6 +100,8 @@ def _operate(t: Trace, op: Any, *operands: Any) -> Any:
     function, ufunc = OPERATORS[op]
     operands = tuple(t.settled(outside.opened(t, operand)) for operand in operands)
     kinds = [kind_of(operand) for operand in operands]
+    if complexes.handles(function, kinds):
+        return complexes.operate(t, function, *operands)
     if all(kind in PYTHON_NUMBERS for kind in kinds):
         return numbers.operate(t, function, *operands)
     if all(kinds) or any(isinstance(operand, Array) for operand in operands):
@@ -138,7 +140,7 @@ def _equal(t: Trace, left: Any, right: Any) -> Any:
         raise Unsupported(f"comparing {outside.describe(left)} with {outside.describe(right)}")
     if isinstance(left, list) != isinstance(right, list) or len(left) != len(right):
         return False
-    if any(isinstance(item, Scalar) and np.dtype(item.kind).kind == "f" for item in (*left, *right)):
+    if any(isinstance(item, Scalar) and np.dtype(item.kind).kind in "fc" for item in (*left, *right)):
         raise Unsupported("comparing sequences of floats, where a NaN may equal itself")
     if not left:
         return True

@@ -14,7 +14,7 @@ from jitmlir.ir import affine
 from jitmlir.ir import types as ir_types
 from jitmlir.ir.types import INDEX
 from jitmlir.tracing.guards import Guard, Source
-from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.trace import Hint, Trace
 from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
@@ -53,11 +53,13 @@ def _wrap(t: Trace, source: Source) -> Any:
         return _wrap_array(t, source)
     if value is MISSING or issubclass(kind, _BY_IDENTITY) or _is_library_function(value):
         return guards.check("identity", source)
-    if source.path[0] == "constant" and kind in (int, float):
+    if source.path[0] == "constant" and kind in (int, float, complex):
         return value
     guards.check("type", source)
     if kind is int:
         return _wrap_int(t, source)
+    if kind in (complex, np.complex64, np.complex128):
+        return _wrap_complex(t, source)
     if kind is float or is_numpy_number(kind):
         guards.check("unbox", source)
         return Scalar(kind, t.input(source, ir_types.scalar(np.dtype(kind))))
@@ -92,6 +94,16 @@ def _wrap_int(t: Trace, source: Source) -> Any:
         t.guards.steps.append(Guard("within", source, (low, high)))
     symbol.lower, symbol.upper = (low,), (high,)
     return Scalar(int, affine.of(symbol))
+
+
+def _wrap_complex(t: Trace, source: Source) -> Scalar:
+    """Each part is an input of its own."""
+    kind = type(source.value)
+    sources = [t.guards.fetch(source, "attribute", name) for name in ("real", "imag")]
+    with t.in_prelude():
+        value = t.b.elementwise("complex.create", [t.ir(wrap(t, one)) for one in sources], np.dtype(kind))
+    t.hints[value] = Hint(source.value, frozenset(sources))
+    return Scalar(kind, value)
 
 
 def _wrap_array(t: Trace, source: Source) -> Any:
@@ -279,7 +291,7 @@ def partial_parts(t: Trace, value: Any) -> tuple[Any, tuple[Any, ...], dict[str,
 def is_own_attribute(t: Trace, instance: Any, name: str) -> bool:
     """Whether setting the attribute to the object that it already holds does nothing."""
     if not isinstance(instance, Outside):
-        return False
+        return isinstance(instance, Array) and name in ("real", "imag")
     guards, owner = t.guards, _class_of(instance)
     if special_method(t, instance, "__setattr__") not in (
         object.__setattr__,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import DType
+from jitmlir.ir.types import DType, part_of
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -20,6 +20,7 @@ from jitmlir.tracing.values import (
     Union,
     Unsupported,
     children,
+    is_complex,
     is_concrete,
 )
 
@@ -108,6 +109,8 @@ class Handover:
             return Fetched(self._originals[id(value)])
         if is_concrete(value) and _is_immutable(value):
             return Constant(value)
+        if isinstance(value, Scalar) and is_complex(value):
+            return self._complex(value)
         if isinstance(value, Scalar):
             return Number(value.kind, self._hand_over(self.t.ir(value)))
         if isinstance(value, Array):
@@ -131,6 +134,12 @@ class Handover:
         return Called(
             list if type(value) is list else functools.partial(tuple.__new__, type(value)), Packed([packed])
         )
+
+    def _complex(self, number: Scalar) -> Template:
+        b, value = self.t.b, self.t.ir(number)
+        parts = (b.elementwise(name, (value,), part_of(value.dtype)) for name in ("complex.re", "complex.im"))
+        plain = Called(complex, Packed([Number(part.dtype.type, self._hand_over(part)) for part in parts]))
+        return plain if number.kind is complex else Called(number.kind, Packed([plain]))
 
     def _array(self, array: Array) -> Template:
         b = self.t.b

@@ -18,6 +18,7 @@ from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
+from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Guards, Source
 from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, NeedsConstant, Scalar, Unsupported
@@ -45,7 +46,7 @@ class Trace:
         self.earlier_pins = earlier_pins  # by path: the values that numbers were first pinned to
         self.eager, self.may_call_python = eager, may_call_python
         self.free_names: set[str] = set()  # the globals and closure variables that were read
-        self.b = Builder()
+        self.b: Builder = CheckedBuilder()
         self.prelude: list[Op] = []
         self.inputs: dict[Source, Value] = {}
         self.wrapped: dict[Source, Any] = {}

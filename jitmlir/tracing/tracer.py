@@ -20,6 +20,7 @@ from jitmlir.tracing.guards import Source
 from jitmlir.tracing.rules import (  # noqa: F401 - importing a module registers its rules
     builtins,
     math_module,
+    parts,
     reductions,
     shapes,
 )
@@ -150,15 +151,15 @@ def _hold_in_place(function: Op) -> None:
     """LLVM would move arithmetic on numbers past the point at which its flags are reported."""
 
     def hidden(b: Builder, value: Value) -> Value:
-        is_free = value.dtype.kind == "f" and value.constant is None
+        is_free = value.dtype.kind in "fc" and value.constant is None
         return b.value("arith.opaque", (value,), value.type) if is_free else value
 
     for region in function.all_regions():
         b = Builder()
         for op in region.ops:
             b.location = op.location
-            may_warn = op.name.startswith("np.") and not op.attrs.get("python") and _flags(op)
-            if may_warn and op.result.type.kind == "scalar" and op.result.dtype.kind == "f":
+            may_warn = op.name.startswith(("np.", "complex.")) and not op.attrs.get("python") and _flags(op)
+            if may_warn and op.result.type.kind == "scalar" and op.result.dtype.kind in "fc":
                 operands = [hidden(b, value) for value in op.operands]
                 result = b.value(op.name, operands, op.result.type, **op.attrs)
                 op.name, op.operands, op.attrs = "arith.opaque", [result], {}
@@ -201,7 +202,7 @@ def _culprits(function: Op) -> list[Culprit]:
             found.append(Culprit(op.attrs["of"], 0, op.location))
             op.attrs["site"] = len(found) - 1
         elif not op.attrs.get("python") and (flags := _flags(op)):
-            name = {"np.astype": "cast", "arith.signal": "scalar arithmetic"}.get(
+            name = {"np.astype": "cast", "complex.powi": "power", "arith.signal": "scalar arithmetic"}.get(
                 op.name, op.name.partition(".")[2]
             )
             found.append(Culprit(name, flags, op.location))
@@ -210,5 +211,5 @@ def _culprits(function: Op) -> list[Culprit]:
 
 def _flags(op: Op) -> int:
     if op.name == "tensor.matmul" or op.attrs.get("combiner") in ("np.add", "np.multiply"):
-        return traits(Op("arith.addf")).flags if np.issubdtype(op.operands[0].dtype, np.floating) else 0
+        return traits(Op("arith.addf")).flags if np.issubdtype(op.operands[0].dtype, np.inexact) else 0
     return traits(op).flags

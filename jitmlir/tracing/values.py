@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from jitmlir.tracing.guards import Source
 
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
-PYTHON_NUMBERS = (bool, int, float)
+PYTHON_NUMBERS = (bool, int, float, complex)
 
 
 class Unsupported(Exception):
@@ -154,6 +154,11 @@ def kind_of(value: Any) -> type | None:
     if kind in PYTHON_NUMBERS or (isinstance(value, np.generic) and is_numpy_number(kind)):
         return kind
     return None
+
+
+def is_complex(value: Any) -> bool:
+    """Whether it is a complex number, or an array of them."""
+    return np.dtype(value.dtype if isinstance(value, Array) else kind_of(value)).kind == "c"
 
 
 def is_numpy_number(kind: type) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import FLOAT64, DType
+from jitmlir.ir.types import FLOAT16, FLOAT64, DType
 from jitmlir.tracing import exits, integers, numbers, outside
 from jitmlir.tracing.rules import registry
 from jitmlir.tracing.trace import Trace
@@ -180,7 +180,7 @@ def number(t: Trace, value: Any, dtype: DType) -> Value:
         return t.b.cast(t.ir(value, dtype), dtype)
     if kind_of(value) is int and not isinstance(value, Scalar):
         value = attempt(float, value)
-    elif kind_of(value) is int and dtype.kind == "f":
+    elif kind_of(value) is int and dtype.kind in "fc":
         return t.b.cast(t.b.cast(t.ir(value), FLOAT64), dtype)
     dtype_of(value)
     return t.b.cast(t.ir(value), dtype)
@@ -262,5 +262,5 @@ def assign(t: Trace, target: Array, value: Any) -> None:
             (0,) * surplus + maps.D[: value.ndim - surplus], value.shape[surplus:], value.strides[surplus:]
         )
         write(t, target, read(t, value, target.dtype, target.shape))
-    if dtype_of(value).kind == "f" and dtype_of(value) != target.dtype:
+    if (dtype_of(value).kind in "fc" or target.dtype == FLOAT16) and dtype_of(value) != target.dtype:
         t.may_warn("cast")

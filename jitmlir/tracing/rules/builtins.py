@@ -90,6 +90,7 @@ def hasattr_(t: Trace, owner: Any, name: Any, /) -> bool:
 
 def plain_number(t: Trace, value: Any) -> Any:
     """What converting to a Python number starts from."""
+    numbers.refuse_complex(value)
     if isinstance(value, Array) and not value.ndim:
         return arrays.element(t, value)
     if not kind_of(value) and type(value) is not str:

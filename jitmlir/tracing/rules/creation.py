@@ -11,7 +11,7 @@ import numpy as np
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import BOOL, FLOAT32, FLOAT64, INT64, DType
+from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, INT64, DType
 from jitmlir.tracing import exits, integers, iteration, joins, numbers, outside
 from jitmlir.tracing.rules import arrays, indexing, registry
 from jitmlir.tracing.rules.registry import rule
@@ -178,8 +178,8 @@ def arange(t: Trace, start: Any, /, stop: Any = None, step: Any = 1, dtype: Any 
         count = iteration.items_of(t, Lazy(range, *bounds[:2], step)).length
         shape = shape_named(t, t.integer(t.b.maximum(count, 0)))
         return arrays.holding(t, positions(t, numbers.extent(t, bounds[0]) + maps.D[0] * step, shape), shape)
-    if dtype == BOOL:
-        raise Unsupported("np.arange of bools")
+    if dtype in (BOOL, FLOAT16) or "c" in (dtype.kind, natural.kind):
+        raise Unsupported(f"np.arange of {dtype}")
     # NumPy sets the first two elements, and extrapolates from them.
     sample = attempt(np.arange, *registry.constant(t, bounds, "a bound of np.arange"), dtype=dtype)
     first, second = (t.ir(x) for x in np.append(sample[:2], np.zeros(2, dtype))[:2])
@@ -200,9 +200,9 @@ def linspace(
     shape, endpoint = shape_named(t, count), registry.constant(t, endpoint, "endpoint=")
     wanted = FLOAT64 if dtype is None else arrays.dtype_named(t, dtype)
     if (
-        wanted.kind != "f"
+        wanted.kind not in "fc"
         or count < 1
-        or any(not kind_of(x) or arrays.dtype_of(x) == FLOAT32 for x in (start, stop))
+        or any(not kind_of(x) or arrays.dtype_of(x).char in "efFD" for x in (start, stop))
     ):
         raise Unsupported("np.linspace, unless of some floats between two doubles or ints")
     first, last = (arrays.number(t, x, FLOAT64) for x in (start, stop))

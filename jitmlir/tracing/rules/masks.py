@@ -16,7 +16,7 @@ from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.types import BOOL, INT64, DType
+from jitmlir.ir.types import BOOL, FLOAT16, INT64, DType
 from jitmlir.tracing import exits
 from jitmlir.tracing.rules import arrays, contents
 from jitmlir.tracing.trace import Trace
@@ -81,7 +81,7 @@ def harmless(t: Trace, mask: Array, value: Any, ufunc: Any = None) -> Any:
     if not arrays.shape_of(value) or value.dtype == BOOL:
         return value
     shape = arrays.broadcast_shapes(t, [mask.shape, value.shape])
-    filler = t.ir(0.5 if value.dtype.kind == "f" and ufunc is not np.arccosh else 1, value.dtype)
+    filler = t.ir(0.5 if value.dtype.kind in "fc" and ufunc is not np.arccosh else 1, value.dtype)
     operands = (arrays.read(t, mask, BOOL, shape), arrays.read(t, value, value.dtype, shape), filler)
     return arrays.holding(
         t, t.b.elementwise("np.where", operands), shape, arrays.memory_order([value], shape)
@@ -103,6 +103,8 @@ def on_selections(
         or (out is not None and id(out) not in found)
         or long[0] is out is not operands[0]
     ):
+        return None
+    if any(x.dtype == FLOAT16 for x in long):  # in so short a range, no filler is harmless
         return None
     mask = found[id(long[0])].mask
     whole = function(

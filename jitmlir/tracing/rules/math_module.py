@@ -93,6 +93,6 @@ def gcd(t: Trace, x: Any, y: Any, /) -> Any:
 @rule(math.prod)
 def prod(t: Trace, iterable: Any, /) -> Any:
     items = iteration.unrolled(t, iterable)
-    if not all(kind_of(item) in PYTHON_NUMBERS for item in items):
-        raise Unsupported("math.prod of anything but Python numbers")
+    if not all(kind_of(item) in (bool, int, float) for item in items):
+        raise Unsupported("math.prod of anything but real Python numbers")
     return functools.reduce(functools.partial(numbers.operate, t, operator.mul), items, 1)

@@ -111,7 +111,7 @@ def call(
         value = t.settled(outside.opened(t, value))
         if (
             isinstance(value, Scalar)
-            and np.dtype(value.kind).kind != "f"
+            and np.dtype(value.kind).kind not in "fc"
             and not isinstance(ufunc or function, np.ufunc)
         ):
             return t.pin(value, f"an argument of {name_of(function)}")  # it may decide the shape
@@ -190,7 +190,7 @@ def _stand_in(array: Array, reason: str) -> Any:
         raise Unsupported(f"{reason}, on an array of run-time shape")
     shape, order = maps.static(array.shape), arrays.memory_order([array], array.shape)
     values = np.full([shape[axis] for axis in order], 0.5, array.dtype).transpose(np.argsort(order))
-    if array.dtype.kind == "f" and len(shape) > 1 and shape[-1] == shape[-2]:
+    if array.dtype.kind in "fc" and len(shape) > 1 and shape[-1] == shape[-2]:
         np.einsum("...ii->...i", values)[...] = 1
     values.flags.writeable = False  # so that a call which would write to it is refused
     return values

@@ -12,12 +12,21 @@ from jitmlir.dialects.elementwise import IDENTITIES
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import BOOL, FLOAT64, INT64, DType
+from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from jitmlir.tracing import exits, integers, numbers
-from jitmlir.tracing.rules import arrays, creation, masks, registry, selection, ufuncs
+from jitmlir.tracing.rules import arrays, creation, masks, parts, registry, selection, ufuncs
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, MISSING, Array, Unsupported, WillRaise, attempt, kind_of
+from jitmlir.tracing.values import (
+    INT_MAX,
+    MISSING,
+    Array,
+    Unsupported,
+    WillRaise,
+    attempt,
+    is_complex,
+    kind_of,
+)
 
 
 def _axes(t: Trace, a: Array, axis: Any) -> tuple[int, ...]:
@@ -93,7 +102,13 @@ def reduce(
         raise Unsupported(f"{name}.reduce, or an initial= that is not a number")
     a = creation.as_array(t, a)
     axes, wanted = _axes(t, a, axis), None if dtype is None else arrays.dtype_named(t, dtype)
+    if is_complex(a) and wanted is not None and wanted.kind not in "bc":
+        raise Unsupported("a cast that discards an imaginary part")
     wanted = arrays.supported(attempt(ufunc.reduce, np.zeros(1, a.dtype), dtype=wanted).dtype)
+    if wanted.kind == "c" and ufunc is not np.add:
+        raise Unsupported(f"{name}.reduce of complex numbers")
+    if wanted == FLOAT16 and ufunc is np.multiply and (a.ndim > 1 or where is not True):
+        raise Unsupported("a product of float16 along axes")  # NumPy rounds at each step along some
     if initial is not MISSING and ufunc is np.multiply and wanted.kind == "f":
         raise Unsupported("a product of floats with initial=")  # it would be multiplied in last, not first
     if initial is MISSING and ufunc.identity is None:
@@ -168,9 +183,9 @@ def _quotient(t: Trace, total: Any, count: Any, out: Any) -> Any:
 
 def _accumulator(t: Trace, a: Array, dtype: Any) -> DType:
     wanted = (
-        arrays.dtype_named(t, dtype) if dtype is not None else a.dtype if a.dtype.kind == "f" else FLOAT64
+        arrays.dtype_named(t, dtype) if dtype is not None else a.dtype if a.dtype.kind in "fc" else FLOAT64
     )
-    if wanted.kind != "f":
+    if wanted.kind not in "fc":
         raise Unsupported(f"statistics in {wanted}")
     return wanted
 
@@ -180,8 +195,18 @@ def mean(
     t: Trace, a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False
 ) -> Any:
     a = creation.as_array(t, a)
+    if a.dtype == FLOAT16 and dtype is None:
+        if out is not None:
+            raise Unsupported("a mean of float16 with out=")
+        return creation.astype(t, mean(t, a, axis, FLOAT32, None, keepdims), FLOAT16)
     total = reduce(np.add, t, a, axis, _accumulator(t, a, dtype), out, keepdims)
     return _quotient(t, total, t.integer(_count(t, a, _axes(t, a, axis))), ufuncs.destination(out))
+
+
+def _squared_sizes(t: Trace, a: Any) -> Any:
+    if not is_complex(a):
+        return ufuncs.apply(t, np.square, (a,))
+    return ufuncs.apply(t, np.add, [_squared_sizes(t, parts.part(name, t, a)) for name in parts.PARTS])
 
 
 @rule(np.var, method="var")
@@ -197,8 +222,8 @@ def var(
     a, ddof = creation.as_array(t, a), registry.constant(t, ddof, "ddof=")
     if type(ddof) is not int:
         raise Unsupported("a ddof= that is not an int")
-    deviations = ufuncs.apply(t, np.subtract, (a, mean(t, a, axis, dtype, keepdims=True)))
-    total = reduce(np.add, t, ufuncs.apply(t, np.square, (deviations,)), axis, dtype, out, keepdims)
+    deviations = ufuncs.apply(t, np.subtract, (a, mean(t, a, axis, _accumulator(t, a, dtype), keepdims=True)))
+    total = reduce(np.add, t, _squared_sizes(t, deviations), axis, dtype, out, keepdims)
     freedom = numbers.operate(t, operator.sub, t.integer(_count(t, a, _axes(t, a, axis))), ddof)
     return _quotient(t, total, t.integer(t.b.maximum(numbers.extent(t, freedom), 0)), ufuncs.destination(out))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir.ir import types
-from jitmlir.ir.types import BOOL, FLOAT32, DType
+from jitmlir.ir.types import BOOL, COMPLEX64, FLOAT16, FLOAT32, DType
 from jitmlir.tracing import calls, integers, numbers
 from jitmlir.tracing.rules import arrays, creation, registry, ufuncs
 from jitmlir.tracing.rules.registry import rule
@@ -17,7 +17,7 @@ from jitmlir.tracing.values import MISSING, Array, Scalar, Unsupported, attempt,
 
 def promoted(*operands: Any) -> DType:
     """`np.result_type`, in which Python's numbers are weak."""
-    weak: dict[Any, Any] = {int: 0, float: 0.0}
+    weak: dict[Any, Any] = {int: 0, float: 0.0, complex: 0j}
     stand_ins = [weak[kind_of(x)] if kind_of(x) in weak else arrays.dtype_of(x) for x in operands]
     return arrays.supported(np.result_type(*stand_ins))
 
@@ -46,7 +46,7 @@ def where(t: Trace, condition: Any, x: Any = MISSING, y: Any = MISSING, /) -> An
     values = [
         # Unlike a ufunc, it rounds an int to float32 directly, and not by way of a double.
         t.b.cast(t.ir(value), one)
-        if kind_of(value) is int and one == FLOAT32
+        if kind_of(value) is int and one in (FLOAT32, COMPLEX64)
         else arrays.read(t, value, one, shape)
         for value, one in zip(operands, (BOOL, dtype, dtype), strict=True)
     ]
@@ -64,8 +64,10 @@ def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = N
             t, np.minimum if low is None else np.maximum, (a, high if low is None else low), out
         )
     dtype = promoted(a, low, high)
+    if dtype.kind == "c":
+        raise Unsupported("np.clip of complex numbers")
     # Which of two equal zeros survives depends on which of NumPy's loops runs.
-    step = 1 if arrays.shape_of(low) or arrays.shape_of(high) else -1
+    step = 1 if dtype == FLOAT16 or arrays.shape_of(low) or arrays.shape_of(high) else -1
     raised = ufuncs.apply(t, np.maximum, (a, low)[::step], dtype=dtype)
     return ufuncs.apply(t, np.minimum, (raised, high)[::step], out, dtype)
 

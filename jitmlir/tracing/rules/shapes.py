@@ -23,7 +23,6 @@ _ATTRIBUTES: dict[str, Callable[[Trace, Any], Any]] = {
     "dtype": lambda t, a: arrays.dtype_of(a),
     "itemsize": lambda t, a: arrays.dtype_of(a).itemsize,
     "nbytes": lambda t, a: t.integer(arrays.size_of(t, arrays.shape_of(a)) * arrays.dtype_of(a).itemsize),
-    "real": lambda t, a: a,
     "T": lambda t, a: _reversed_axes(a) if isinstance(a, Array) else a,
     "mT": lambda t, a: _like_numpy(t, np.matrix_transpose, a),
 }

@@ -4,27 +4,41 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from jitmlir.dialects.arith import OVERFLOW
+from jitmlir.dialects.complex_parts import COMPLEX
 from jitmlir.dialects.expansion import ELEMENTWISE, Expander
 from jitmlir.ir import types
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import BOOL, DType
+from jitmlir.ir.types import BOOL, FLOAT16, DType
 from jitmlir.tracing import exits, integers, joins, numbers
-from jitmlir.tracing.rules import arrays, creation, masks, opaque, registry
+from jitmlir.tracing.rules import arrays, creation, masks, native, opaque, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Scalar, Symbolic, Unsupported, attempt, kind_of
+from jitmlir.tracing.values import (
+    INT_MAX,
+    INT_MIN,
+    Array,
+    Scalar,
+    Symbolic,
+    Unsupported,
+    attempt,
+    is_complex,
+    kind_of,
+)
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
 
 #: NumPy computes an array to one of these powers without `pow`, and so with other special values.
 _PLAIN_POWERS: dict[float, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal, 1: np.positive}
+
+_WHOLE_COMPLEX_POWERS = range(1, 17)
 
 
 def op_name(t: Trace, ufunc: np.ufunc) -> str:
@@ -76,8 +90,8 @@ def call(
         raise Unsupported("where=, unless it is a mask, with an out=, and warnings cannot raise")
     operands = [creation.operand(t, value) for value in args]
     arrays.require_broadcast(t, where.shape, out.shape)
-    if not any(map(arrays.shape_of, operands)):
-        raise Unsupported("where= on numbers alone")
+    if not any(map(arrays.shape_of, operands)) or any(arrays.dtype_of(x) == FLOAT16 for x in operands):
+        raise Unsupported("where= on numbers alone, or on float16")
     everywhere = apply(
         t, ufunc, [masks.harmless(t, where, x, ufunc) for x in operands], None, wanted, casting
     )
@@ -100,27 +114,68 @@ def apply(
     try:
         op_name(t, ufunc)
     except Unsupported as problem:
-        if out is not None or dtype is not None:
-            raise
-        return opaque.call(t, by_operator or ufunc, operands, {}, str(problem), ufunc)
+        return _leave_to_numpy(t, ufunc, operands, out, dtype, casting, by_operator, problem)
     operands = [creation.operand(t, value) for value in operands]
     only_numbers = out is None and all(map(kind_of, operands))
+    if ufunc is np.power:
+        ufunc, operands, by_operator = _settled_power(t, operands, by_operator)
+    if not only_numbers or dtype is not None or any(map(is_complex, operands)):
+        loop = _loop_dtypes(t, ufunc, operands, out, dtype, casting)[-2]
+        if not _is_lowered(ufunc, loop, operands):
+            lack = Unsupported(f"{ufunc.__name__} of {loop}")
+            return _leave_to_numpy(t, ufunc, operands, out, dtype, casting, by_operator, lack)
     if selected := masks.on_selections(
         t, lambda *whole: apply(t, ufunc, whole, None, dtype, casting, by_operator), operands, out, ufunc
     ):
         return selected
 
     def build(*operands: Any) -> Any:
-        function = ufunc
-        if ufunc is np.power and isinstance(operands[0], Array) and kind_of(operands[1]):
-            operands = (operands[0], _settled_exponent(t, *operands))
-            if by_operator and type(operands[1]) is int and operands[1] == 2:
-                function, operands = np.square, operands[:1]
-        return _build(t, function, operands, out, dtype, casting, only_numbers and by_operator is not None)
+        return _build(t, ufunc, operands, out, dtype, casting, only_numbers and by_operator is not None)
 
     if not only_numbers or dtype is not None:
         return build(*operands)
     return numbers.computed(t, by_operator or ufunc, operands, build)
+
+
+def _leave_to_numpy(
+    t: Trace,
+    ufunc: np.ufunc,
+    operands: Sequence[Any],
+    out: Array | None,
+    dtype: DType | None,
+    casting: str,
+    by_operator: Callable[..., Any] | None,
+    problem: Unsupported,
+) -> Any:
+    """To its own C loop, or failing that by way of Python."""
+    if ufunc not in t.eager:
+        with suppress(Unsupported):
+            return native.apply_ufunc(t, ufunc, operands, out, dtype, casting, by_operator)
+    if out is not None or dtype is not None:
+        raise problem
+    return opaque.call(t, by_operator or ufunc, operands, {}, str(problem), ufunc)
+
+
+def _is_lowered(ufunc: np.ufunc, loop: DType, operands: Sequence[Any]) -> bool:
+    name = f"np.{ufunc.__name__}"
+    if loop.kind == "c":
+        is_whole_power = ufunc is np.power and not isinstance(operands[1], Symbolic)
+        return name in COMPLEX or (is_whole_power and operands[1] in _WHOLE_COMPLEX_POWERS)
+    return loop.kind in ELEMENTWISE[name].by_kind and not (loop == FLOAT16 and ufunc is np.nextafter)
+
+
+def _settled_power(
+    t: Trace, operands: Sequence[Any], by_operator: Callable[..., Any] | None
+) -> tuple[np.ufunc, Sequence[Any], Callable[..., Any] | None]:
+    """For a few Python numbers as the exponent, an array's `**` is another ufunc."""
+    base, exponent = operands
+    if not (isinstance(base, Array) and kind_of(exponent)) or is_complex(exponent):
+        return np.power, operands, by_operator
+    exponent = _settled_exponent(t, base, exponent)
+    shortcuts = {(int, 2), (int, -1), (float, 0.5)} if base.dtype.char in "eFD" else {(int, 2)}
+    if by_operator and (type(exponent), exponent) in shortcuts:
+        return _PLAIN_POWERS[exponent], [base], None
+    return np.power, [base, exponent], by_operator
 
 
 def _settled_exponent(t: Trace, base: Array, exponent: Any) -> Any:
@@ -139,7 +194,7 @@ def _is_huge(value: Any) -> bool:
 def _loop_dtypes(
     t: Trace, ufunc: np.ufunc, operands: Sequence[Any], out: Array | None, dtype: DType | None, casting: str
 ) -> list[DType]:
-    weak = [kind_of(x) in (int, float) for x in operands]
+    weak = [kind_of(x) in (int, float, complex) for x in operands]
     if any(weak) and casting not in ("same_kind", "unsafe"):  # asking NumPy about these can crash it
         raise Unsupported(f"casting={casting!r} with a Python number")
     if (all(weak) or ufunc in _LOGICAL) and any(_is_huge(x) for x in operands):
@@ -172,7 +227,7 @@ def _build(
     is_scalar_operator: bool,
 ) -> Any:
     *inputs, output = _loop_dtypes(t, ufunc, operands, out, dtype, casting)
-    if inputs[-1].kind not in ELEMENTWISE[op_name(t, ufunc)].by_kind:
+    if not _is_lowered(ufunc, inputs[-1], operands):
         raise Unsupported(f"{ufunc.__name__} of {inputs[-1]}")
     shape = arrays.broadcast_shapes(t, [arrays.shape_of(x) for x in operands])
     if out is not None:
@@ -184,7 +239,7 @@ def _build(
         _refuse_negative(t, operands[1], values[1], shape)
     has_shortcuts = (
         ufunc is np.power
-        and output.kind == "f"
+        and output.char in "fd"
         and not is_scalar_operator
         and not arrays.shape_of(operands[1])
     )
@@ -193,11 +248,12 @@ def _build(
         ufunc, values, has_shortcuts = plain or ufunc, values[: 1 if plain else 2], False
     if is_scalar_operator and output.kind in "iu":
         _signal_overflow(t, ufunc, values)
-    value = (
-        _power_or_root(t, *values)
-        if has_shortcuts
-        else t.b.elementwise(f"np.{ufunc.__name__}", values, output)
-    )
+    if has_shortcuts:
+        value = _power_or_root(t, *values)
+    elif ufunc is np.power and output.kind == "c":
+        value = t.b.elementwise("complex.powi", values[:1], exponent=int(operands[1].real))
+    else:
+        value = t.b.elementwise(f"np.{ufunc.__name__}", values, output)
     if out is not None:
         arrays.write(t, out, value)
     result = out or arrays.result(t, value, shape, arrays.memory_order(operands, shape))
@@ -258,6 +314,8 @@ def construct_scalar(t: Trace, kind: type, value: Any = 0, /) -> Any:
         return creation.array(t, value, dtype, copy=None)
     if isinstance(value, Array):
         value = arrays.element(t, value)
+    if dtype.kind not in "bc":
+        numbers.refuse_complex(value)
 
     def build(value: Any) -> Scalar:
         if dtype.kind in "iu" and kind_of(value) is float:

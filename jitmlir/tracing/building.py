@@ -1,0 +1,31 @@
+"""The tracer's builder, which refuses whatever is done to complex numbers that has no lowering."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jitmlir.dialects.complex_parts import COMPLEX
+from jitmlir.ir.builder import Builder
+from jitmlir.ir.core import Value
+from jitmlir.ir.types import DType
+from jitmlir.tracing.values import Unsupported
+
+
+class CheckedBuilder(Builder):
+    def elementwise(
+        self, name: str, operands: Sequence[Value], dtype: DType | None = None, **attrs: Any
+    ) -> Value:
+        if operands[-1].dtype.kind == "c" and name not in COMPLEX:
+            raise Unsupported(f"{name} of complex numbers")
+        return super().elementwise(name, operands, dtype, **attrs)
+
+    def cast(self, value: Value, dtype: DType) -> Value:
+        if value.dtype.kind == "c" and dtype.kind not in "bc":  # NumPy warns, and Python raises
+            raise Unsupported("a cast that discards an imaginary part")
+        return super().cast(value, dtype)
+
+    def reduce(self, tensor: Value, combiner: str, axes: tuple[int, ...]) -> Value:
+        if tensor.dtype.kind == "c" and combiner != "np.add":
+            raise Unsupported(f"{combiner}.reduce of complex numbers")
+        return super().reduce(tensor, combiner, axes)
