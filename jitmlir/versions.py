@@ -6,8 +6,10 @@ import array
 import functools
 import logging
 import os
+import signal
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
@@ -53,10 +55,12 @@ class Workshop:
         self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
 
     def note_fallback(self, problem: Exception, code: CodeType | None) -> Fallback:
+        if _is_from_a_signal_handler(problem):  # such as a timeout, which is the program's to handle
+            raise problem
         start = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
         filename, lineno, *_ = getattr(problem, "location", None) or start
         fallback = Fallback(str(problem), filename, lineno)
-        if not isinstance(problem, Unsupported):
+        if not isinstance(problem, Unsupported | RecursionError):  # the caller may have used up the stack
             log.error(
                 "the compiler failed at %s, line %d; please report this", filename, lineno, exc_info=problem
             )
@@ -67,6 +71,13 @@ class Workshop:
             log.info("left to Python: %s (%s, line %d)", *fallback)
         self.fallbacks[fallback] = None
         return fallback
+
+
+def _is_from_a_signal_handler(problem: Exception) -> bool:
+    if isinstance(problem, Unsupported):
+        return False
+    handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()]
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(problem.__traceback__))
 
 
 class Versions:

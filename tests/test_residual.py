@@ -1,16 +1,19 @@
 """A function that cannot be compiled whole behaves as it did, with its array work in regions."""
 
+import collections
 import functools
 import operator
 import os
+import signal
 import traceback
 import weakref
 
 import numpy as np
 import pytest
-from oracle import difference, faithful_copy, outcome
+from oracle import define, difference, faithful_copy, outcome
 
 import jitmlir
+from jitmlir.driver import Compilation
 
 LEVEL = 1.0
 
@@ -229,3 +232,82 @@ def test_new_defaults_are_seen():
     compiled = in_regions(scale, ramp())
     scale.__defaults__ = (5.0,)
     assert difference(scale(ramp()), compiled(ramp())) is None
+
+
+def test_finally_sees_what_a_handler_assigned():
+    def recover(a, log):
+        try:
+            b = float("none")
+        except ValueError:
+            b = (a * 2 + 1) * (a - 4) + a * a
+            note()
+        finally:
+            log.append(b)
+
+    in_regions(recover, ramp(), [])
+
+
+def test_a_variable_is_kept_for_the_next_turn_of_an_outer_loop():
+    def nested(a, log):
+        b = a
+        for _ in iter("xy"):
+            log.append(b)
+            for _ in iter("x"):
+                b = (a * 2 + 1) * (a - 4) + a * a
+                if not note():
+                    break
+            else:
+                b = a
+
+    in_regions(nested, ramp(), [])
+
+
+def test_an_update_reads_its_target_before_its_value():
+    def number(a, words):
+        ids = collections.defaultdict(int)
+        for word in words:
+            ids[word] += len(ids) * 2
+        return ids, note(), (a * 2 + 1) * (a - 4) + a * a
+
+    in_regions(number, ramp(), "abc")
+
+
+def test_the_truth_of_each_operand_is_asked_once():
+    class Asked(list):
+        def __bool__(self):
+            return bool(self.append("asked"))
+
+    def refuse(a, flag):
+        if not (flag and a[0] > 1):
+            return note(), (a * 2 + 1) * (a - 4) + a * a
+
+    in_regions(refuse, ramp(), Asked())
+
+
+def test_the_items_of_a_comprehension_are_released_with_it():
+    def briefly(a):
+        items = [(a * k + 1) * (a - 4) + a * a for k in iter([1.0, 2.0])]
+        last = weakref.ref(items[-1])
+        del items
+        return last() is None
+
+    in_regions(briefly, ramp())
+
+
+def test_a_helper_that_nests_too_deeply_to_rewrite_is_called_as_it_is():
+    loops = [f"{' ' * depth}for _ in iter('x'):" for depth in range(1, 21)]
+    deep = define(["def deep(a):", *loops, f"{' ' * 21}a = a + 1", " return a"])
+    in_regions(lambda a: (note(), deep(1), (a * 2 + 1) * (a - 4) + a * a), ramp())
+
+
+def test_an_exception_from_a_signal_handler_is_not_taken_for_the_compilers(monkeypatch):
+    def expire(*_):
+        raise TimeoutError
+
+    monkeypatch.setattr(Compilation, "trace", lambda _: signal.raise_signal(signal.SIGUSR1))
+    before = signal.signal(signal.SIGUSR1, expire)
+    try:
+        with pytest.raises(TimeoutError):
+            jitmlir.compile(lambda a: a + 1)(ramp())
+    finally:
+        signal.signal(signal.SIGUSR1, before)

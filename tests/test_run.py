@@ -118,3 +118,123 @@ def test_a_mistake_gives_one_line(arguments):
     assert result.returncode != 0
     assert result.stderr.startswith("jitmlir: ")
     assert result.stderr.count("\n") == 1
+
+
+WORK = """
+    import time
+    import numpy as np
+    a = np.arange(200_000.0)
+    def for_a_while(seconds=1):
+        end = time.process_time() + seconds
+        return lambda: time.process_time() < end
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param(
+            """
+    log = open(1, "w", closefd=False)
+    log.write("flushed at exit")
+    busy = for_a_while()
+    while busy():
+        b = (a * 2 + 1) * (a - 4) - a * a
+        if b[0] > 0:
+            never_assigned = True
+            break
+    """,
+            id="an open file, and a variable that is never assigned",
+        ),
+        pytest.param(
+            """
+    class Turns:
+        def __iter__(self):
+            print("started")
+            self.busy = for_a_while()
+            return self
+        def __next__(self):
+            if not self.busy():
+                raise StopIteration
+    for _ in Turns():
+        b = (a * 2 + 1) * (a - 4) - a * a
+    print(b[7])
+    """,
+            id="an iterator that starts again when asked",
+        ),
+        pytest.param(
+            """
+    numbers, busy = iter(range(10**9)), for_a_while()
+    for number in numbers:
+        b = (a * 2 + 1) * (a - 4) - a * a
+        if not busy():
+            break
+    print(next(numbers) - number, b[7])
+    """,
+            id="an iterator that is used after the loop",
+        ),
+    ],
+)
+def test_taking_a_loop_over_changes_nothing(run, script):
+    assert "compiled script.py" in run("script.py", script=WORK + script)
+
+
+def test_a_loop_sees_another_thread_rebind_a_variable_of_its_closure(run):
+    script = """
+    import threading
+    def main():
+        def work():
+            busy = for_a_while(5)
+            while not stop and busy():
+                b = (a * 2 + 1) * (a - 4) - a * a
+            print(busy())
+        def halt():
+            nonlocal stop
+            stop = True
+        stop = False
+        threading.Timer(1, halt).start()
+        work()
+    main()
+    """
+    run("script.py", script=WORK + script)
+
+
+def test_watching_runs_none_of_the_programs_code_and_keeps_nothing_alive(run):
+    script = """
+    import weakref
+    class Proxy:
+        __class__ = __dict__ = property(lambda self: print("looked at"))
+    def work(proxy, first):
+        watched, busy = weakref.ref(first), for_a_while()
+        while busy():
+            b = (a * 2 + 1) * (a - 4) - a * a, proxy, first
+        first = b = None
+        print(watched())
+    work(Proxy(), np.ones(3))
+    """
+    run("script.py", script=WORK + script)
+
+
+def test_a_script_that_only_imports_numpy_is_left_as_it_is(run):
+    script = """
+        import sys, time
+        import numpy as np
+        def add(n):
+            for i in range(n):
+                n += i * 2
+        end = time.process_time() + 0.4
+        while time.process_time() < end:
+            add(100)
+        print(add.__code__.co_code, "llvmlite" in sys.modules)
+    """
+    assert "no NumPy code ran" in run("script.py", script=script)
+
+
+def test_code_that_another_compiler_may_read_is_left_as_it_is(run):
+    script = """
+    def for_numba(a):
+        for i in range(3):
+            a = a * 2
+    print(for_numba.__code__.co_code)
+    """
+    run("script.py", script=WORK + script)

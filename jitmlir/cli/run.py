@@ -55,6 +55,8 @@ def _execute(code: types.CodeType, **attributes: Any) -> int:
 
 def _run_file(target: str, watcher: Watcher) -> int:
     if os.path.isdir(target) or target.endswith((".pyc", ".zip", ".pyz")):
+        if not (sys.flags.safe_path or target.endswith(".pyc")):
+            del sys.path[0]  # the target itself takes its place
         runpy.run_path(target, run_name="__main__")
         return 0
     path = os.path.join(os.getcwd(), target)
@@ -107,6 +109,8 @@ def _users_part(traceback: types.TracebackType | None) -> types.TracebackType | 
             kept.append(traceback)
         elif code.co_qualname == "Loop.finish":
             del kept[-1:]
+        elif code.co_qualname == "_Loader.get_code":  # Python leaves out the frames of its own loaders
+            kept = [e for e in kept if not e.tb_frame.f_code.co_filename.startswith("<frozen importlib")]
         traceback = traceback.tb_next
     for entry in reversed(kept):
         entry.tb_next, traceback = traceback, entry
@@ -120,7 +124,7 @@ class _Loader(importlib.machinery.SourceFileLoader):
         source = self.get_data(self.path)
         return (
             self.watcher.compile(source, self.path, is_main=False)
-            if b"numpy" in source
+            if b"numpy" in source or b"numba" in source
             else super().get_code(fullname)
         )
 

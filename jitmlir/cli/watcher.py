@@ -10,10 +10,11 @@ import sys
 import time
 import types
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from jitmlir import options
+from jitmlir.cli import frames
 from jitmlir.partial.ownership import is_the_compilers, is_users
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Watcher:
         self._loops: dict[tuple[str, str], list[Loop]] = {}  # by file and function
         self._seconds: dict[Any, float] = {}  # by code object or loop
         self._residuals: dict[Any, types.CodeType | None] = {}
+        self._left_alone: set[str] = set()  # files
         self._last, self._overhead, self._is_busy = time.perf_counter(), 0.0, False
 
     @functools.cached_property
@@ -47,11 +49,15 @@ class Watcher:
     def compile(self, source: bytes, filename: str, is_main: bool) -> types.CodeType:
         """A module's code. If it uses NumPy, its loops can be taken over while they run."""
         code = compile(source, filename, "exec", dont_inherit=True)
-        if not self._is_enabled or b"numpy" not in source:
+        if b"numba" in source:  # which reads bytecode, and would not know what to make of ours
+            self._left_alone.add(filename)
+        if not self._is_enabled or b"numpy" not in source or filename in self._left_alone:
             return code
-        from jitmlir.cli.loops import prepare
+        from jitmlir.cli.preparation import prepare
 
-        code, loops = prepare(source, code, is_main, self.rewritten)
+        loops: list[Loop] = []
+        with suppress(RecursionError, SyntaxError):  # from code that nests too deeply
+            code, loops = prepare(source, code, is_main, self.rewritten)
         for loop in loops:
             self._loops.setdefault((filename, loop.function_name), []).append(loop)
         return code
@@ -62,6 +68,8 @@ class Watcher:
             from jitmlir.partial.residual import rewrite
 
             residual = rewrite(code, namespace, self.workshop)
+        except RecursionError:  # the program has left too little of the stack to load the compiler
+            residual = None
         finally:
             self._overhead += time.perf_counter() - start
             self._last, self._is_busy = time.perf_counter(), was_busy
@@ -90,6 +98,15 @@ class Watcher:
         elapsed, self._last = min(now - self._last, _HOT), now
         if self._is_busy or "numpy" not in sys.modules:
             return
+        self._is_busy = True
+        try:
+            self._charge(frame, elapsed)
+        except RecursionError:
+            pass
+        finally:
+            self._is_busy = False
+
+    def _charge(self, frame: types.FrameType | None, elapsed: float) -> None:
         found: dict[Any, types.FrameType] = {}
         while frame is not None:
             code = frame.f_code
@@ -97,13 +114,13 @@ class Watcher:
                 return  # loading the compiler is not safe here, and the time is not the program's
             if is_users(code.co_filename):
                 loops = self._loops.get((code.co_filename, code.co_name), ())
-                found.update((loop, frame) for loop in loops if _line(frame) in loop.lines)
+                found.update((loop, frame) for loop in loops if frames.line(frame) in loop.lines)
                 found.update({code: frame} if not code.co_name.startswith("<") else {})
             frame = frame.f_back
         for place, frame in found.items():
             self._seconds[place] = self._seconds.get(place, 0.0) + elapsed
             if self._seconds[place] >= _HOT:
-                nearby = _within_reach(frame)
+                nearby = frames.within_reach(frame, getattr(place, "mentioned", None))
                 self._seconds[place] = _DONE if _has_arrays(nearby) else 0.0
                 if self._seconds[place]:
                     self._take_over(place, nearby)
@@ -116,7 +133,8 @@ class Watcher:
         # Operators do not look for signals, so the time of a function made of them is seen in its caller.
         for function in (value for value in nearby if type(value) is types.FunctionType):
             code, key = function.__code__, (function.__code__, id(function.__globals__))
-            if is_users(code.co_filename) and (code is place or self._seconds.get(code) != _DONE):
+            is_ours = is_users(code.co_filename) and code.co_filename not in self._left_alone
+            if is_ours and (code is place or self._seconds.get(code) != _DONE):
                 if key not in self._residuals:
                     self._residuals[key] = self.rewritten(code, function.__globals__)
                 function.__code__ = self._residuals[key] or code
@@ -146,23 +164,6 @@ def _after_stopping(function: Any) -> Any:
         return function(*args, **kwargs)
 
     return stop_and_call
-
-
-def _line(frame: types.FrameType) -> int:
-    """Signals are handled at a loop's backward jump, which may have no line of its own."""
-    earlier = (line for start, _, line in frame.f_code.co_lines() if line and start <= frame.f_lasti)
-    return frame.f_lineno or [0, *earlier][-1]
-
-
-def _within_reach(frame: types.FrameType) -> list[Any]:
-    """The frame's variables, the globals that it names, and their attributes. No user code runs."""
-    names = frame.f_code.co_names
-    values = [frame.f_globals.get(name) for name in names]
-    values += frame.f_locals.values() if frame.f_locals is not frame.f_globals else ()
-    for holder in [value for value in values if type(value).__dictoffset__ and not isinstance(value, type)]:
-        namespaces = [object.__getattribute__(holder, "__dict__"), *map(vars, type(holder).__mro__)]
-        values += [namespace[name] for namespace in namespaces for name in names if name in namespace]
-    return values
 
 
 def _has_arrays(values: list[Any]) -> bool:

@@ -14,12 +14,14 @@ from __future__ import annotations
 
 import ast
 import copy
+import inspect
 import itertools
 import types
 from collections import Counter
 from typing import Any
 
 from jitmlir.partial import scope, stretches, syntax
+from jitmlir.partial.constants import Constants
 from jitmlir.partial.sites import CallSite, Home, Site, Switch
 from jitmlir.partial.splitting import Splitter
 from jitmlir.partial.stretches import Member
@@ -80,7 +82,10 @@ def rewrite(code: types.CodeType, namespace: dict[str, Any], workshop: Workshop)
         return (
             _Rewriter(node, code, namespace, workshop).residual() if syntax.can_be_rewritten(node) else None
         )
-    except (Unsupported, RecursionError):
+    except (Unsupported, RecursionError, SyntaxError):  # the last two, for code that nests too deeply
+        return None
+    except Exception as problem:
+        workshop.note_fallback(problem, code)
         return None
 
 
@@ -92,7 +97,7 @@ class _Rewriter:
         namespace: dict[str, Any],
         workshop: Workshop,
     ) -> None:
-        self.node, self.code, self.constants = node, code, syntax.Constants()
+        self.node, self.code, self.constants = node, code, Constants()
         body = node.body if isinstance(node, ast.FunctionDef) else placed([ast.Return(node.body)], node.body)
         declarations = [
             part for part in syntax.own_nodes(body) if isinstance(part, ast.Global | ast.Nonlocal)
@@ -120,7 +125,7 @@ class _Rewriter:
         node = syntax.definition(
             self.code.co_name, [], [*self.declarations, assign(_OUT, ast.Constant(None)), *body], self.node
         )
-        node.args = _bare(self.node.args)
+        node.args, node.lineno = _bare(self.node.args), self.code.co_firstlineno
         # The sites in a nested declaration's block read its names first, which the compiler would refuse.
         for part in syntax.own_nodes(body):
             for owner, field in syntax.blocks(part) if isinstance(part, ast.stmt) else ():
@@ -129,9 +134,11 @@ class _Rewriter:
         code = self.constants.bound(syntax.compile_function(node, self.code, self.code.co_freevars))
         if code.co_freevars != self.code.co_freevars:
             return None
-        code = _with_original_functions(code, self.code)
+        code = _with_original_functions(_renamed(code, self.code.co_qualname), self.code)
         constants = (*code.co_consts, Origin(self.node))
-        return Residual(code.replace(co_consts=constants, co_qualname=self.code.co_qualname), self.switches)
+        flags = code.co_flags | self.code.co_flags & inspect.CO_ITERABLE_COROUTINE
+        code = code.replace(co_consts=constants, co_flags=flags)
+        return Residual(code, self.switches)
 
     def _can_join_a_region(self, statement: ast.stmt) -> bool:
         if not isinstance(statement, _TRACEABLE) or syntax.leaves_its_loop(statement):
@@ -178,13 +185,7 @@ class _Rewriter:
             names = [_RETURNED] * member.may_return + [*member.outputs, _OUT]
             delivery: list[ast.stmt] = [ast.Assign([syntax.store(names)], load(_OUT))]
             if member.may_return:
-                delivery.append(
-                    ast.If(
-                        load(_RETURNED),
-                        [ast.Return(ast.Subscript(load(_RETURNED), ast.Constant(0), ast.Load()))],
-                        [],
-                    )
-                )
+                delivery.append(ast.If(load(_RETURNED), [ast.Return(_first(load(_RETURNED)))], []))
             result += placed([ast.If(load(_OUT), delivery + self._releases(statement), written)], statement)
         return result
 
@@ -206,11 +207,9 @@ class _Rewriter:
         return ast.If(is_due, [inputs], [])
 
     def _releases(self, statement: ast.stmt) -> list[ast.stmt]:
-        """A temporary has one use, after which it must not keep its array alive."""
-        names = [] if isinstance(statement, ast.If | ast.For | ast.While) else scope.used(statement)
-        return [
-            assign(name, ast.Constant(None)) for name in sorted(names) if name in self.splitter.temporaries
-        ]
+        """A temporary that has been used must not keep its array alive."""
+        names = self.splitter.spent_by(statement)
+        return placed([assign(name, ast.Constant(None)) for name in names], statement)
 
     def _in_python(self, statement: ast.stmt, in_loop: bool) -> list[ast.stmt]:
         if isinstance(statement, syntax.SCOPES):
@@ -221,16 +220,14 @@ class _Rewriter:
             setattr(owner, field, self._block(getattr(owner, field), in_loop or is_loop))
         if is_loop and not in_loop and self.switches[first_switch:]:
             # Once none of its sites is of any use, a loop runs as fast as it was written.
-            assert isinstance(statement, ast.For | ast.While)
-            switch = Switch.over(self.switches[first_switch:])
-            changed.body = placed(
-                [ast.If(self.constants.member(switch, "on"), changed.body, copy.deepcopy(statement.body))],
-                statement,
-            )
-        return [
-            ast.fix_missing_locations(changed),
-            *([] if syntax.blocks(statement) else placed(self._releases(statement), statement)),
-        ]
+            original: Any = self.splitter.originals[statement]
+            is_on = self.constants.member(Switch.over(self.switches[first_switch:]), "on")
+            changed.body = placed([ast.If(is_on, changed.body, copy.deepcopy(original.body))], statement)
+        if not isinstance(statement, ast.If):
+            return [ast.fix_missing_locations(changed), *self._releases(statement)]
+        changed.body = self._releases(statement) + changed.body
+        changed.orelse = self._releases(statement) + changed.orelse
+        return [ast.fix_missing_locations(changed)]
 
     def _with_expression_sites(
         self, node: Any, bound: scope.Names = frozenset(), in_iterable: bool = False
@@ -281,7 +278,12 @@ class _Rewriter:
             ast.And(),
             [self.constants.member(site, "on"), ast.NamedExpr(ast.Name(name, ast.Store()), self._call(site))],
         )
-        return ast.IfExp(found, ast.Subscript(load(name), ast.Constant(0), ast.Load()), otherwise)
+        release = ast.NamedExpr(ast.Name(name, ast.Store()), ast.Constant(None))
+        return ast.IfExp(found, _first(ast.Tuple([_first(load(name)), release], ast.Load())), otherwise)
+
+
+def _first(node: ast.expr) -> ast.expr:
+    return ast.Subscript(node, ast.Constant(0), ast.Load())
 
 
 def _bare(arguments: ast.arguments) -> ast.arguments:
@@ -298,6 +300,18 @@ def _without_declarations(block: list[ast.stmt]) -> list[ast.stmt]:
     return [
         ast.copy_location(ast.Pass(), s) if isinstance(s, ast.Global | ast.Nonlocal) else s for s in block
     ]
+
+
+def _renamed(code: types.CodeType, qualname: str) -> types.CodeType:
+    def renamed(constant: Any) -> Any:
+        if not isinstance(constant, types.CodeType):
+            return constant
+        return constant.replace(
+            co_qualname=constant.co_qualname.replace(code.co_qualname, qualname, 1),
+            co_consts=tuple(map(renamed, constant.co_consts)),
+        )
+
+    return renamed(code)  # type: ignore[no-any-return]
 
 
 def _with_original_functions(code: types.CodeType, original: types.CodeType) -> types.CodeType:

@@ -51,7 +51,8 @@ def seen_elsewhere(body: list[ast.stmt]) -> Names:
     deferred = [node for node in own if isinstance(node, (*syntax.SCOPES, ast.GeneratorExp))]
     in_closures = [used(node) - _own_variables(node) for node in deferred]
     # Libraries such as numexpr and pandas look up the names in a string among their caller's variables.
-    arguments = [part for node in own if isinstance(node, ast.Call) for part in node.args]
+    calls = [node for node in own if isinstance(node, ast.Call)]
+    arguments = syntax.own_nodes(part for call in calls for part in (*call.args, *call.keywords))
     texts = [
         part.value for part in arguments if isinstance(part, ast.Constant) and isinstance(part.value, str)
     ]
@@ -79,7 +80,7 @@ class Liveness:
     def __init__(self, body: list[ast.stmt], at_end: Names = _NONE, always: Names = _NONE) -> None:
         self.after: dict[ast.stmt, Names] = {}
         self.on_error: dict[ast.stmt, Names] = {}  # those that may be read if the statement raises
-        self._heads: dict[ast.stmt, Names] = {}
+        self._loops: dict[ast.stmt, tuple[Names, Names]] = {}  # at the head and at a `break`, when last seen
         self.at_start = self._block(body, at_end, always, (_NONE, _NONE))
 
     def _block(self, block: list[ast.stmt], live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
@@ -96,11 +97,10 @@ class Liveness:
         if isinstance(node, ast.For | ast.While):
             each_time = node.test if isinstance(node, ast.While) else node.target
             bound = assigned([node.target]) if isinstance(node, ast.For) else _NONE
-            head = (
-                self._block(node.orelse, live, always, jumps) | used(each_time) | self._heads.get(node, _NONE)
-            )
-            while self._heads.get(node) != head:
-                self._heads[node] = head
+            head = self._block(node.orelse, live, always, jumps) | used(each_time)
+            head |= self._loops.get(node, (_NONE,))[0]
+            while self._loops.get(node) != (head, live):
+                self._loops[node] = head, live
                 head |= self._block(node.body, head, always, (live, head)) - bound
             return head | used(node.iter) if isinstance(node, ast.For) else head
         if isinstance(node, ast.Break | ast.Continue):
@@ -111,9 +111,10 @@ class Liveness:
             return used(node) | (live - _surely_bound(node.targets))
         # In `try` and the like, control may go from anywhere in a block to any later one, or past them.
         inner = [getattr(*pair) for pair in syntax.blocks(node)]
-        later = live.union(*jumps, *map(used, getattr(node, "handlers", ())))
+        ends = [*getattr(node, "handlers", ()), *getattr(node, "finalbody", ())]
+        later = live.union(*jumps, *map(used, ends))
         for block in reversed(inner):
-            whole = used(node) if isinstance(node, ast.AsyncFor | ast.Match) else _NONE
+            whole = used(node) if isinstance(node, ast.AsyncFor | ast.Match | ast.TryStar) else _NONE
             later |= self._block(block, later | whole, always | later, jumps)
         headers = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.stmt)]
         return later.union(*map(used, headers)) if inner else live | used(node)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import functools
 import types
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir.driver import Compilation
-from jitmlir.partial import gain, stretches, syntax
+from jitmlir.partial import constants, gain, stretches, syntax
 from jitmlir.partial.ownership import is_users
 from jitmlir.partial.scope import Names
 from jitmlir.partial.stretches import Member
@@ -40,6 +39,8 @@ class Home(NamedTuple):
 
 
 class Switch:
+    on = False
+
     def __init__(self) -> None:
         self.on = True
         self.parts: Sequence[Switch] = ()
@@ -63,8 +64,7 @@ class Switch:
         return False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A function that is pickled by value takes its code's constants along. They arrive switched off."""
-        return functools.partial(types.SimpleNamespace, on=False), ()
+        return constants.stand_in(on=False)
 
 
 class Site(Switch, Versions):

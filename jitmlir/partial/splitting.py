@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir import library
-from jitmlir.partial import syntax
+from jitmlir.partial import scope, syntax
 from jitmlir.partial.ownership import is_users
 from jitmlir.partial.scope import Names
 from jitmlir.tracing.rules import registry
@@ -39,6 +39,8 @@ class Splitter:
         self._steady = steady  # variables that no call can rebind
         self._before: list[ast.stmt] = []
         self.temporaries: list[str] = []
+        self.originals: dict[ast.stmt, ast.stmt] = {}
+        self._needed_again: dict[ast.stmt, Names] = {}
 
     def _global(self, node: ast.expr) -> Any:
         """What a dotted name now stands for. It only guides the cuts; tracing has the last word."""
@@ -86,10 +88,11 @@ class Splitter:
     def block(self, block: list[ast.stmt]) -> list[ast.stmt]:
         """A copy, down to the expressions that change."""
         result: list[ast.stmt] = []
-        for statement in block:
+        for original in block:
             before: list[ast.stmt] = []
             self._before = before
-            statement = self._statement(copy.copy(statement))
+            statement = self._statement(copy.copy(original))
+            self.originals[statement] = original
             for field in ("handlers", "cases"):
                 if hasattr(statement, field):
                     setattr(statement, field, list(map(copy.copy, getattr(statement, field))))
@@ -98,6 +101,13 @@ class Splitter:
             result += [*before, statement]
         return result
 
+    def spent_by(self, statement: ast.stmt) -> list[str]:
+        """The temporaries that it is the last to read, leaving aside the blocks inside it."""
+        if syntax.blocks(statement) and not isinstance(statement, ast.If):
+            return []
+        names = scope.used(statement.test if isinstance(statement, ast.If) else statement)
+        return sorted(names.intersection(self.temporaries).difference(self._needed_again.get(statement, ())))
+
     def _statement(self, node: Any) -> Any:
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield):
             node.value = self._statement(copy.copy(node.value))
@@ -105,28 +115,39 @@ class Splitter:
         field = "test" if isinstance(node, ast.If) else "value"
         kinds = ast.Assign | ast.AugAssign | ast.Expr | ast.Return | ast.If | ast.Yield
         value = getattr(node, field) if isinstance(node, kinds) else None
-        if (
-            value is None
-            or not self.has_work(value)
-            or any(isinstance(part, _ORDER_MATTERS) for part in ast.walk(value))
-        ):
+        if value is None or not self.has_work(value) or _order_matters(value):
             return node
-        targets = [node.target] if isinstance(node, ast.AugAssign) else getattr(node, "targets", [])
-        if (
-            isinstance(node, ast.AugAssign)
-            and not self._is_steady(node.target)
-            and (self._calls_out(value) or self._calls_out(node.target))
-        ):
-            return node  # its target is read first
+        if isinstance(node, ast.AugAssign) and not self._is_steady(node.target):
+            return self._update(node)
+        targets = getattr(node, "targets", [])
         value = self._split(value)
         stays_in_python = isinstance(node, ast.If | ast.Return | ast.Yield) or not all(
             isinstance(t, ast.Name | ast.Tuple) for t in targets
         )
         is_mixed = isinstance(node, ast.AugAssign) and self.is_foreign_call(value)
         # `if a and b` tests each operand's truth once; by way of a variable it would test one twice.
-        is_test = isinstance(node, ast.If) and isinstance(value, ast.BoolOp | ast.IfExp)
+        is_test = isinstance(node, ast.If) and (
+            isinstance(value, ast.BoolOp | ast.IfExp | ast.UnaryOp) or _is_chain(value)
+        )
         setattr(node, field, self._kept(value) if (stays_in_python or is_mixed) and not is_test else value)
         return node
+
+    def _update(self, node: ast.AugAssign) -> ast.stmt:
+        """`x.y += z` reads its target first, so it becomes `t = x.y; t += z; x.y = t`."""
+        target: Any = copy.copy(node.target)
+        is_of_an_array = isinstance(getattr(target, "slice", None), ast.Slice | ast.Tuple)
+        if is_of_an_array or isinstance(target, ast.Name) or _order_matters(target):
+            return node
+        for holder, key in _slots(target):
+            holder[key] = self._kept(self._split(holder[key]))
+        reading = copy.copy(target)
+        reading.ctx = ast.Load()
+        current: Any = self._kept(reading)
+        self._needed_again[self._before[-1]] = scope.used(target)
+        node.target = ast.copy_location(ast.Name(current.id, ast.Store()), target)
+        self._before.append(self._statement(node))
+        self._needed_again[node] = frozenset([current.id])
+        return ast.copy_location(ast.Assign([target], current), node)
 
     def _is_steady(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Constant) or (
@@ -142,10 +163,9 @@ class Splitter:
         return ast.copy_location(syntax.load(self.temporaries[-1]), node)
 
     def _split(self, node: Any) -> Any:
-        is_chain = isinstance(node, ast.Compare) and len(node.ops) > 1
         if (
             type(node) not in _OPERANDS
-            or is_chain
+            or _is_chain(node)
             or any(k.arg is None for k in getattr(node, "keywords", ()))
         ):
             return node
@@ -171,6 +191,14 @@ class Splitter:
             can_wait = position == last_call and not is_foreign and not self.is_foreign_call(operand)
             holder[key] = operand if can_wait else self._kept(operand)
         return node
+
+
+def _order_matters(node: ast.AST) -> bool:
+    return any(isinstance(part, _ORDER_MATTERS) for part in ast.walk(node))
+
+
+def _is_chain(node: ast.AST) -> bool:
+    return isinstance(node, ast.Compare) and len(node.ops) > 1
 
 
 def _slots(node: Any) -> list[tuple[Any, Any]]:

@@ -90,26 +90,6 @@ def definition(name: str, parameters: Sequence[str], body: list[ast.stmt], model
     return ast.fix_missing_locations(ast.copy_location(node, model))
 
 
-class Constants:
-    """Objects for generated code to use. As constants, they add no global and no closure cell."""
-
-    def __init__(self) -> None:
-        self._objects: dict[bytes, Any] = {}
-
-    def member(self, owner: Any, name: str) -> ast.expr:
-        placeholder = b"\0jitmlir %d" % id(owner)
-        self._objects[placeholder] = owner
-        return ast.Attribute(ast.Constant(placeholder), name, ast.Load())
-
-    def bound(self, code: CodeType) -> CodeType:
-        def real(constant: Any) -> Any:
-            if isinstance(constant, CodeType):
-                return self.bound(constant)
-            return self._objects.get(constant, constant) if type(constant) is bytes else constant
-
-        return code.replace(co_consts=tuple(map(real, code.co_consts)))
-
-
 def nested_code(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 

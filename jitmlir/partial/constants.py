@@ -1,0 +1,56 @@
+"""Objects for generated code to use. As its constants, they add no global and no closure cell."""
+
+from __future__ import annotations
+
+import ast
+import atexit
+import sys
+import weakref
+from types import CodeType
+from typing import Any
+
+
+class Constants:
+    """An object that goes in must still work, switched off, once its `__dict__` has been emptied."""
+
+    def __init__(self) -> None:
+        self._objects: dict[bytes, Any] = {}
+
+    def member(self, owner: Any, name: str) -> ast.expr:
+        placeholder = b"\0jitmlir %d" % id(owner)
+        self._objects[placeholder] = owner
+        _in_code.add(owner)
+        return ast.Attribute(ast.Constant(placeholder), name, ast.Load())
+
+    def bound(self, code: CodeType) -> CodeType:
+        def real(constant: Any) -> Any:
+            if isinstance(constant, CodeType):
+                return self.bound(constant)
+            return self._objects.get(constant, constant) if type(constant) is bytes else constant
+
+        return code.replace(co_consts=tuple(map(real, code.co_consts)))
+
+
+def stand_in(**members: Any) -> tuple[Any, ...]:
+    """What to pickle such an object as, when a function that is pickled by value takes it along."""
+    return type, ("SwitchedOff", (), members)  # a class, since a code object's constants must be hashable
+
+
+class _Release:
+    """The collector cannot see into code, so the user's globals would never go, nor their files close."""
+
+    def __init__(self) -> None:
+        self._owners = _in_code
+
+    def __del__(self) -> None:
+        for owner in list(self._owners):
+            owner.__dict__.clear()
+
+
+@atexit.register
+def _release_with_the_modules() -> None:
+    """They are dropped when no other thread can run any more, just before the last collection."""
+    sys.modules[f"{__name__}.release"] = _Release()  # type: ignore[assignment]
+
+
+_in_code: weakref.WeakSet[Any] = weakref.WeakSet()
