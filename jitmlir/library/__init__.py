@@ -67,7 +67,7 @@ def sorted_rows(a: Any, stable: bool = False, *, positions: bool = False) -> Any
 
 
 def look_up(table: Any, positions: Any) -> Any:
-    """`table[positions]`, for a vector and int64 positions that are certain to be from 0 to its last."""
+    """`table[positions]`, for a vector and integer positions that are certain to be from 0 to its last."""
     raise NotImplementedError
 
 

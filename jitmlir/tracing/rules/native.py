@@ -194,7 +194,7 @@ def apply_ufunc(
         raise Unsupported(f"the ufunc {name}")
     operands = [creation.operand(t, value) for value in operands]
     options = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,) * ufunc.nout}
-    dtypes = _resolved(ufunc, operands, [out and out.dtype] * ufunc.nout, casting=casting, **options)
+    dtypes = _resolved(ufunc, operands, [out.dtype if out else None] * ufunc.nout, casting=casting, **options)
     inner_loops.loop_of(ufunc, dtypes)
     is_harmless = _leaves_python_alone(t, ufunc, dtypes)
     is_real = all(one.kind != "c" for one in dtypes)

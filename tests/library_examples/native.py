@@ -1,0 +1,53 @@
+"""Example calls of the functions that are built on NumPy's own loops."""
+
+import numpy as np
+
+_REGULAR = "s @ s.T.conj() + 9 * np.eye(len(s))"
+
+EXAMPLES = {
+    np.linalg.inv: [f"np.linalg.inv({_REGULAR})"],
+    np.linalg.solve: [f"np.linalg.solve({_REGULAR}, s)", f"np.linalg.solve({_REGULAR}, s[0])"],
+    np.linalg.cholesky: [f"np.linalg.cholesky({_REGULAR})"],
+    np.linalg.det: ["np.linalg.det(s)"],
+    np.linalg.slogdet: ["np.linalg.slogdet(s)"],
+    np.linalg.eigh: ["np.linalg.eigh(s)"],
+    np.linalg.eigvalsh: ["np.linalg.eigvalsh(s, 'U')"],
+    np.linalg.svd: ["np.linalg.svd(m)", "np.linalg.svd(m, compute_uv=False)"],
+    np.linalg.pinv: ["np.linalg.pinv(m)"],
+    np.linalg.qr: ["np.linalg.qr(m)", "np.linalg.qr(m.T, 'complete')"],
+    np.linalg.lstsq: ["np.linalg.lstsq(m.T, m[0])"],
+    np.linalg.matrix_power: ["np.linalg.matrix_power(s, 3)", "np.linalg.matrix_power(s, 0)"],
+    np.linalg.norm: ["np.linalg.norm(v)", "np.linalg.norm(m, axis=1)", "np.linalg.norm(m, 1)"],
+    np.fft.fft: ["np.fft.fft(v)"],
+    np.fft.ifft: ["np.fft.ifft(m, 6, axis=0)"],
+    np.fft.rfft: ["np.fft.rfft(m, norm='ortho')"],
+    np.fft.irfft: ["np.fft.irfft(v)"],
+    np.fft.fft2: ["np.fft.fft2(m)"],
+    np.fft.ifft2: ["np.fft.ifft2(m)"],
+    np.fft.rfft2: ["np.fft.rfft2(m)"],
+    np.fft.irfft2: ["np.fft.irfft2(m)"],
+    np.fft.fftn: ["np.fft.fftn(m, (3, 6), (0, 1))"],
+    np.fft.ifftn: ["np.fft.ifftn(m)"],
+    np.fft.rfftn: ["np.fft.rfftn(m, axes=(1, 0))"],
+    np.fft.irfftn: ["np.fft.irfftn(m)"],
+    np.fft.fftfreq: ["np.fft.fftfreq(len(v), 0.1)"],
+    np.fft.rfftfreq: ["np.fft.rfftfreq(len(v))"],
+    np.sort: ["np.sort(v)", "np.sort(m, axis=0)"],
+    "ndarray.sort": ["m.sort(axis=0)"],
+    np.argsort: ["np.argsort(v)", "np.argsort(m, axis=0, stable=True)"],
+    "ndarray.argsort": ["m.argsort(kind='stable')"],
+    np.median: ["np.median(v)", "np.median(m, axis=0)"],
+    np.quantile: ["np.quantile(v, 0.3)", "np.quantile(m, [0.25, 0.9], axis=1)"],
+    np.percentile: ["np.percentile(m, 75, axis=0)"],
+    np.unique: ["np.unique(m)", "np.unique(v, return_counts=True)"],
+    np.searchsorted: ["np.searchsorted(np.sort(v), m)"],
+    "ndarray.searchsorted": ["np.sort(v).searchsorted(v[1], side='right')"],
+    np.digitize: ["np.digitize(m, [-1, 0, 2])"],
+    np.interp: ["np.interp(m, np.arange(len(v)) - 2, v)"],
+    np.bincount: ["np.bincount(i)", "np.bincount(i, weights=v[i], minlength=12)"],
+    np.histogram: [
+        "np.histogram(m, 4)",
+        "np.histogram(v, 3, (-1, 2), weights=v)",
+        "np.histogram(m, [-1, 0, 2])",
+    ],
+}
