@@ -130,6 +130,13 @@ def test_python_numbers_keep_their_meaning():
         assert_faithful(compiled, z, w, np.float64(2.5))
 
 
+def test_a_conversion_that_keeps_the_bits_still_changes_the_type():
+    def f(z, w, x):
+        return np.complex128(z) * 2, complex(w) * 2, np.float64(x) * 2, 1 / np.complex128(z - z)
+
+    assert_same(f, 1j, np.complex128(2j), 1.5)
+
+
 def test_functions_with_no_lowering_run_numpys_loop():
     assert_same(lambda z, x: (np.tanh(z), z**x, z < 1, z[0] ** -2), whole(5) + 0.5, 1.25)
 

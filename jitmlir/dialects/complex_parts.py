@@ -190,11 +190,9 @@ class _Scaled(NamedTuple):
 def _scaled(z: Complex) -> _Scaled:
     limit, shift = (2.0**40, 88) if z.re.value.dtype.itemsize == 4 else (2.0**400, 600)
     x, y = abs(z.re), abs(z.im)
-    total = x * 0.5 + y * 0.5
-    is_large, is_small = total > limit, total < 1 / limit
+    is_large, is_small = (x > limit) | (y > limit), (x < 1 / limit) & (y < 1 / limit)
     factor = _where(is_large, 2.0**-shift, _where(is_small, 2.0**shift, x.like(1)))
-    # Beside a NaN, a large part has not been scaled.
-    x, y = (_where(_isnan(total), total, part) * factor for part in (x, y))
+    x, y = x * factor, y * factor
     return _Scaled(_sqrt(_muladd(x, x, y * y)), factor, is_large, is_small, shift)
 
 

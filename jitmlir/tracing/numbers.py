@@ -13,7 +13,7 @@ from jitmlir.dialects.expansion import Expander
 from jitmlir.ir import affine, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import BOOL, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64, DType
+from jitmlir.ir.types import BOOL, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64
 from jitmlir.tracing import exits, integers, joins
 from jitmlir.tracing.trace import Hint, Trace
 from jitmlir.tracing.values import (
@@ -82,6 +82,10 @@ def computed(
         return build(*operands)  # moving it could move a warning
     with t.in_prelude():
         result = build(*operands)
+        is_value = isinstance(result, Scalar) and isinstance(result.value, Value)
+        known = t.hints.get(result.value) if is_value else None
+        if known is not None and type(known.value) is not result.kind:  # a hint is of one kind of number
+            result = Scalar(result.kind, t.b.elementwise("np.astype", (result.value,)))
     if kind_of(result) is not type(expected):
         t.pin_sources(origins)
         return expected
@@ -162,13 +166,8 @@ def as_python(t: Trace, number: Any) -> Any:
     if kind == "b":
         return is_nonzero(t, number) if isinstance(number, Scalar) else bool(number)
     if kind == "c":
-        return computed(t, complex, [number], lambda one: Scalar(complex, _distinct(t, one, COMPLEX128)))
+        return computed(t, complex, [number], lambda one: Scalar(complex, t.b.cast(t.ir(one), COMPLEX128)))
     return as_float(t, number) if kind == "f" else to_int(t, number)
-
-
-def _distinct(t: Trace, number: Scalar, dtype: DType) -> Value:
-    """A value of its own, since a hint is of one kind of number."""
-    return t.b.elementwise("np.astype", (t.ir(number),), dtype)
 
 
 def _exact_float(t: Trace, number: Any) -> Value:

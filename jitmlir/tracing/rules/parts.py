@@ -43,12 +43,11 @@ for _name in PARTS:
         member(_owner, _name, is_property=True)(functools.partial(part, _name))
 
 
-def assign(t: Trace, array: Array, name: str, value: Any) -> None:
+def assign(t: Trace, array: Any, name: str, value: Any) -> None:
     """`array.real = value` or `array.imag = value`."""
-    target, value = part(name, t, array), creation.operand(t, value)
-    if not is_complex(array) or not array.writeable or len(arrays.shape_of(value)) > array.ndim:
-        raise Unsupported(f"setting .{name}, unless of a writeable complex array")
-    arrays.assign(t, target, value)
+    if not (name in PARTS and isinstance(array, Array) and is_complex(array) and array.writeable):
+        raise Unsupported("assigning to an attribute")
+    arrays.assign(t, part(name, t, array), creation.as_array(t, value))
 
 
 rule(np.iscomplexobj)(lambda t, x: is_complex(creation.operand(t, x)))
