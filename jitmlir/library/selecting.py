@@ -19,6 +19,24 @@ def counted_from_the_start(axis: Any, ndim: int) -> Any:
     return axis % ndim
 
 
+def along(axis: int, start: Any, stop: Any) -> Any:
+    """The subscript that slices one axis."""
+    return (slice(None),) * axis + (slice(start, stop),)
+
+
+def replaced(shape: Any, axis: int, length: Any) -> Any:
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
+def as_tuple(one_or_more: Any) -> Any:
+    return tuple(one_or_more) if isinstance(one_or_more, (tuple, list, range)) else (one_or_more,)
+
+
+def is_python_number(value: Any) -> bool:
+    """These promote weakly, so must not be made into arrays too soon."""
+    return type(value) in (bool, int, float, complex)
+
+
 @composes(np.nonzero, method="nonzero")
 def nonzero(a: Any) -> Any:
     mask = np.asarray(a, dtype=bool)

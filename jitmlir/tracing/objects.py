@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir.tracing import calls, compositions, exits, joins, numbers, outside
-from jitmlir.tracing.rules import index_arrays, indexing, registry
+from jitmlir.tracing.rules import index_arrays, indexing, intrinsics, registry
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     MISSING,
@@ -42,6 +42,8 @@ def find_attribute(t: Trace, owner: Any, name: str) -> Any:
     if isinstance(owner, Outside) and not outside.is_dict(owner):
         found = outside.instance_attribute(t, owner, name)
         return calls.call(t, found, [], {}) if isinstance(found, outside.Getter) else found
+    if intrinsics.is_flags(owner):
+        return intrinsics.flag(t, owner, name)
     kind = python_type(owner)
     if not hasattr(kind if isinstance(owner, Symbolic) else owner, name):
         return MISSING
@@ -95,6 +97,10 @@ def get_item(t: Trace, container: Any, key: Any) -> Any:
 def _get_item(t: Trace, container: Any, key: Any) -> Any:
     if isinstance(container, Array):
         return (index_arrays if index_arrays.has_arrays(key) else indexing).get(t, container, key)
+    if intrinsics.is_flags(container):
+        return intrinsics.flag_item(t, container, key)
+    if intrinsics.is_flat(container):
+        return intrinsics.flat_item(t, container, key)
     if isinstance(container, Outside) and type(container.source.value).__module__.startswith("numpy"):
         helper = t.guards.check("identity", container.source)
         if composition := compositions.built_in(helper):

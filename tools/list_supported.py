@@ -1,0 +1,111 @@
+"""Writes docs/numpy.md, the list of what compiles, from the compiler's own tables."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import jitmlir.tracing.tracer  # noqa: F401 - importing it fills the tables of rules
+from jitmlir import library
+from jitmlir.dialects.expansion import ELEMENTWISE
+from jitmlir.tracing.rules import opaque, registry
+
+PAGE = Path(__file__).parent.parent / "docs" / "numpy.md"
+
+INTRODUCTION = """\
+# What compiles
+
+<!-- Written by tools/list_supported.py. Run that, rather than editing this page. -->
+
+Each function here takes NumPy's own arguments. One that the compiler does not handle is never ignored:
+that call is left to NumPy, and `f.explain(...)` says why.
+"""
+
+LEFT_TO_NUMPY = """\
+## Left to NumPy
+
+The work round these is still compiled, unless `strict=True`, which refuses them.
+
+| What | Why |
+|---|---|
+| `np.random`, `Generator` | A draw changes a generator's state, and must give NumPy's own stream. |
+| `np.ma`, `np.matrix`, other subclasses | A subclass may redefine any operation. |
+| `np.vectorize`, `np.frompyfunc` | They call a Python function for each element. |
+| `.view()` as another dtype | The compiler gives each buffer one dtype. |
+| Strings, dates, objects, records, long doubles | The compiler has no such element types. |
+"""
+
+_NAMESPACES = ("", "linalg.", "fft.", "lib.stride_tricks.")
+
+
+@functools.cache
+def _public_names() -> dict[int, list[str]]:
+    """By the id of the object, which may have several."""
+    names: dict[int, list[str]] = {}
+    for prefix in _NAMESPACES:
+        module = operator.attrgetter(prefix[:-1])(np) if prefix else np
+        for name in getattr(module, "__all__", vars(module)):
+            names.setdefault(id(vars(module).get(name)), []).append(prefix + name)
+    return names
+
+
+def _names(functions: Iterable[Any]) -> set[str]:
+    return {name for function in functions for name in _public_names().get(id(function), ())}
+
+
+def _members(*owners: type) -> set[str]:
+    composed = {name for owner, name in library.tables()[1] if owner in (one.__name__ for one in owners)}
+    return composed | {name for owner, name in registry.MEMBERS if owner in owners}
+
+
+def _of_module(module: str) -> set[str]:
+    return {one.__name__ for one in registry.FUNCTIONS if getattr(one, "__module__", None) == module}
+
+
+def _paragraph(title: str, names: Iterable[str]) -> str:
+    return textwrap.fill(f"**{title}.** " + ", ".join(f"`{name}`" for name in sorted(names)), 110) + "\n"
+
+
+def _families() -> list[str]:
+    families: dict[str, list[Any]] = {}
+    for function, composition in library.tables()[0].values():
+        families.setdefault(composition.__module__.rpartition(".")[2], []).append(function)
+    return [
+        _paragraph(name.replace("_", " ").capitalize(), _names(families[name])) for name in sorted(families)
+    ]
+
+
+def page() -> str:
+    ufuncs = _names(entry.reference for entry in ELEMENTWISE.values())
+    core = _names([*registry.FUNCTIONS, *registry._PURE]) - ufuncs
+    composed = _names(function for function, _ in library.tables()[0].values())
+    called_back = {name.removeprefix("numpy.") for name in opaque._SHAPE_PRESERVING} - core - composed
+    sections = [
+        INTRODUCTION,
+        "## The core\n",
+        _paragraph("Elementwise", ufuncs),
+        "Other ufuncs, SciPy's included, run their own C loops, which machine code calls directly.\n",
+        _paragraph("Functions", core),
+        _paragraph("Members of arrays", _members(np.ndarray, np.generic)),
+        _paragraph("Methods of ufuncs", _members(np.ufunc)),
+        _paragraph("Python's built-in functions", _of_module("builtins")),
+        _paragraph("From `math`", _of_module("math")),
+        "## The library\n",
+        "These are written in terms of the core, one family to a file of `jitmlir/library/`.\n",
+        *_families(),
+        "What `broadcast_arrays` stretches is read-only, where NumPy only deprecates writing to it.\n",
+        "## Called from compiled code\n",
+        _paragraph("NumPy runs these in the midst of a compiled function, unless it is strict", called_back),
+        LEFT_TO_NUMPY,
+    ]
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
