@@ -5,6 +5,7 @@ import pytest
 from oracle import assert_faithful, assert_same, define
 
 import jitmlir
+from jitmlir.tracing import inner_loops
 
 RNG = np.random.default_rng(5)
 VECTOR, MATRIX, STACK = (
@@ -85,6 +86,8 @@ def single(array):
     ),
     ("np.searchsorted(a, b, side='right')", np.arange(1000), np.array([7.5, 3.0, 999.0])),
     ("np.digitize(a, b), np.digitize(a, b[::-1], True), np.digitize(0.5, b)", SPECIAL, EDGES),
+    ("np.searchsorted(a[::2], a), np.searchsorted(a[5:-5], a, 'right')", np.sort(TIES)),
+    ("np.searchsorted(np.sort(a[a > 0]), a), np.histogram(a[a > 0], 3, weights=a[a > 0])", VECTOR),
     ("np.digitize(a, a)", VECTOR),
     ("np.interp(a, b, c), np.interp(b, b, c, 7, -7.0), np.interp(0.1, b, c)", MATRIX, EDGES, VECTOR[:5]),
     ("np.interp(a, b, c)", np.append(SPECIAL, VECTOR), EDGES, np.array([1, np.inf, np.inf, 0, -np.inf])),
@@ -139,6 +142,27 @@ def test_a_singular_matrix_raises_after_the_writes_before_it():
     assert assert_same(invert_each, np.stack([DEFINITE, 0 * DEFINITE, DEFINITE])) == "raised LinAlgError"
 
 
+def test_threads_may_share_out_small_systems():
+    def solve_each(stack, b):
+        x = np.empty(stack.shape[:2])
+        for k in range(len(stack)):
+            x[k] = np.linalg.solve(stack[k] + 1, b)
+        return x
+
+    stack = RNG.random((3000, 4, 4))
+    assert_same(solve_each, stack, VECTOR[:4], threads=2)
+    stack[-1] = 0
+    assert assert_same(solve_each, stack, VECTOR[:4], threads=2) == "raised LinAlgError"
+
+
+def test_a_flag_that_raises_stops_the_write_that_follows():
+    def store_determinant(a):
+        a[0, 0] = np.linalg.det(a)
+
+    with np.errstate(over="raise"):
+        assert assert_same(store_determinant, DEFINITE * 1e100) == "raised FloatingPointError"
+
+
 def test_matrices_may_have_run_time_shapes():
     def leading_minors(a):
         total = 0.0
@@ -150,8 +174,6 @@ def test_matrices_may_have_run_time_shapes():
 
 
 def test_a_numpy_without_the_hooks_falls_back(monkeypatch):
-    from jitmlir.tracing import inner_loops
-
     monkeypatch.setattr(inner_loops, "_ufunc_layout_holds", lambda: False)
     compiled = jitmlir.compile(function_of("np.linalg.inv(a) + 1", 1))
     assert_faithful(compiled, DEFINITE)

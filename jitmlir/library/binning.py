@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, look_up, raises_unless, require, tally
-from jitmlir.library.intrinsics import constant
+from jitmlir.library.intrinsics import constant, has_fixed_shape, while_tracing
 
 #: With this many entries in the table for each key, checking its order costs more than the search.
 _SPARSE = 64
+
+#: In a table as long as this, keys that are in order are found faster by one pass over both.
+_WORTH_WALKING = 16
 
 #: NumPy adds up the weights of this many values at a time, which decides how the totals are rounded.
 _BLOCK = 65536
@@ -37,28 +40,44 @@ def _bisect(table: Any, key: Any, after_equals: bool, low: int, high: int) -> in
 
 def _search_in_turn(table: Any, keys: Any, after_equals: bool) -> Any:
     """Each search starts from the one before, as NumPy's does, which matters if the table is not sorted."""
-    places, place = np.empty(len(keys), np.intp), 0
-    for at in range(len(keys)):
-        if at == 0 or _is_less(keys[at - 1], keys[at]):
-            place = _bisect(table, keys[at], after_equals, place, len(table))
+    places, place = np.empty(keys.shape, np.intp), 0
+    flat, found = keys.ravel(), places.ravel()
+    for at in range(len(flat)):
+        if at == 0 or _is_less(flat[at - 1], flat[at]):
+            place = _bisect(table, flat[at], after_equals, place, len(table))
         else:
-            place = _bisect(table, keys[at], after_equals, 0, min(place + 1, len(table)))
+            place = _bisect(table, flat[at], after_equals, 0, min(place + 1, len(table)))
+        found[at] = place
+    return places
+
+
+def _halves(length: int) -> tuple[int, ...]:
+    return (length // 2, *_halves(length - length // 2)) if length > 1 else ()
+
+
+def _walk_in_step(table: Any, rising_keys: Any, after_equals: bool) -> Any:
+    places, place = np.empty(len(rising_keys), np.intp), 0
+    for at in range(len(rising_keys)):
+        while place < len(table) and _goes_before(look_up(table, place), rising_keys[at], after_equals):
+            place += 1
         places[at] = place
     return places
 
 
+def _never_falls(values: Any) -> Any:
+    """False if there is a NaN, unless it is all that there is."""
+    return (values[1:] >= values[:-1]).all()
+
+
 def _search_sorted(table: Any, keys: Any, after_equals: bool) -> Any:
-    """With no branch on the data, so that the searches overlap. The table is sorted, and not empty."""
-    flat = keys.ravel()
-    places = np.empty(keys.shape, np.intp)
-    found = places.ravel()
-    for at in range(len(flat)):
-        key, place, length = flat[at], 0, len(table)
-        while length > 1:
-            half = length >> 1
-            place += half & -int(_goes_before(look_up(table, place + half - 1), key, after_equals))
-            length -= half
-        found[at] = place + int(_goes_before(look_up(table, place), key, after_equals))
+    """For a sorted table. As a rule this takes a fixed number of steps, which fuse into one kernel."""
+    if not has_fixed_shape(table) or len(table) == 0 or keys.ndim == 0:
+        return _search_in_turn(table, keys, after_equals)
+    if keys.ndim == 1 and _WORTH_WALKING <= len(table) <= len(keys) and _never_falls(keys):
+        return _walk_in_step(table, keys, after_equals)
+    places = np.zeros(keys.shape, np.intp)
+    for step in (*while_tracing(_halves, len(table)), 1):
+        places += _goes_before(look_up(table, places + (step - 1)), keys, after_equals) * step
     return places
 
 
@@ -71,17 +90,9 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
     table, keys, after_equals = a.astype(dtype, copy=False), v.astype(dtype, copy=False), side == "right"
     if keys.ndim == 0:
         return np.intp(_bisect(table, keys[()], after_equals, 0, len(table)))
-    if 0 < len(table) <= _SPARSE * keys.size and not _is_less(table[1:], table[:-1]).any():
-        places = _search_sorted(table, keys, after_equals)
-    else:
-        places = np.empty(keys.shape, np.intp)
-        places[...] = _search_in_turn(table, keys.ravel(), after_equals).reshape(keys.shape)
-    return places
-
-
-def _never_falls(values: Any) -> Any:
-    """False if there is a NaN, unless it is all that there is."""
-    return (values[1:] >= values[:-1]).all()
+    if len(table) <= _SPARSE * keys.size and not _is_less(table[1:], table[:-1]).any():
+        return _search_sorted(table, keys, after_equals)
+    return _search_in_turn(table, keys, after_equals)
 
 
 @composes(np.digitize)

@@ -156,7 +156,6 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: An
 @composes(np.linalg.pinv)
 def pinv(a: Any, rcond: Any = None, hermitian: Any = False) -> Any:
     a = np.asarray(a)
-    require(a.dtype != np.bool_)
     left, values, right = svd(np.conjugate(a), full_matrices=False, hermitian=hermitian)
     cutoff = np.asarray(1e-15 if rcond is None else rcond)[..., None] * values.max(axis=-1, keepdims=True)
     matters = values > cutoff

@@ -46,8 +46,8 @@ EXAMPLES = {
     np.interp: ["np.interp(m, np.arange(len(v)) - 2, v)"],
     np.bincount: ["np.bincount(i)", "np.bincount(i, weights=v[i], minlength=12)"],
     np.histogram: [
-        "np.histogram(m, 4)",
-        "np.histogram(v, 3, (-1, 2), weights=v)",
-        "np.histogram(m, [-1, 0, 2])",
+        "np.histogram(m * 1, 4)",
+        "np.histogram(v * 1, 3, (-1, 2), weights=v * 1)",
+        "np.histogram(m * 1, [-1, 0, 2])",
     ],
 }
