@@ -135,16 +135,17 @@ WORK = """
     [
         pytest.param(
             """
-    log = open(1, "w", closefd=False)
-    log.write("flushed at exit")
-    busy = for_a_while()
+    class Farewell:
+        def __del__(self):
+            print("finalised with", time.__name__)
+    farewell, busy = Farewell(), for_a_while()
     while busy():
         b = (a * 2 + 1) * (a - 4) - a * a
         if b[0] > 0:
             never_assigned = True
             break
     """,
-            id="an open file, and a variable that is never assigned",
+            id="finalisers, and a variable that is never assigned",
         ),
         pytest.param(
             """
@@ -238,3 +239,7 @@ def test_code_that_another_compiler_may_read_is_left_as_it_is(run):
     print(for_numba.__code__.co_code)
     """
     run("script.py", script=WORK + script)
+
+
+def test_a_syntax_error_in_an_imported_module_is_reported_as_by_python(run):
+    run("script.py", script="import broken", broken="import numpy; x = (")

@@ -42,8 +42,10 @@ class Watcher:
 
     @functools.cached_property
     def workshop(self) -> Workshop:
+        from jitmlir.partial.constants import release_at_exit
         from jitmlir.versions import Workshop
 
+        release_at_exit(self)  # it outlasts the program's modules, and leads to their globals
         return Workshop(self._options, _PATIENCE)
 
     def compile(self, source: bytes, filename: str, is_main: bool) -> types.CodeType:

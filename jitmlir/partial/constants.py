@@ -19,7 +19,7 @@ class Constants:
     def member(self, owner: Any, name: str) -> ast.expr:
         placeholder = b"\0jitmlir %d" % id(owner)
         self._objects[placeholder] = owner
-        _in_code.add(owner)
+        release_at_exit(owner)
         return ast.Attribute(ast.Constant(placeholder), name, ast.Load())
 
     def bound(self, code: CodeType) -> CodeType:
@@ -36,11 +36,16 @@ def stand_in(**members: Any) -> tuple[Any, ...]:
     return type, ("SwitchedOff", (), members)  # a class, since a code object's constants must be hashable
 
 
+def release_at_exit(owner: Any) -> None:
+    """Empty its `__dict__` as Python ends."""
+    _owners.add(owner)
+
+
 class _Release:
     """The collector cannot see into code, so the user's globals would never go, nor their files close."""
 
     def __init__(self) -> None:
-        self._owners = _in_code
+        self._owners = _owners
 
     def __del__(self) -> None:
         for owner in list(self._owners):
@@ -53,4 +58,4 @@ def _release_with_the_modules() -> None:
     sys.modules[f"{__name__}.release"] = _Release()  # type: ignore[assignment]
 
 
-_in_code: weakref.WeakSet[Any] = weakref.WeakSet()
+_owners: weakref.WeakSet[Any] = weakref.WeakSet()
