@@ -7,7 +7,7 @@ different dimensions. All inputs are read before any output is written.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from jitmlir.dialects.expansion import traits
@@ -30,7 +30,7 @@ class Output(NamedTuple):
 class Generic:
     """The op unpacked, for passes to work on. It shares its body's ops with the op that it came from."""
 
-    __slots__ = ("body", "extents", "inputs", "location", "outputs", "vector")
+    __slots__ = ("body", "extents", "inputs", "is_scheduled", "location", "outputs", "vector")
 
     def __init__(self, extents: Index, location: Location | None) -> None:
         self.extents, self.location = extents, location
@@ -38,6 +38,7 @@ class Generic:
         self.outputs: list[Output] = []
         self.body: list[Op] = []
         self.vector = len(extents) - 1 if extents else None  # the dimension to run in vectors
+        self.is_scheduled = False  # whether its order and vector dimension are settled already
 
     @classmethod
     def copying(
@@ -55,7 +56,7 @@ class Generic:
         generic.inputs = dict(zip(accesses, op.body.args, strict=False))
         written = accesses[len(op.body.args) :]
         generic.outputs = list(map(Output, written, terminator.operands, op.attrs["combiners"]))
-        generic.vector = op.attrs["vector"]
+        generic.vector, generic.is_scheduled = op.attrs["vector"], "scheduled" in op.attrs
         return generic
 
     def to_op(self) -> Op:
@@ -68,6 +69,7 @@ class Generic:
             ),
             "combiners": tuple(output.combiner for output in self.outputs),
             "vector": self.vector,
+            **({"scheduled": True} if self.is_scheduled else {}),
         }
         terminator = Op("linalg.yield", [output.value for output in self.outputs])
         region = Region(self.inputs.values(), [*self.body, terminator])
@@ -113,6 +115,18 @@ class Generic:
         outputs = [output._replace(value=values.get(output.value, output.value)) for output in other.outputs]
         self.outputs = list({output.access: output for output in self.outputs + outputs}.values())
 
+    def redirect(self, sources: Mapping[Access, Access | Value]) -> None:
+        """Take these inputs from other memory, or from scalars."""
+        old = {access: self.inputs.pop(access) for access in sources}
+        values = {
+            old[access]: source if isinstance(source, Value) else self.input(source)
+            for access, source in sources.items()
+        }
+        self.body = clone_body(self.body, values)
+        self.outputs = [
+            output._replace(value=values.get(output.value, output.value)) for output in self.outputs
+        ]
+
     def prune(self) -> None:
         """Drop the ops and inputs that no output needs."""
         needed = {output.value for output in self.outputs}
@@ -125,7 +139,8 @@ class Generic:
         """A copy with other accesses. `index` is for the ops that use the dimensions themselves."""
         copy = Generic(self.extents, self.location)
         values = {value: copy.input(move(access)) for access, value in self.inputs.items()}
-        copy.body, copy.vector = clone_body(self.body, values, index), self.vector
+        copy.body = clone_body(self.body, values, index)
+        copy.vector, copy.is_scheduled = self.vector, self.is_scheduled
         copy.outputs = [
             Output(move(access), values.get(value, value), how) for access, value, how in self.outputs
         ]

@@ -92,7 +92,12 @@ def _store_vector(e: Emitter, op: Op) -> None:
         e.extent(op.attrs["stride"]),
         e.aliases.suffix(op.operands[1]),
     )
-    vectors.store(_first_lane(e, op), _to_memory(e, op.operands[0]), count, stride, suffix, e.mode.target)
+    pointer, value = _first_lane(e, op), _to_memory(e, op.operands[0])
+    if "streaming" in op.attrs:
+        vectors.stream(pointer, value, suffix)
+        e.has_streamed = True
+    else:
+        vectors.store(pointer, value, count, stride, suffix, e.mode.target)
 
 
 @emits("memref.reinterpret")

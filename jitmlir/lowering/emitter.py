@@ -47,6 +47,7 @@ class Emitter:
         self.labels: dict[Op, Label] = {}
         self.flags = fn.variable(fn.index(0))  # raised in software, and not yet in the frame
         self.work_since_poll = fn.variable(fn.index(0))
+        self.has_streamed = False
         self._status, self._end = fn.variable(fn.index(0)), fn.label()
 
     def cell(self, position: Val | int) -> Val:
@@ -117,5 +118,7 @@ class Emitter:
 
     def finish(self) -> None:
         self.fn.start(self._end)
+        if self.has_streamed:  # such stores are not ordered with later ones
+            self.fn.emit("fence seq_cst")
         self.flush_flags()
         self.fn.ret(self._status.get())

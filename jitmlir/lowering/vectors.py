@@ -122,6 +122,16 @@ def store(pointer: Val, value: Val, count: Val | int, stride: Val | int, suffix:
                 _copy(pointer, fn.variable(value).address, count, type_)
 
 
+def stream(pointer: Val, value: Val, suffix: str) -> None:
+    """Store without reading the line into cache first, where the address is aligned enough for that."""
+    fn = pointer.fn
+    is_aligned = (pointer.cast("ptrtoint", "i64") & 15).eq(0)
+    with fn.when(is_aligned):
+        pointer.store(value, f", align 16, !nontemporal {fn.module.metadata('!{i32 1}')}")
+    with fn.when(~is_aligned, unlikely=True):
+        pointer.store(value, suffix)
+
+
 def shuffle(sources: Sequence[Val], picks: Sequence[int]) -> Val:
     """LLVM shuffles two vectors at most, so more are first joined in pairs."""
     while len(sources) > 2:

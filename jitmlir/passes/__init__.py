@@ -17,10 +17,13 @@ from jitmlir.passes.flatten import flatten_nests
 from jitmlir.passes.fuse import fuse
 from jitmlir.passes.hoist import hoist_invariants
 from jitmlir.passes.interchange import interchange
+from jitmlir.passes.jam import jam_rows
 from jitmlir.passes.matmul import lower_matmuls
 from jitmlir.passes.order import order_loops
 from jitmlir.passes.pack import pack_operands
+from jitmlir.passes.panels import pack_panels
 from jitmlir.passes.parallelise import parallelise
+from jitmlir.passes.pieces import split_at_edges
 from jitmlir.passes.polls import insert_polls
 from jitmlir.passes.promote import promote_temporaries
 from jitmlir.passes.simplify import simplify
@@ -59,6 +62,8 @@ PIPELINE = {
         Pass(unroll_axes, LINALG),  # before fusing, so that (n, 3) and (n,) become one space
         Pass(fuse, LINALG),
         Pass(remove_dead_code, LINALG),
+        Pass(split_at_edges, LINALG),
+        Pass(pack_panels, LINALG),
         Pass(order_loops, LINALG),  # also lays out the temporaries that survived
         Pass(pack_operands, LINALG),
         Pass(parallelise, LINALG),  # before tiling, so that threads go to the outermost loop
@@ -66,6 +71,7 @@ PIPELINE = {
     ),
     "loops": (
         Pass(interchange, LINALG),  # after tiling, when it is known what is in cache
+        Pass(jam_rows, LINALG),
         Pass(flatten_nests, LINALG),  # last, since the overlap test needs the axes
         Pass(insert_polls, LINALG, optional=False),
         Pass(vectorise, VECTORS, optional=False),

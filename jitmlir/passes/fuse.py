@@ -19,7 +19,11 @@ def fuse(function: Op, context: Context) -> None:
     memory = Memory(function)
 
     def merge(first: Generic, second: Generic) -> Generic | None:
-        if first.size() + second.size() > _LARGEST_BODY:
+        # Fusing a copy back into its source would undo what keeps an update apart from its inputs.
+        is_write_back = any(
+            access.base.op and "written_back" in access.base.op.attrs for access in second.inputs
+        )
+        if is_write_back or first.size() + second.size() > _LARGEST_BODY:
             return None
         for order in _alignments(first, second):
             aligned = second.permuted(order)

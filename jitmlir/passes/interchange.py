@@ -21,7 +21,7 @@ _MOST_STREAMS = 32
 
 def interchange(function: Op, context: Context) -> None:
     def improve(b: Builder, generic: Generic) -> Generic | None:
-        if generic.vector is None:
+        if generic.vector is None or generic.is_scheduled:
             return generic
         across = _transposed_along(generic, generic.vector, context)
         if across is None:

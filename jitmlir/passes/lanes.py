@@ -103,11 +103,16 @@ class Lanes:
                 found[group[0]] = self._picked(self._load(at, width, count, stride), 0, 1)
         return [found[access] for access in accesses]
 
-    def store(self, values: dict[Access, Value], position: Index, dim: int | None) -> None:
+    def store(
+        self, values: dict[Access, Value], position: Index, dim: int | None, streaming: bool = False
+    ) -> None:
         def store(value: Value, access: Access, count: Extent, stride: Extent = 1, skip: int = 0) -> None:
             index = access.through(position).index
-            self.b.add(
+            op = self.b.add(
                 "vector.store", (value, access.base), index=index, count=count, stride=stride, skip=skip
+            )
+            op.attrs.update(
+                {"streaming": True} if streaming and (count, stride) == (value.type.lanes, 1) else {}
             )
 
         width, count = self.width, self.count

@@ -19,6 +19,9 @@ _WORTH_A_CALL = 8192
 #: With a side this short, the product runs at the speed of memory whoever does it.
 _THIN = 4
 
+#: Within these our own kernel keeps up with BLAS, and shares its tiles with the work round it.
+_FEWEST_ROWS, _LONGEST_PANEL, _LARGEST_PACKED = 24, 512, 512 << 10
+
 
 def lower_matmuls(function: Op, context: Context) -> None:
     def lower(b: Builder, op: Op) -> None:
@@ -57,7 +60,15 @@ def _stack_rows(b: Builder, op: Op) -> None:
 def _suits_blas(op: Op) -> bool:
     sides = op.attrs["extents"][-3:]
     is_large = maps.volume(sides) > _WORTH_A_CALL and min(map(maps.estimate, sides)) > _THIN
-    return op.operands[0].dtype.char in "fdFD" and is_large
+    m, n, k = sides
+    fits_our_panels = (
+        maps.is_static((n, k))
+        and maps.estimate(m) >= _FEWEST_ROWS
+        and maps.estimate(k) <= _LONGEST_PANEL
+        and maps.volume((n, k)) * op.operands[0].dtype.itemsize <= _LARGEST_PACKED
+    )
+    kind = op.operands[0].dtype.char
+    return is_large and (kind in "FD" or (kind in "fd" and not fits_our_panels))
 
 
 def _call_blas(b: Builder, op: Op) -> None:
@@ -78,5 +89,6 @@ def _spell_out(b: Builder, op: Op) -> None:
         b.view(b.cast(b.read(*left), working), (*batch, row, inner), extents),
         b.view(b.cast(b.read(*right), working), (*batch, inner, column), extents),
     ]
-    total = b.reduce(b.elementwise("np.multiply", factors), "np.add", (len(extents) - 1,))
-    b.write(b.cast(total, dtype), product.access)
+    terms = b.elementwise("np.multiply", factors)
+    b.ops[-1].attrs.update({"contract": True} if working.kind == "f" else {})
+    b.write(b.cast(b.reduce(terms, "np.add", (len(extents) - 1,)), dtype), product.access)

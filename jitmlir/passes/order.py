@@ -48,6 +48,8 @@ def order_loops(function: Op, context: Context) -> None:
     setups: dict[Op, list[Op]] = {}
 
     def order(_: Builder, generic: Generic) -> Generic:
+        if generic.is_scheduled:
+            return generic
         generic = generic.permuted(_memory_order(generic))
         costs = {
             dim: _cost(generic, dim, context) for dim in reversed(generic.splittable_dims(context.fastmath))

@@ -19,7 +19,7 @@ def pack_operands(function: Op, context: Context) -> None:
 
 def _packed(b: Builder, generic: Generic) -> Generic:
     vector = generic.vector
-    if vector is None:
+    if vector is None or generic.is_scheduled:
         return generic
     copies: dict[tuple[int, ...], Generic] = {}
     inputs = {}

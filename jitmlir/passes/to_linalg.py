@@ -72,6 +72,9 @@ class _Lowering:
         self.needs: dict[Value, dict[tuple[Nest, Index], None]] = {}  # who wants which of its elements
         self.nests: dict[Op, Nest] = {}
         self.stored: dict[Value, Access] = {}
+        self.upstream: dict[
+            Value, list[Place]
+        ] = {}  # for the buffer of a stencil's stage: all that it is made from
 
     def run(self) -> None:
         self._measure()
@@ -180,7 +183,23 @@ class _Lowering:
                     access = temporary(b, op.result.dtype, op.result.shape)
                     self._finish(b, op, access)
                     self.stored[op.result] = access
+                    if self._is_large_stage(op):
+                        generic = self.nests[op].generic
+                        own = [Place(source, generic.extents) for source in generic.inputs]
+                        self.upstream[access.base] = own + self._upstream_of(generic)
         self.region.ops = b.ops
+
+    def _is_large_stage(self, op: Op) -> bool:
+        """Whether it is stored only to be read at several shifts, so that tiles could make it as they go."""
+        value, needs = op.result, self.needs[op.result]
+        is_shifted = len({index for _, index in needs}) > 1 and all(
+            len(nest.generic.extents) == len(value.shape) for nest, _ in needs
+        )
+        is_large = maps.volume(value.shape) * value.dtype.itemsize > self.context.target.l2_bytes
+        return is_shifted and is_large and not self._must_store(op, self.nests[op].position)
+
+    def _upstream_of(self, generic: Generic) -> list[Place]:
+        return list({place for access in generic.inputs for place in self.upstream.get(access.base, ())})
 
     def _element(self, value: Value, nest: Nest, index: Index) -> Value:
         if value in self.stored:
@@ -212,9 +231,11 @@ class _Lowering:
             Output(destination, self._element(nest.value, nest, nest.everywhere), _combiner(nest, written))
         ]
         others = [Place(access, extents) for access in generic.inputs if access != destination]
-        others += generic.gathered()
+        # Tiles can share the stages before an update only if it writes back afterwards.
+        others += generic.gathered() + ([] if nest.axes else self._upstream_of(generic))
         if self.memory.any_overlap(others, [Place(destination, extents)]):
             between = temporary(b, destination.base.dtype, extents)
+            b.ops[-1].attrs["written_back"] = True
             generic.outputs = [generic.outputs[0]._replace(access=between)]
             b.ops.append(generic.without_unit_dims().to_op())
             generic = Generic.copying(between, destination, extents, op.location)

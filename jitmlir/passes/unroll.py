@@ -52,6 +52,10 @@ def _short_dims(generic: Generic) -> list[int]:
     dims = range(len(generic.extents))
     reduced = {dim for output in generic.outputs for dim in generic.reduced_dims(output)}
     short = [dim for dim in dims if generic.extents[dim] in range(2, _SHORT + 1) and dim not in reduced]
+    # One that stands outside whole planes is a batch, which costs nothing as a loop.
+    short = [
+        dim for dim in short if sum(maps.estimate(extent) > _SHORT for extent in generic.extents[dim:]) < 2
+    ]
     if any(has_free_layout(access.base) for access in generic.accesses()):
         return short
     # An axis that runs on from a long one is better merged with it.

@@ -13,6 +13,8 @@ from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
+from jitmlir.ir.maps import Access
+from jitmlir.ir.memory import underlying
 from jitmlir.ir.target import Target
 from jitmlir.passes import accumulate
 from jitmlir.passes.accumulate import State
@@ -22,6 +24,8 @@ from jitmlir.passes.order import distance
 
 #: A body larger than this gets no separate copy for the last, partial vector.
 _LARGE_BODY = 60
+
+_L2S_IN_A_HUGE_ARRAY = 64
 
 
 def vectorise(function: Op, context: Context) -> None:
@@ -37,10 +41,19 @@ def _lane_count(generic: Generic, target: Target) -> int:
     gathers = generic.gathered() or any(distance(access, generic.vector) > 1 for access in generic.accesses())
     registers = 1 if gathers or generic.size() > 250 else 4 if reductions == 1 and generic.size() < 16 else 2
     extent = maps.estimate(generic.extents[generic.vector])
+    registers = 2 if generic.is_scheduled else registers
     while registers > 1 and -extent % (lanes * registers) - -extent % lanes > extent // 8:
         registers //= 2
     # Part of a register would leave the other lanes to raise flags of their own.
     return max(min(lanes * registers, 64, 1 << (extent - 1).bit_length()), 4)
+
+
+def _is_product(output: Output) -> bool:
+    """Whether it is a term of a matrix product, which BLAS too would add without rounding it."""
+    op = output.value.op
+    return (
+        output.combiner == "np.add" and op is not None and op.name == "np.multiply" and "contract" in op.attrs
+    )
 
 
 class _Nest:
@@ -81,6 +94,8 @@ class _Nest:
         return fill
 
     def _is_compensated(self, n: int) -> bool:
+        if self.generic.is_scheduled and _is_product(self.generic.outputs[n]):
+            return False  # it needs every register, and BLAS does no better
         dims = range(self.first_reduced[n], self.rank)
         terms = maps.volume([self.generic.extents[dim] for dim in dims])
         chain = terms // self.width if self.generic.vector in dims else terms
@@ -136,10 +151,29 @@ class _Nest:
                 value = lanes.padded(value, accumulate.identity(b, output, self.width))
             if n in direct:
                 self._finish(n, value, position, lanes)
+            elif _is_product(output) and (
+                lanes.count == self.width or vector not in self.generic.reduced_dims(output)
+            ):
+                assert output.value.op is not None
+                factors = [
+                    lanes.widened(values.get(factor, factor), self.width)
+                    for factor in output.value.op.operands
+                ]
+                state[n] = [b.value("math.muladd", (*factors, state[n][0]), value.type)]
             else:
                 state[n] = [b.elementwise(output.combiner, (state[n][0], value))]
-        lanes.store(stores, position, vector)
+        lanes.store(stores, position, vector, streaming=self._streams(stores))
         return state
+
+    def _streams(self, stores: dict[Access, Value]) -> bool:
+        """Whether to write past the cache. A new array's pages have just been cleared, so they are in it."""
+        buffers = [underlying(access.base) for access in stores]
+        read = {underlying(access.base) for access in self.generic.inputs}
+        huge = _L2S_IN_A_HUGE_ARRAY * self.context.target.l2_bytes
+        return all(
+            x.op is None and x not in read and maps.volume(x.shape) * x.dtype.itemsize >= huge
+            for x in buffers
+        )
 
     def _finish(self, n: int, value: Value, position: Index, lanes: Lanes) -> None:
         output, vector = self.generic.outputs[n], self.generic.vector

@@ -41,7 +41,9 @@ def _address(name: str) -> int | None:
                 generate(module)
             # Only the dispatcher runs often enough to be worth the time of good code generation.
             code = linker.object_code(
-                linker.optimise(str(module), target, thoroughly=False), target, quickly="dispatch" not in exports
+                linker.optimise(str(module), target, thoroughly=False),
+                target,
+                quickly="dispatch" not in exports,
             )
             _built[exports] = link(code, exports, module.imports(), {})
             capi.keep_for_good(_built[exports])

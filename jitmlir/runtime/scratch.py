@@ -24,6 +24,10 @@ def _make(size: int) -> Any:
     return block
 
 
+def release() -> None:
+    _spare[0] = np.empty(0, np.uint8)
+
+
 def provide(program: Program, size: int) -> None:
     size += frame.ARENA_ALIGNMENT
     program.make("arena", size, id(_spare), program.keep(functools.partial(_make, size)))

@@ -14,7 +14,18 @@ def work_for_every_pass(table, weights, points, series):
         table[i] += np.sqrt(weights)
     series[1:] = series[:-1] * 3 + series[:-1] * 3
     lengths = (points * points).sum(axis=1)
-    return table * weights, table[:8].max(axis=0), points + lengths[:, None], series + 1, series.min()
+    framed = np.zeros((102, 64))
+    framed[1:-1] = table[:100, :64]
+    signs = (table[:40, :20] > 1).astype(np.int32) @ (table[:20, :30] > 1).astype(np.int32)
+    return (
+        framed,
+        signs,
+        table * weights,
+        table[:8].max(axis=0),
+        points + lengths[:, None],
+        series + 1,
+        series.min(),
+    )
 
 
 def arguments():

@@ -14,8 +14,8 @@ def product(a, b):
 
 class TestLowerMatmuls:
     def test_large_float_product_goes_to_blas(self):
-        ir = after("lower_matmuls", product, np.ones((200, 300)), np.ones((300, 100)))
-        assert ir.only("blas.matmul").attrs["extents"] == (200, 100, 300)
+        ir = after("lower_matmuls", product, np.ones((200, 300)), np.ones((300, 1000)))
+        assert ir.only("blas.matmul").attrs["extents"] == (200, 1000, 300)
 
     @pytest.mark.parametrize(("side", "dtype"), [(5, np.float64), (200, np.int64)])
     def test_small_or_integer_product_is_a_sum_of_products(self, side, dtype):
@@ -24,12 +24,12 @@ class TestLowerMatmuls:
         assert ir.only("tensor.reduce").operands[0].producer("np.multiply")
 
     def test_matrices_that_lie_end_to_end_are_one_call(self):
-        ir = after("lower_matmuls", product, np.ones((6, 100, 80)), np.ones((80, 90)))
-        assert ir.only("blas.matmul").attrs["extents"] == (600, 90, 80)
+        ir = after("lower_matmuls", product, np.ones((6, 100, 80)), np.ones((80, 900)))
+        assert ir.only("blas.matmul").attrs["extents"] == (600, 900, 80)
 
     def test_matrices_with_gaps_between_are_a_call_each(self):
-        ir = after("lower_matmuls", product, np.ones((6, 120, 80))[:, :100], np.ones((80, 90)))
-        assert ir.inside("scf.for").only("blas.matmul").attrs["extents"] == (100, 90, 80)
+        ir = after("lower_matmuls", product, np.ones((6, 120, 80))[:, :100], np.ones((80, 900)))
+        assert ir.inside("scf.for").only("blas.matmul").attrs["extents"] == (100, 900, 80)
 
 
 class TestPromoteTemporaries:

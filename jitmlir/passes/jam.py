@@ -1,0 +1,83 @@
+"""Register tiling: a reduction works on several rows at once, so one load of an operand serves them all."""
+
+from __future__ import annotations
+
+from jitmlir.dialects.linalg import Generic, rewrite_generics
+from jitmlir.ir import maps
+from jitmlir.ir.affine import Extent
+from jitmlir.ir.builder import Builder
+from jitmlir.ir.core import Op
+from jitmlir.ir.target import Target
+from jitmlir.passes.context import Context
+
+_LARGEST_BODY = 16
+
+#: Rows that each stream in an operand of their own gain nothing from more than this.
+_STREAMED_ROWS = 4
+
+_WORTH_THE_CODE = 2000
+
+
+def rows_in_registers(target: Target) -> int:
+    """Two accumulators for each, and three or four registers left for operands."""
+    return 12 if target.vector_bytes == 64 else 6 if target.has_fma else 4
+
+
+def jam_rows(function: Op, context: Context) -> None:
+    def rewrite(b: Builder, generic: Generic) -> Generic | None:
+        row = _row_dim(generic)
+        if row is None or generic.vector is None:
+            return generic
+        is_streamed = any({row, generic.vector} <= maps.dims_in(access.index) for access in generic.inputs)
+        count, extent = (
+            _STREAMED_ROWS if is_streamed else rows_in_registers(context.target),
+            generic.extents[row],
+        )
+        blocks = b.divide(extent, count)
+        rest = extent - blocks * count
+        remainder: tuple[Extent, int] = (1, rest) if isinstance(rest, int) else (rest, 1)
+        for start, length, at_once in ((0, blocks, count), (blocks * count, *remainder)):
+            if length != 0 and at_once:
+                b.ops.append(_jammed(generic, row, start, length, at_once).to_op())
+        return None
+
+    rewrite_generics(function, rewrite)
+
+
+def _row_dim(generic: Generic) -> int | None:
+    """The last dimension of the result that a vector operand of the innermost loop does not depend on."""
+    output, last = generic.outputs[0], len(generic.extents) - 1
+    reduced = generic.reduced_dims(output)
+    is_in_registers = bool(reduced) and reduced == list(range(reduced[0], last + 1))
+    if (
+        len(generic.outputs) > 1
+        or not is_in_registers
+        or generic.size() > _LARGEST_BODY
+        or maps.volume(generic.extents) < _WORTH_THE_CODE
+    ):
+        return None
+    loaded = [
+        dims for access in generic.inputs if {generic.vector, last} <= (dims := maps.dims_in(access.index))
+    ]
+    rows = [
+        dim for dim in range(reduced[0]) if dim != generic.vector and any(dim not in dims for dims in loaded)
+    ]
+    return rows[-1] if rows else None
+
+
+def _jammed(generic: Generic, row: int, start: Extent, blocks: Extent, count: int) -> Generic:
+    rank = len(generic.extents)
+    extents = (*generic.extents[:row], blocks, *generic.extents[row + 1 :])
+    result = Generic(extents, generic.location)
+    result.vector, result.is_scheduled = generic.vector, generic.is_scheduled
+    for offset in range(count):
+        index = tuple(
+            maps.D[dim] * count + start + offset if dim == row else maps.D[dim] for dim in range(rank)
+        )
+        result.absorb(generic.reindexed(index, extents))
+    if not generic.is_scheduled or generic.vector is None:
+        return result.without_unit_dims()
+    # Each panel stays in L1 while all the rows go past it.
+    order = [dim for dim in range(rank) if dim != row]
+    order.insert(order.index(generic.vector), row)
+    return result.permuted(order).without_unit_dims()

@@ -1,0 +1,144 @@
+"""Which nests can run tile by tile together, and along which dimension of each."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from jitmlir.dialects.linalg import Generic
+from jitmlir.ir import affine, maps
+from jitmlir.ir.affine import Extent
+from jitmlir.ir.core import Op, Value
+from jitmlir.ir.maps import Access
+from jitmlir.ir.memory import Memory, Place
+from jitmlir.passes.context import Context
+
+WIDEST_VECTOR = 64
+
+_WIDEST_HALO = 8
+
+
+class Member(NamedTuple):
+    generic: Generic
+    dim: int  # the one that is cut
+
+    @property
+    def extent(self) -> Extent:
+        return self.generic.extents[self.dim]
+
+
+#: A member that is longer than the last computes a halo: the extra rows that a later one reads.
+Group = list[Member]
+
+
+def cycles(group: Group, context: Context) -> int:
+    return sum(member.generic.cycles(context.target) for member in group)
+
+
+def alone(op: Op, context: Context) -> Group:
+    """Cut the outermost dimension that is long enough, unless that needlessly splits a reduction."""
+    generic = Generic.of(op)
+    extents = {dim: maps.estimate(generic.extents[dim]) for dim in generic.splittable_dims(context.fastmath)}
+    if not extents:
+        return []
+    long = [
+        dim
+        for dim, extent in extents.items()
+        if extent >= (4 * WIDEST_VECTOR if dim == generic.vector else 8)
+    ]
+    dim = long[0] if long else max(extents, key=extents.__getitem__)
+    kept = [other for other in long if not generic.is_reduced(other) and extents[other] >= 16 * extents[dim]]
+    return [Member(generic, kept[0] if kept and generic.is_reduced(dim) else dim)]
+
+
+def slices(access: Access, dim: int) -> set[tuple[Value, int, Extent]]:
+    """The axes that the dimension alone indexes, and how."""
+    own = [(axis, expr) for axis, expr in enumerate(access.index) if maps.dims_in([expr]) == {dim}]
+    return {(access.base, axis, affine.substitute(expr, {maps.DIMS[dim]: maps.D[0]})) for axis, expr in own}
+
+
+def shifts(access: Access, dim: int) -> dict[int, int]:
+    """The axes that are indexed by the dimension plus a constant, each with that constant."""
+    return {
+        axis: shift for _, axis, expr in slices(access, dim) if isinstance(shift := expr - maps.D[0], int)
+    }
+
+
+def private_buffers(group: Group, users: Counter[Value]) -> dict[Value, int]:
+    """The buffers of which each tile can have a copy of its own, each with the axis that is cut."""
+    axes: dict[Value, set[int]] = {}
+    for member in group:
+        written = {output.access for output in member.generic.outputs}
+        for access in member.generic.accesses():
+            cut = {
+                axis
+                for axis, shift in shifts(access, member.dim).items()
+                if access not in written or (shift == 0 and access.base.shape[axis] == member.extent)
+            }
+            axes[access.base] = axes.get(access.base, cut) & cut
+    inside = Counter(base for generic, _ in group for base in {access.base for access in generic.accesses()})
+    outputs = {output.access.base for generic, _ in group for output in generic.outputs}
+    return {
+        base: min(axes[base])
+        for base in axes
+        if axes[base] and base in outputs and base.producer("memref.alloc") and inside[base] == users[base]
+    }
+
+
+class Grouper:
+    def __init__(self, memory: Memory, users: Counter[Value], context: Context) -> None:
+        self.memory, self.users, self.context = memory, users, context
+
+    def joined(self, first: Group, second: Group) -> Group | None:
+        if not first or not second:
+            return None
+        # The lighter side gives up its choice of dimension, if it is a single nest.
+        second_yields = cycles(second, self.context) <= cycles(first, self.context)
+        light = second if second_yields else first
+        options = [light]
+        if len(light) == 1 and not light[0].generic.is_scheduled:
+            dims = light[0].generic.splittable_dims(self.context.fastmath)
+            options += [[light[0]._replace(dim=dim)] for dim in dims if dim != light[0].dim]
+        for option in options:
+            earlier, later = (first, option) if second_yields else (option, second)
+            if self._run_in_step(earlier, later) or self._feeds_with_a_halo(earlier, later):
+                return earlier + later
+        return None
+
+    def _run_in_step(self, first: Group, second: Group) -> bool:
+        def touched(group: Group) -> set[tuple[Value, int, Extent]]:
+            return {
+                one for generic, dim in group for access in generic.accesses() for one in slices(access, dim)
+            }
+
+        extent = second[-1].extent
+        if first[-1].extent != extent or not touched(first) & touched(second):
+            return False
+        return all(
+            self._keeps_to_its_tile(x, y, extent) and self._keeps_to_its_tile(y, x, extent)
+            for x in first
+            for y in second
+        )
+
+    def _keeps_to_its_tile(self, writer: Member, other: Member, extent: Extent | None) -> bool:
+        """Whether what one nest writes in a tile, the other touches in no other tile."""
+        for output in writer.generic.outputs:
+            written = Place(output.access, writer.generic.extents)
+            for access in other.generic.accesses():
+                in_step = writer.extent == other.extent == extent and slices(
+                    output.access, writer.dim
+                ) & slices(access, other.dim)
+                if not in_step and self.memory.overlap(written, Place(access, other.generic.extents)):
+                    return False
+        return not writer.generic.spoils_gathers_of(other.generic, self.memory)
+
+    def _feeds_with_a_halo(self, first: Group, second: Group) -> bool:
+        """Whether all that the first group makes is for the second alone, so that tiles may overlap in it."""
+        halos = [member.extent - second[-1].extent for member in first]
+        if not all(isinstance(halo, int) and 0 < halo <= _WIDEST_HALO for halo in halos):
+            return False
+        private = private_buffers(first + second, self.users)
+        is_private = all(output.access.base in private for generic, _ in first for output in generic.outputs)
+        return is_private and all(
+            self._keeps_to_its_tile(later, earlier, None) for later in second for earlier in first
+        )
