@@ -42,7 +42,11 @@ class Compiled(Generic[P, R]):
         if self._versions is None:
             return CacheInfo(0, 0, 0)
         workshop = self._versions.workshop
-        return CacheInfo(max(workshop.runs[0] - workshop.compiles, 0), workshop.compiles, 0)
+        return CacheInfo(
+            max(workshop.runs[0] - workshop.compiles - workshop.disk_hits, 0),
+            workshop.compiles,
+            workshop.disk_hits,
+        )
 
     def cache_clear(self) -> None:
         """Forget every compiled version, and reset the counts."""

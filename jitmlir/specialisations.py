@@ -3,19 +3,38 @@
 from __future__ import annotations
 
 import math
+import sys
 import types
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from jitmlir.driver import Compilation
 from jitmlir.errors import FallbackError
 from jitmlir.partial import gain
+from jitmlir.partial.ownership import is_the_compilers
+from jitmlir.runtime import capi
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.values import Unsupported, WillRaise
 from jitmlir.versions import Versions, Workshop
 
 #: A residual function that has found nothing to compile in this many calls gives way to the plain one.
 _TRIAL_CALLS = 5
+
+
+#: Holds the reason why this process can run no machine code, once the user has been told.
+_explained: list[Exception] = []
+
+
+def _with_a_warning(message: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def warn_and_call(*args: Any, **kwargs: Any) -> Any:
+        level, frame = 1, sys._getframe()
+        while frame.f_back is not None and is_the_compilers(frame.f_code.co_filename):
+            level, frame = level + 1, frame.f_back
+        warnings.warn(message, UserWarning, stacklevel=level)
+        return function(*args, **kwargs)
+
+    return warn_and_call
 
 
 class Specialisations(Versions):
@@ -39,7 +58,8 @@ class Specialisations(Versions):
                 problem = Unsupported(traced.calls[0].reason)
                 problem.location = traced.calls[0].location
                 raise problem
-            return self.accept(compilation, traced, args, kwargs)
+            call = self.accept(compilation, traced)
+            return self._warning_first(call) if self.compiles == self.most_compiles else call
         except WillRaise:  # which is left to Python, so that the exception is its own
             compilation.pin_assumptions()
             self.refuse(compilation, self.plain, counts=False)
@@ -52,11 +72,19 @@ class Specialisations(Versions):
             self.refuse(compilation, self.plain, counts=True)
         return self.plain
 
+    def _warning_first(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        name = getattr(self.plain, "__qualname__", repr(self.plain))
+        message = f"{name} has been compiled {self.compiles} times because {self.history.last_change} keeps changing; calls that fit none of those versions will run in NumPy"
+        return _with_a_warning(message, call)
+
     def after_an_error(self, problem: Exception) -> Callable[..., Any]:
         if isinstance(problem, FallbackError):
             raise problem
         self.note(problem)
         self.install(self.plain)
+        if capi.broken_assumption() and not _explained:
+            _explained.append(problem)
+            return _with_a_warning(f"jitmlir leaves every function to NumPy, since {problem}", self.plain)
         return self.plain
 
     def note(self, problem: Exception) -> None:

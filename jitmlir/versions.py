@@ -12,17 +12,18 @@ import time
 import traceback
 from collections.abc import Callable
 from types import CodeType
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir.driver import Compilation
 from jitmlir.options import Options
-from jitmlir.report.kernels import Kernel
 from jitmlir.runtime import capi, library
 from jitmlir.runtime.program import Program, forwarding
+from jitmlir.tracing.history import History
 from jitmlir.tracing.tracer import Traced
 from jitmlir.tracing.values import Unsupported
+
+if TYPE_CHECKING:
+    from jitmlir.report.kernels import Kernel
 
 _MOST_KEPT = 128
 
@@ -48,7 +49,7 @@ class Workshop:
     def __init__(self, options: Options, patience: float = 500_000) -> None:
         self.options = options
         self.patience = patience  # a region is compiled once it would have saved this many nanoseconds
-        self.runs, self.compiles, self.seconds = array.array("q", [0]), 0, 0.0
+        self.runs, self.compiles, self.disk_hits, self.seconds = array.array("q", [0]), 0, 0, 0.0
         self.kernels: list[Kernel] = []
         self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line
         self.fallbacks: dict[Fallback, None] = {}
@@ -88,8 +89,8 @@ class Versions:
     def __init__(self, workshop: Workshop, otherwise: Callable[..., Any]) -> None:
         self.workshop, self.otherwise = workshop, otherwise
         self._programs: list[Program] = []
-        self._compiles = self._refusals = 0
-        self._pins: dict[Any, dict[Any, Any]] = {}  # by the shapes of the arguments
+        self.compiles = self._refusals = 0
+        self.history = History()
         self.enter: Callable[..., Any] = functools.partial(self._miss, self._programs)
 
     def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
@@ -115,10 +116,6 @@ class Versions:
             self.workshop.seconds += time.perf_counter() - start
         return call(*args, **kwargs)
 
-    @staticmethod
-    def shapes(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
-        return tuple(value.shape for value in (*args, *kwargs.values()) if type(value) is np.ndarray)
-
     def compilation(
         self,
         function: Callable[..., Any],
@@ -128,27 +125,18 @@ class Versions:
     ) -> Compilation:
         if reason := capi.broken_assumption():
             raise Unsupported(f"machine code cannot run here: {reason}")
-        return Compilation(
-            function,
-            self.workshop.options,
-            args,
-            kwargs,
-            self._pins.get(self.shapes(args, kwargs), {}),
-            ignored,
-        )
+        library.uses_disk = self.workshop.options.cache
+        return Compilation(function, self.workshop.options, args, kwargs, self.history, ignored)
 
-    def accept(
-        self, compilation: Compilation, traced: Traced, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Callable[..., Any]:
+    def accept(self, compilation: Compilation, traced: Traced) -> Callable[..., Any]:
         workshop = self.workshop
         program = compilation.compile(traced, self.otherwise, workshop.runs)
-        pins = self._pins.setdefault(self.shapes(args, kwargs), {})
-        for source in compilation.t.pinned:
-            pins.setdefault(source.path, source.value)
+        self.history.record(compilation.shapes, compilation.t.pinned, compilation.t.guards.steps)
         workshop.kernels += compilation.kernels
         workshop.fallbacks.update((Fallback(call.reason, *call.location[:2]), None) for call in traced.calls)
-        workshop.compiles += 1
-        self._compiles += 1
+        workshop.compiles += not compilation.was_on_disk
+        workshop.disk_hits += compilation.was_on_disk
+        self.compiles += 1
         self._rebuild([program, *self._programs])
         return library.dispatching([program, forwarding(self.otherwise)])
 
@@ -165,11 +153,8 @@ class Versions:
             self._refusals -= 1
             self._rebuild([other for other in self._programs if other is not program])
 
-    def last_resort(self) -> Callable[..., Any]:
-        return self.otherwise
-
     def _rebuild(self, programs: list[Program]) -> None:
         self._programs = programs[:_MOST_KEPT]
-        gives_up = self._compiles >= self.most_compiles or self._refusals >= self.most_refusals
-        last = forwarding(self.last_resort() if gives_up else functools.partial(self._miss, self._programs))
+        gives_up = self.compiles >= self.most_compiles or self._refusals >= self.most_refusals
+        last = forwarding(self.otherwise if gives_up else functools.partial(self._miss, self._programs))
         self.install(library.dispatching([*self._programs, last]))

@@ -1,8 +1,6 @@
 """What holds for every test: an empty disk cache, no hidden compiler errors, repeatable Hypothesis runs."""
 
 import logging
-import os
-import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,7 +13,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    suppress_health_check=[HealthCheck.too_slow],
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 # Unseeded, so that each `pytest --hypothesis-profile long` explores something new.
 settings.register_profile(
@@ -26,11 +24,12 @@ settings.load_profile("quick")
 driver.VERIFY_PASSES = True
 
 
-def pytest_configure(config):
-    """Keep machine code from an earlier compiler out of the tests, and the tests' out of the user's cache."""
-    cache = tempfile.TemporaryDirectory(prefix="jitmlir-tests-")
-    config.add_cleanup(cache.cleanup)
-    os.environ["JITMLIR_CACHE_DIR"] = cache.name
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Each test starts with an empty disk cache, which is not the user's."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("JITMLIR_CACHE_DIR", str(folder))
+    return folder
 
 
 @pytest.fixture(autouse=True)

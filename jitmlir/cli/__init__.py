@@ -7,8 +7,10 @@ import sys
 _USAGE = """\
 usage: jitmlir run [--report] script.py [argument ...]
        jitmlir run [--report] -m module [argument ...]
+       jitmlir cache info | clear
 
-Run a Python program unedited, compiling the NumPy code in which it spends its time.
+`cache` shows or empties the machine code kept on disk.
+`run` runs a Python program unedited, compiling the NumPy code in which it spends its time.
 
   -m module   run a module, as `python -m` does
   --report    at the end, say on stderr what was compiled, what was not and why
@@ -20,9 +22,15 @@ def main() -> int:
     command, *rest = sys.argv[1:] or [""]
     wants_report = rest[:1] == ["--report"]
     rest = rest[wants_report:]
-    if command in ("-h", "--help") or (command == "run" and rest[:1] in (["-h"], ["--help"])):
+    if command in ("-h", "--help") or (command in ("run", "cache") and rest[:1] in (["-h"], ["--help"])):
         print(_USAGE, end="")
         return 0
+    if command == "cache":
+        from jitmlir.cli import cache
+
+        if wants_report or rest not in (["info"], ["clear"]):
+            return _refuse("cache takes `info` or `clear`")
+        return cache.info() if rest == ["info"] else cache.clear()
     if command != "run":
         return _refuse(f"{command!r} is not a command" if command else "a command is needed")
     is_module = rest[:1] == ["-m"]

@@ -55,6 +55,8 @@ OPS = {
     "func.take_flags": OpKind("func", 0, pure=False),
     # Adds back flags that were taken, after dropping the `ignored` ones that have been raised since.
     "func.restore_flags": OpKind("func", 1, pure=False),
+    # The number of the thread that is running, from 0.
+    "func.thread": OpKind("func", 0, pure=False),
     "scf.if": OpKind("scf", 1, pure=False),
     # Runs its region once. Yields to it are how `break` and early `return` leave nested regions.
     "scf.scope": OpKind("scf", 0, pure=False),

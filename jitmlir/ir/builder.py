@@ -93,7 +93,10 @@ class Builder:
         linear = affine.product(left, right)
         if linear is not None:
             return linear
-        return self.derived("arith.muli", left, right, *affine.product_bounds(left, right))
+        product = self.derived("arith.muli", left, right, *affine.product_bounds(left, right))
+        if any(symbol.typical for symbol in affine.symbols((left, right))):
+            affine.symbols([product])[0].typical = maps.volume((left, right))
+        return product
 
     def divide(self, numerator: Extent, divisor: int) -> Extent:
         """Floor division of a non-negative number by a positive one."""

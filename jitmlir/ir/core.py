@@ -21,12 +21,13 @@ class Location(NamedTuple):
 class Value:
     """An SSA value. An integer that appears in affine expressions may carry inclusive bounds."""
 
-    __slots__ = ("lower", "number", "op", "type", "upper")
+    __slots__ = ("lower", "number", "op", "type", "typical", "upper")
 
     def __init__(self, type_: Type, op: Op | None = None) -> None:
         self.type, self.op, self.number = type_, op, next(_value_numbers)
         self.lower: Index = ()
         self.upper: Index = ()
+        self.typical: int | None = None  # what cost models take it to be
 
     @property
     def dtype(self) -> DType:

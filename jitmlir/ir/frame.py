@@ -15,6 +15,8 @@ THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, REPORTER, CALLBACKS, ARENA, HE
 #: the plain function must run from the top.
 MISS, RAISED, RERUN, FIRST_EXIT = range(4)
 
+ENTRY = "jitmlir_main"
+
 ARENA_ALIGNMENT = 64
 
 #: Byte offsets into an ndarray, which the runtime checks before any code runs.

@@ -78,7 +78,15 @@ def estimate(extent: Extent) -> int:
     if isinstance(extent, int):
         return extent
     bound = affine.greatest(extent)
-    return max(bound, 1) if bound is not None and bound < 1 << 30 else _TYPICAL_EXTENT
+    if bound is not None and bound < 1 << 30:
+        return max(bound, 1)
+    for negated in affine.lower_bounds(-extent, keep=lambda symbol: symbol.typical is not None):
+        likely = affine.substitute(
+            -negated, {symbol: symbol.typical or 0 for symbol, _ in affine.terms(negated)}
+        )
+        if isinstance(likely, int) and affine.terms(negated):
+            return max(likely, 1)
+    return _TYPICAL_EXTENT
 
 
 def volume(shape: Sequence[Extent]) -> int:

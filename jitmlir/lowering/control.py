@@ -151,6 +151,7 @@ def _exit(e: Emitter, op: Op) -> None:
     _hand_over(e, op, op.operands)
 
 
+emits("func.thread")(lambda e, op: e.thread)
 emits("func.unreachable")(lambda e, op: e.fn.terminate("unreachable"))
 
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from jitmlir.ir.core import Op
-from jitmlir.ir.frame import FrameLayout
+from jitmlir.ir.frame import ENTRY, FrameLayout
 from jitmlir.ir.memory import FLAG_FENCES
 from jitmlir.lowering import control, data, native  # noqa: F401 - importing a module registers its emitters
 from jitmlir.lowering.aliasing import AliasClasses
 from jitmlir.lowering.arithmetic import Mode
 from jitmlir.lowering.emitter import Emitter
 from jitmlir.lowering.llvm import Module
-
-ENTRY = "jitmlir_main"
 
 
 def to_llvm(function: Op, mode: Mode) -> Module:

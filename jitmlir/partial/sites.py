@@ -114,15 +114,15 @@ class Site(Switch, Versions):
             self.refuse(compilation, self._decline, counts=True)
             return self._decline
         self._has_prospects = True
-        if saving < self.workshop.patience and self.shapes(args, kwargs) not in self._earned:
-            self._wait(compilation, int(self.workshop.patience // saving), self.shapes(args, kwargs))
+        if saving < self.workshop.patience and compilation.shapes not in self._earned:
+            self._wait(compilation, int(self.workshop.patience // saving), compilation.shapes)
             return self._decline
         first, last = self.members[0].statement, self.members[count - 1].statement
         code = self.home.code
         self.workshop.regions[
             code.co_name, code.co_filename, first.lineno, last.end_lineno or last.lineno
         ] = None
-        return self.accept(compilation, traced, args, kwargs)
+        return self.accept(compilation, traced)
 
     def _wait(self, compilation: Compilation, runs: int, shapes: Any) -> None:
         """Leave it to Python until that has cost about as much as compiling is worth."""

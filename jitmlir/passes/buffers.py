@@ -14,8 +14,10 @@ from typing import NamedTuple
 
 from jitmlir.dialects.structure import LOOP_OPS, carried
 from jitmlir.ir import affine, frame
+from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import Memory, underlying
+from jitmlir.ir.types import DType
 from jitmlir.passes.context import Context
 
 _LARGEST_ON_STACK, _STACK_BUDGET = 1024, 32 << 10
@@ -31,10 +33,10 @@ class _Claim(NamedTuple):
     size: int
 
 
-def bounded_bytes(buffer: Value) -> int | None:
-    bounds = [affine.greatest(extent) for extent in buffer.shape]
-    size = math.prod(max(bound or 0, 1) for bound in bounds) * buffer.dtype.itemsize
-    is_static = all(isinstance(extent, int) for extent in buffer.shape)
+def bounded_bytes(dtype: DType, shape: Index) -> int | None:
+    bounds = [affine.greatest(extent) for extent in shape]
+    size = math.prod(max(bound or 0, 1) for bound in bounds) * dtype.itemsize
+    is_static = all(isinstance(extent, int) for extent in shape)
     return size if is_static or (None not in bounds and size <= _LARGEST_BOUND) else None
 
 
@@ -94,7 +96,7 @@ def place_buffers(function: Op, context: Context) -> None:
     # Work that stays in registers could move past the point at which its flags are reported.
     budget = 0 if any(op.name == "func.report_flags" for op in function.walk()) else _STACK_BUDGET
     for alloc, around in survey.around.items():
-        buffer, size = alloc.result, bounded_bytes(alloc.result)
+        buffer, size = alloc.result, bounded_bytes(alloc.result.dtype, alloc.result.shape)
         alloc.operands = survey.earlier_instances(alloc)
         if buffer in survey.escaping:
             is_fixed = not around and all(isinstance(extent, int) for extent in buffer.shape)

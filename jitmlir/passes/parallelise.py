@@ -86,7 +86,7 @@ def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
         ):
             return False
         if op.attrs.get("to", loop) not in inside or (
-            op.name == "memref.alloc" and bounded_bytes(op.result) is None
+            op.name == "memref.alloc" and bounded_bytes(op.result.dtype, op.result.shape) is None
         ):
             return False
         if op.name == "blas.matmul" and maps.volume(op.attrs["extents"]) > _SERIAL_PRODUCT:

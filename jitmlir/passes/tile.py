@@ -19,6 +19,8 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory
+from jitmlir.ir.types import INDEX
+from jitmlir.passes.buffers import bounded_bytes
 from jitmlir.passes.context import Context
 from jitmlir.passes.grouping import group_nests
 from jitmlir.passes.in_place import WriteBack
@@ -90,7 +92,12 @@ class _Tiling:
 
     def relieves_cache(self) -> bool:
         size = sum(maps.volume(base.shape) * base.dtype.itemsize for base in self.scratch)
-        return size > self.context.target.l2_bytes // 2 and 2 * self.rows <= maps.estimate(self.extent)
+        is_bounded = all(bounded_bytes(base.dtype, base.shape) for base in self.scratch)
+        return (
+            is_bounded
+            and size > self.context.target.l2_bytes // 2
+            and 2 * self.rows <= maps.estimate(self.extent)
+        )
 
     def _rows_per_tile(self) -> int:
         group, total, target = self.group, maps.estimate(self.extent), self.context.target
@@ -154,20 +161,39 @@ class _Tiling:
         }
         margins = self.write_back.allocate(b, tiles) if self.write_back else None
         condition = self._is_worth_threads(b, worth_threads)
+        shapes = {
+            base: (*base.shape[:axis], self.rows + base.shape[axis] - self.extent, *base.shape[axis + 1 :])
+            for base, axis in self.scratch.items()
+        }
+        # Workers cannot allocate, so scratch with no bound on its size is made for all of them beforehand.
+        unbounded = [
+            base for base, shape in shapes.items() if threaded and bounded_bytes(base.dtype, shape) is None
+        ]
+        shared = {
+            base: b.alloc(
+                base.dtype, (self.context.threads, *shapes[base]), [0, *(n + 1 for n in _order(base))]
+            )
+            for base in unbounded
+        }
         with self._each_tile(b, condition, threaded) as (number, start, length):
+            thread = (
+                b.symbol(b.value("func.thread", (), INDEX), (0,), (self.context.threads - 1,))
+                if shared
+                else 0
+            )
             small = {
-                base: _shrunk(b, base, axis, self.rows + base.shape[axis] - self.extent)
-                for base, axis in self.scratch.items()
+                base: shared.get(base) or b.alloc(base.dtype, shape, _order(base))
+                for base, shape in shapes.items()
             }
 
             def relocated(access: Access) -> Access:
-                if access.base not in small:
+                base, index = access
+                if base not in small:
                     return access
-                axis = self.scratch[access.base]
-                return Access(
-                    small[access.base],
-                    tuple(e - start if n == axis else e for n, e in enumerate(access.index)),
+                index = tuple(
+                    expr - start if axis == self.scratch[base] else expr for axis, expr in enumerate(index)
                 )
+                return Access(small[base], (thread, *index) if base in shared else index)
 
             for member in self.group:
                 piece = member.generic.slice(
@@ -219,8 +245,5 @@ def _kept(output: Output) -> list[int]:
     return sorted(maps.dims_in(output.access.index))
 
 
-def _shrunk(b: Builder, base: Value, axis: int, rows: Extent) -> Value:
-    order = sorted(range(len(base.shape)), key=lambda n: -maps.estimate(base.type.strides[n]))
-    return b.alloc(
-        base.dtype, tuple(rows if n == axis else extent for n, extent in enumerate(base.shape)), order
-    )
+def _order(base: Value) -> list[int]:
+    return sorted(range(len(base.shape)), key=lambda axis: -maps.estimate(base.type.strides[axis]))

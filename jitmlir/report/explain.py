@@ -49,6 +49,6 @@ def explain(
     plain: Callable[..., Any], options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Report:
     """Compiles afresh, so that the report is of this call alone, and with no wait for a region to earn it."""
-    workshop = Workshop(options._replace(strict=False), patience=0)
+    workshop = Workshop(options._replace(strict=False, cache=False), patience=0)
     Specialisations(plain, workshop, lambda entry: None).enter(*args, **kwargs)
     return Report(getattr(plain, "__name__", "the function"), workshop.kernels, list(workshop.fallbacks))

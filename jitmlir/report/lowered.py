@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from jitmlir.backend import Backend
 from jitmlir.errors import FallbackError
 from jitmlir.ir import printer
 from jitmlir.passes import PIPELINE
@@ -16,25 +17,23 @@ STAGES = (*PIPELINE, "llvm", "asm")
 
 class Lowered:
     def __init__(self, versions: Specialisations, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._compilation, self._target = (
-            versions.compilation(versions.plain, args, kwargs),
-            host.host_target(),
-        )
         try:
-            self._traced = self._compilation.trace()
+            compilation = versions.compilation(versions.plain, args, kwargs)
+            traced = compilation.trace()
         except Unsupported as problem:
             raise FallbackError(
                 *versions.workshop.note_fallback(problem, getattr(versions.plain, "__code__", None))
             ) from None
-        self._texts = {}
+        self._backend = Backend(compilation.options, host.host_target(), compilation.watches_flags(traced))
+        self._function, self._texts = traced.function, {}
         for stage in PIPELINE:
-            self._compilation.run_passes(self._traced.function, self._target, stage)
-            self._texts[stage] = printer.to_text(self._traced.function)
+            self._backend.run_passes(self._function, stage)
+            self._texts[stage] = printer.to_text(self._function)
 
     def as_text(self, stage: str = "tensor") -> str:
         if stage not in STAGES:
             raise ValueError(f"stage must be one of {', '.join(STAGES)}, not {stage!r}")
         if stage in self._texts:
             return self._texts[stage]
-        _, module = self._compilation.to_llvm(self._traced, self._target)
-        return str(module) if stage == "llvm" else linker.assembly(module, self._target)
+        _, module = self._backend.to_llvm(self._function)
+        return str(module) if stage == "llvm" else linker.assembly(module, self._backend.target)

@@ -17,6 +17,9 @@ from jitmlir.runtime import capi
 #: What `fetch` does with its callee's result.
 BORROWED, OWNED, REQUIRED = range(3)
 
+#: In the layout that `array` checks: an extent or a stride that may be anything.
+ANY = -(2**63)
+
 _PY_EQ = 2
 
 
@@ -158,11 +161,10 @@ def equals(m: Machine, cell: Val, item: Val) -> None:
     m.require(m.equal(m.object(cell), item))
 
 
-@step("iiiii")
-def apart(m: Machine, left: Val, right: Val, low: Val, high: Val, inside: Val) -> None:
-    """Whether `right - left` lies within [low, high] is as `inside` says."""
-    within = (m.number(right) - m.number(left) - low).compare("ule", high - low)
-    m.require(within.eq(inside.ne(0)))
+@step("iii")
+def same(m: Machine, left: Val, right: Val, expected: Val) -> None:
+    """Whether two cells hold one object or number is as `expected` says."""
+    m.require(m.number(left).eq(m.number(right)).eq(expected.ne(0)))
 
 
 @step("ii")
@@ -194,8 +196,47 @@ def array(m: Machine, cell: Val, source: Val, dtype: Val, flags: Val, rank: Val,
         extent = _field(item, capi.ARRAY_SHAPE).offset(axis, "i64").load("i64")
         stride = _field(item, capi.ARRAY_STRIDES).offset(axis, "i64").load("i64")
         expected = layout.offset(axis, "i64")
-        m.require(extent.eq(expected.load("i64")) & stride.eq(expected.offset(rank, "i64").load("i64")))
+        for found, wanted in (
+            (extent, expected.load("i64")),
+            (stride, expected.offset(rank, "i64").load("i64")),
+        ):
+            m.require(found.eq(wanted) | wanted.eq(ANY))
     m.at(cell).store(_field(item, capi.ARRAY_DATA))
+
+
+def _dimension(item: Val, field: Val | int, axis: Val) -> Val:
+    return item.offset(field).load("ptr").offset(axis, "i64").load("i64")
+
+
+@step("iiiii")
+def measure(m: Machine, cell: Val, source: Val, field: Val, axis: Val, shift: Val) -> None:
+    """Take one of an ndarray's extents or strides."""
+    m.at(cell).store(_dimension(m.object(source), field, axis) >> shift)
+
+
+@step("iii")
+def dense(m: Machine, source: Val, inner: Val, outer: Val) -> None:
+    """One axis goes on from where another ends."""
+    item = m.object(source)
+    reach = _dimension(item, capi.ARRAY_STRIDES, inner) * _dimension(item, capi.ARRAY_SHAPE, inner)
+    m.require(_dimension(item, capi.ARRAY_STRIDES, outer).eq(reach))
+
+
+@step("iiii")
+def disjoint(m: Machine, left: Val, right: Val, left_itemsize: Val, right_itemsize: Val) -> None:
+    """Two ndarrays of any shapes span no byte in common."""
+    spans = []
+    for item, itemsize in ((m.object(left), left_itemsize), (m.object(right), right_itemsize)):
+        start = _field(item, capi.ARRAY_DATA, "i64")
+        low, high = m.fn.variable(start), m.fn.variable(start + itemsize)
+        with m.fn.count(_field(item, capi.ARRAY_RANK, "i32").cast("zext", "i64")) as axis:
+            reach = (_dimension(item, capi.ARRAY_SHAPE, axis) - 1) * _dimension(
+                item, capi.ARRAY_STRIDES, axis
+            )
+            low.set(low.get() + reach.intrinsic("smin", 0))
+            high.set(high.get() + reach.intrinsic("smax", 0))
+        spans.append((low.get(), high.get()))
+    m.require((spans[0][1] <= spans[1][0]) | (spans[1][1] <= spans[0][0]))
 
 
 @step("iippp")

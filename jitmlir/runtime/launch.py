@@ -7,19 +7,16 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
-from jitmlir.dialects.structure import LOOP_OPS
+import numpy as np
+
 from jitmlir.errors import FallbackError
-from jitmlir.ir import affine, frame, maps
-from jitmlir.ir.core import Op
-from jitmlir.ir.memory import Memory
+from jitmlir.ir import frame
 from jitmlir.runtime import library, scratch, warnings
+from jitmlir.runtime.needs import Needs
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.exits import Exit
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.tracer import Traced
-
-#: With fewer ops to run than this, releasing the GIL would be a large part of the call.
-_BRIEF_CALL = 20_000
 
 
 class Settings(NamedTuple):
@@ -30,15 +27,14 @@ class Settings(NamedTuple):
     hits: array.array[int]  # its one item counts the runs
 
 
-def assemble(t: Trace, traced: Traced, code: Any, entry: int, settings: Settings) -> Program:
-    function = traced.function
-    program = Program(settings.plain, function, t.inputs)
+def assemble(t: Trace, traced: Traced, needs: Needs, code: Any, settings: Settings) -> Program:
+    program = Program(settings.plain, t.inputs, needs.cells)
     program.keep((code, settings.hits))
     program.check(t.guards)
     if settings.watches_flags and traced.writes_outside:
         warnings.require_policy(program, t.careful)
-    _provide_buffers(program, t, function)
-    if any(op.attrs.get("threaded") for op in function.walk()):
+    _provide_buffers(program, t, needs)
+    if needs.uses_threads:
         pool, workers = library.thread_pool(), settings.threads - 1
         program.step("set_cell", frame.THREADS, settings.threads)
         program.step("ensure", pool.started, workers, program.keep(functools.partial(pool.grow, workers)))
@@ -51,9 +47,9 @@ def assemble(t: Trace, traced: Traced, code: Any, entry: int, settings: Settings
     program.keep(offsets)
     program.step(
         "run",
-        entry,
+        code[frame.ENTRY],
         offsets.buffer_info()[0],
-        _most_ops(function) > _BRIEF_CALL,
+        needs.releases_gil,
         settings.hits.buffer_info()[0],
     )
     start = len(program.words)
@@ -65,35 +61,14 @@ def assemble(t: Trace, traced: Traced, code: Any, entry: int, settings: Settings
     return program
 
 
-def _provide_buffers(program: Program, t: Trace, function: Op) -> None:
-    layout, memory = program.layout, Memory(function)
-    assert layout is not None
-    exits = (op for op in function.walk() if op.name.startswith("func."))
-    handed_over = {
-        root
-        for op in exits
-        for value in op.operands
-        if value.type.kind == "memref"
-        for root in memory.roots(value)
-    }
-    for source, argument in t.inputs.items():
-        if argument in handed_over:
-            program.step("copy", layout.owners[argument], program.cell_of(source))
-    for op in function.body.ops:
-        if op.attrs.get("place") == "array":
-            _, dtype, shape, strides = op.result.type
-            sizes = program.table(maps.static((*shape, *(stride * dtype.itemsize for stride in strides))))
-            program.step("allocate", layout.owners[op.result], program.keep(dtype), len(shape), sizes)
-    if function.attrs["arena_bytes"]:
-        scratch.provide(program, function.attrs["arena_bytes"])
-
-
-def _most_ops(op: Op) -> float:
-    if op.name in ("blas.matmul", "scf.while"):
-        return maps.volume(op.attrs["extents"]) / 8 if op.name == "blas.matmul" else float("inf")
-    count = affine.greatest(op.attrs["count"]) if op.name in LOOP_OPS else 1
-    inside = sum(_most_ops(inner) for region in op.regions for inner in region.ops)
-    return 1 + (float("inf") if count is None else max(count, 1) * inside)
+def _provide_buffers(program: Program, t: Trace, needs: Needs) -> None:
+    sources = list(t.inputs)
+    for position, cell in needs.owned_arguments:
+        program.step("copy", cell, program.cell_of(sources[position]))
+    for cell, dtype, sizes in needs.results:
+        program.step("allocate", cell, program.keep(np.dtype(dtype)), len(sizes) // 2, program.table(sizes))
+    if needs.arena_bytes:
+        scratch.provide(program, needs.arena_bytes)
 
 
 def _refuse(*details: Any) -> NoReturn:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from jitmlir.lowering.llvm import Module
-from jitmlir.runtime import capi, dispatcher, host, linker, pool, services
+from jitmlir.runtime import capi, disk, dispatcher, host, linker, pool, services
 from jitmlir.tracing.values import MISSING
 
 _METH_FASTCALL_WITH_KEYWORDS = 0x82
@@ -24,6 +24,9 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
     ("jitmlir_allocate",): (services.generate_allocate,),
 }
 
+#: Whether the function being compiled allows code on disk.
+uses_disk = False
+
 _built: dict[tuple[str, ...], Any] = {}
 _lock = threading.RLock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
@@ -36,18 +39,27 @@ def _address(name: str) -> int | None:
         return known.get(name)
     with _lock:
         if exports not in _built:
-            module, target = Module(), host.host_target()
-            for generate in _PARTS[exports]:
-                generate(module)
-            # Only the dispatcher runs often enough to be worth the time of good code generation.
-            code = linker.object_code(
-                linker.optimise(str(module), target, thoroughly=False),
-                target,
-                quickly="dispatch" not in exports,
-            )
-            _built[exports] = link(code, exports, module.imports(), {})
+            imports, code = _object_code(exports)
+            _built[exports] = link(code, exports, imports, {})
             capi.keep_for_good(_built[exports])
     return int(_built[exports][name])
+
+
+def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
+    target = host.host_target()
+    key = disk.key(exports, target)
+    if uses_disk and (found := disk.load(key)):
+        return found
+    module = Module()
+    for generate in _PARTS[exports]:
+        generate(module)
+    # Only the dispatcher runs often enough to be worth the time of good code generation.
+    code = linker.object_code(
+        linker.optimise(str(module), target, thoroughly=False), target, quickly="dispatch" not in exports
+    )
+    if uses_disk:
+        disk.store(key, module.imports(), code)
+    return module.imports(), code
 
 
 def link(code: bytes, exports: Iterable[str], imports: Iterable[str], known: Mapping[str, int]) -> Any:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from jitmlir.ir import frame
-from jitmlir.ir.core import Op
-from jitmlir.ir.frame import FrameLayout
 from jitmlir.runtime import capi
-from jitmlir.runtime.dispatcher import BORROWED, OWNED, REQUIRED, STEPS
+from jitmlir.runtime.dispatcher import ANY, BORROWED, OWNED, REQUIRED, STEPS
 from jitmlir.tracing import templates
 from jitmlir.tracing.guards import FETCHES, Guard, Guards, Source
 from jitmlir.tracing.templates import Template
@@ -22,15 +20,13 @@ class Program:
     """Steps for the dispatcher, and every object whose address is in them."""
 
     def __init__(
-        self, plain: Callable[..., Any], function: Op | None = None, inputs: Iterable[Source] = ()
+        self, plain: Callable[..., Any], inputs: Iterable[Source] = (), cells: Sequence[int] = ()
     ) -> None:
-        self.layout = FrameLayout(function) if function else None
-        self._size = self.layout.size if self.layout else 0
+        """`cells` are those of `Needs`, if there is machine code to run."""
         self._kept: list[Any] = []
         self._numbers = {source: frame.HEADER_CELLS + n for n, source in enumerate(inputs)}
         self._objects: dict[Source, int] = {}
-        first_object = self.layout.first_owner if self.layout else frame.HEADER_CELLS + len(self._numbers)
-        self._size = max(self._size, first_object)
+        self._first_result, first_object, self._size = cells or [frame.HEADER_CELLS + len(self._numbers)] * 3
         self.words = array.array("q", [self._size, first_object, self.keep(plain)])
 
     @property
@@ -74,7 +70,7 @@ class Program:
 
     def forget_sources(self) -> None:
         """They hold the arguments of the call that was traced, which must not be kept alive."""
-        self._numbers, self._objects, self.layout = {}, {}, None
+        self._numbers, self._objects = {}, {}
 
     # Guards
 
@@ -86,6 +82,10 @@ class Program:
         for guard in guards.steps:
             if guard.kind == "fetch":
                 self.fetch(guard.source, *guard.detail)
+            elif guard.kind in ("measure", "same_extent"):
+                self._measure(guard)
+            elif guard.kind in ("bits", "within"):
+                self._limit(guard)
             else:
                 self._require(guard, self.cell_of(guard.source), self._numbers.get(guard.source, frame.ARENA))
 
@@ -117,12 +117,14 @@ class Program:
             self.step("unbox_int", number, cell)
         elif kind == "unbox":
             self.step("unbox", number, cell, 256 ** np.asarray(value).itemsize - 1)
-        elif kind == "within":
-            self.step("between", number, *detail)
-        elif kind == "bits":
-            bits = int.from_bytes(np.asarray(value).tobytes(), "little")
-            self.step("between", number, bits, bits)
+        elif kind == "dense":
+            self.step("dense", cell, *detail)
         elif kind == "array":
+            layout = [
+                ANY if axis in free else n
+                for free, sizes in zip(detail or ((), ()), (value.shape, value.strides), strict=True)
+                for axis, n in enumerate(sizes)
+            ]
             flags = value.flags.num & (capi.ALIGNED | capi.WRITEABLE | capi.WARN_ON_WRITE)
             self.step(
                 "array",
@@ -131,16 +133,32 @@ class Program:
                 self.keep(value.dtype),
                 flags,
                 value.ndim,
-                self.table(value.shape + value.strides),
+                self.table(layout),
             )
         elif kind == "same_object":
-            self.step("apart", cell, self.cell_of(detail), 0, 0, value is detail.value)
+            self.step("same", cell, self.cell_of(detail), value is detail.value)
         else:
             assert kind == "disjoint"
-            (low, high), (other_low, other_high) = _reach(value), _reach(detail.value)
-            self.step(
-                "apart", number, self._numbers[detail], low - other_high + 1, high - other_low - 1, False
+            self.step("disjoint", cell, self.cell_of(detail), value.itemsize, detail.value.itemsize)
+
+    def _limit(self, guard: Guard) -> None:
+        bits = int.from_bytes(np.asarray(guard.source.value).tobytes(), "little")
+        self.step("between", self._numbers[guard.source], *(guard.detail or (bits, bits)))
+
+    def _measure(self, guard: Guard) -> None:
+        number = self._numbers[guard.source]
+        if guard.kind == "same_extent":
+            array, axis = guard.detail
+            self.step("measure", frame.ARENA, self.cell_of(array), capi.ARRAY_SHAPE, axis, 0)
+            self.step("same", number, frame.ARENA, True)
+        else:
+            array, field, axis = guard.detail
+            place = (
+                (capi.ARRAY_SHAPE, 0)
+                if field == "shape"
+                else (capi.ARRAY_STRIDES, array.value.itemsize.bit_length() - 1)
             )
+            self.step("measure", number, self.cell_of(array), place[0], axis, place[1])
 
     # Results
 
@@ -151,7 +169,6 @@ class Program:
         return built[id(template)]
 
     def _build(self, template: Template, built: dict[int, int]) -> int:
-        assert self.layout is not None
         if isinstance(template, templates.Constant):
             return self.make("constant", self.keep(template.value))
         if isinstance(template, templates.Fetched):
@@ -161,7 +178,7 @@ class Program:
             return self.make("pack", len(items), self.table(items))
         if isinstance(template, templates.Called):
             return self.make("call", self.keep(template.function), self.build(template.arguments, built))
-        source = self.layout.first_result + template.cell
+        source = self._first_result + template.cell
         if isinstance(template, templates.Number):
             return self._box(template.kind, source)
         if isinstance(template, templates.Owner):
@@ -191,12 +208,6 @@ class Program:
             if kind is float
             else self.make("box_numpy", source, self.keep(np.dtype(kind)))
         )
-
-
-def _reach(value: Any) -> tuple[int, int]:
-    """The bytes that an array spans, counted from its first element."""
-    ends = [(extent - 1) * stride for extent, stride in zip(value.shape, value.strides, strict=True)]
-    return sum(end for end in ends if end < 0), sum(end for end in ends if end > 0) + value.itemsize
 
 
 def forwarding(

@@ -162,7 +162,9 @@ def _is(t: Trace, left: Any, right: Any) -> bool:
     if isinstance(left, Array) and isinstance(right, Array):
         if any(arrays.is_carried(t, array) for array in (left, right)):
             raise Unsupported("`is` on an array that depends on a run-time loop or branch")
-        sources = [source for source in t.inputs if t.wrapped[source] is left or t.wrapped[source] is right]
+        sources = [
+            source for source in t.inputs if any(t.wrapped.get(source) is array for array in (left, right))
+        ]
         return len(sources) == 2 and t.guards.same_object(*sources)
     return False
 

@@ -13,6 +13,7 @@ import numpy as np
 from jitmlir.ir import affine
 from jitmlir.ir import types as ir_types
 from jitmlir.ir.types import INDEX
+from jitmlir.tracing import extents
 from jitmlir.tracing.guards import Guard, Source
 from jitmlir.tracing.trace import Hint, Trace
 from jitmlir.tracing.values import (
@@ -112,11 +113,13 @@ def _wrap_array(t: Trace, source: Source) -> Any:
         if earlier.value is array:
             t.guards.same_object(source, earlier)
             return t.wrapped[earlier]
-    t.guards.check("array", source)
-    if unusual_array(array):
-        return Outside(source)
-    strides = tuple(stride // array.itemsize for stride in array.strides)
-    base = t.input(source, ir_types.memref(array.dtype, array.shape, strides))
+    layout = None if unusual_array(array) else extents.layout(t, source)
+    if layout is None:
+        t.guards.check("array", source)
+        if unusual_array(array):
+            return Outside(source)
+        layout = array.shape, tuple(stride // array.itemsize for stride in array.strides)
+    base = t.input(source, ir_types.memref(array.dtype, *layout))
     # NumPy warns of a write to what `broadcast_arrays` gives, and even of asking whether one is allowed.
     writeable = array.flags.num & 0x400 and not array.flags.num & 1 << 31
     return Array.of(base, np.dtype(array.dtype.type), bool(writeable))

@@ -21,6 +21,7 @@ from jitmlir.ir.types import BOOL, DType, Type
 from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Guards, Source
+from jitmlir.tracing.history import History
 from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, NeedsConstant, Scalar, Unsupported
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Trace:
         earlier_pins: dict[Any, Any],
         eager: frozenset[Any],
         may_call_python: bool,
+        history: History | None,
     ) -> None:
         self.guards = guards
         self.careful = careful  # report floating-point flags after every operation, since that may raise
@@ -158,7 +160,11 @@ class Trace:
     def pin_if_steady(self, value: Any) -> Any:
         """Pin a number that makes for better code as a constant, unless it has been seen to change."""
         hint = self.hint(value) if isinstance(value, Scalar) else None
-        if hint and all(self.earlier_pins.get(s.path, s.value) == s.value for s in hint.origins):
+        if (
+            hint
+            and hint.origins.isdisjoint(self.extents.values())
+            and all(self.earlier_pins.get(s.path, s.value) == s.value for s in hint.origins)
+        ):
             return self.pin(value, "")
         return self.settled(value)
 

@@ -10,6 +10,7 @@ from jitmlir.ir import printer, verifier
 from jitmlir.ir.target import Target
 from jitmlir.passes import PIPELINE
 from jitmlir.passes.context import Context
+from jitmlir.tracing.history import History
 
 PASSES = [entry for stage in PIPELINE.values() for entry in stage]
 
@@ -74,7 +75,7 @@ def _position(name):
 
 def _run(count, function, args, options):
     options = jitmlir.compile(function, **{"threads": 4, **options}).options
-    root = Compilation(function, options, args, {}, {}).trace().function
+    root = Compilation(function, options, args, {}, History()).trace().function
     for entry in PASSES[:count]:
         if entry.name not in options.disable:
             entry.run(root, Context(TARGET, options.threads, options.fastmath))

@@ -1,0 +1,48 @@
+"""Everything about a function that can affect its machine code, and nothing else: no names, no lines."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from jitmlir.ir.affine import Affine
+from jitmlir.ir.core import Op, Value
+
+
+def contents(function: Op) -> str:
+    numbers: dict[Value | Op, int] = {}
+
+    def described(item: Any) -> Any:
+        if isinstance(item, Value | Op):
+            if item in numbers:
+                return f"#{numbers[item]}"
+            numbers[item] = len(numbers)
+        if isinstance(item, Value):
+            kind, dtype, shape, strides = item.type
+            return (
+                kind,
+                dtype.str,
+                min(item.number, 0),
+                item.typical,
+                described((shape, strides, item.lower, item.upper)),
+            )
+        if isinstance(item, Op):
+            attrs = [pair for pair in item.attrs.items() if item is not function or pair[0] != "name"]
+            regions = [(region.args, region.ops) for region in item.regions]
+            return item.name, described((item.operands, attrs, regions, item.results))
+        if isinstance(item, Affine):
+            return "affine", described(item.terms), item.constant
+        if isinstance(item, tuple | list):
+            return [part if type(part) in (int, str) else described(part) for part in item]
+        return repr(item), _sign(item)
+
+    return repr(described(function))
+
+
+def _sign(item: Any) -> Any:
+    """A NaN's is not in its `repr`."""
+    return (
+        [math.copysign(1, part) for part in (item.real, item.imag)]
+        if isinstance(item, float | complex)
+        else None
+    )

@@ -1,0 +1,112 @@
+"""Machine code on disk. An entry is named by a hash of all that it was made from, so it is never stale.
+
+It holds a checksum, a line of JSON and the object code. Nothing that goes wrong here fails a call: a
+missing, damaged or unwritable entry is simply compiled again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import re
+import stat
+import sys
+import time
+from typing import Any
+
+MOST_BYTES = 256 << 20
+
+_ENTRY = re.compile(r"[0-9a-f]{64}(\.\d+\.partial)?")
+_CHECKSUM_BYTES = 32
+
+
+def folder() -> str:
+    if chosen := os.environ.get("JITMLIR_CACHE_DIR"):
+        return chosen
+    import platformdirs
+
+    return platformdirs.user_cache_dir("jitmlir")
+
+
+def is_trusted(status: os.stat_result) -> bool:
+    """Machine code is run as it is found, so nobody else may be able to put it there."""
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+@functools.cache
+def _compiler() -> str:
+    """The versions of all that makes the code. Ours is taken from the files, so that an edit counts too."""
+    import llvmlite
+    import numpy
+
+    files = []
+    for parent, folders, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        found = (os.stat(os.path.join(parent, name)) for name in sorted(names))
+        files += [(status.st_size, status.st_mtime_ns) for status in found]
+    return repr((files, llvmlite.__version__, numpy.__version__, sys.version))
+
+
+def key(*ingredients: Any) -> str:
+    return hashlib.sha256(repr((_compiler(), ingredients)).encode()).hexdigest()
+
+
+def _checksum(name: str, payload: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + payload).digest()
+
+
+def load(name: str) -> tuple[Any, bytes] | None:
+    try:
+        with open(os.path.join(where := folder(), name), "rb") as file:
+            if not (is_trusted(os.stat(where)) and is_trusted(os.fstat(file.fileno()))):
+                return None
+            checksum, payload = file.read(_CHECKSUM_BYTES), file.read()
+    except OSError:
+        return None
+    if checksum != _checksum(name, payload):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(os.path.join(where, name))  # which puts off its eviction
+    facts, _, code = payload.partition(b"\n")
+    return json.loads(facts), code
+
+
+def store(name: str, facts: Any, code: bytes) -> None:
+    payload, where = json.dumps(facts).encode() + b"\n" + code, folder()
+    partial = os.path.join(where, f"{name}.{os.getpid()}{time.monotonic_ns()}.partial")
+    try:
+        os.makedirs(where, 0o700, exist_ok=True)
+        if not is_trusted(os.stat(where)):
+            return
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(_checksum(name, payload) + payload)
+        os.replace(partial, os.path.join(where, name))
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.remove(partial)
+    else:
+        if name.startswith("0"):  # listing the folder is slow, so one store in 16 does it
+            evict(MOST_BYTES)
+
+
+def entries() -> list[tuple[str, os.stat_result]]:
+    """The least recently used first. Files that are not ours are never listed, so never removed."""
+    found = []
+    with contextlib.suppress(OSError), os.scandir(folder()) as listing:
+        for entry in listing:
+            with contextlib.suppress(OSError):  # another process may be evicting too
+                found += [(entry.path, entry.stat())] if _ENTRY.fullmatch(entry.name) else []
+    return sorted(found, key=lambda pair: pair[1].st_mtime)
+
+
+def evict(most_bytes: int) -> None:
+    found = entries()
+    excess = sum(status.st_size for _, status in found) - most_bytes
+    for path, status in found:
+        if excess > 0 or not most_bytes:
+            with contextlib.suppress(OSError):
+                os.remove(path)
+            excess -= status.st_size

@@ -1,0 +1,103 @@
+"""What earlier compilations of a function saw, from which the next one learns what not to specialise on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from jitmlir.tracing.guards import Guard, Source
+
+#: An array that has had this many shapes gets run-time extents for those axes that have varied.
+_SHAPES_TO_GENERALISE = 3
+
+_MOST_REMEMBERED = 256
+
+_CHANGES = {
+    "array": "dtype, shape or strides",
+    "type": "type",
+    "length": "length",
+    "same_object": "identity",
+    "disjoint": "overlap",
+}
+
+
+class History:
+    def __init__(self) -> None:
+        self._pins: dict[Any, dict[Any, Any]] = {}  # by the arguments' shapes, then by path
+        self._shapes: dict[Any, list[tuple[int, ...]]] = {}
+        self._guards: dict[Any, Any] = {}
+        self.last_change: str | None = None  # why the latest compilation was needed, if it was not the first
+
+    def pins(self, shapes: Any) -> dict[Any, Any]:
+        """The values that numbers were first pinned to. `shapes` is None where extents are not pinned either."""
+        return self._pins.get(shapes, {})
+
+    def varying_axes(self, source: Source) -> list[int]:
+        """Not those of length 0 or 1, which broadcast and reduce differently."""
+        shape = source.value.shape
+        seen = {shape, *self._shapes.get(_kind(source), ())}
+        varying = [
+            axis
+            for axis, extent in enumerate(shape)
+            if extent > 1 and any(other[axis] != extent for other in seen)
+        ]
+        return varying if len(seen) >= _SHAPES_TO_GENERALISE and source.value.size else []
+
+    def may_generalise(self) -> bool:
+        return any(len(shapes) >= _SHAPES_TO_GENERALISE - 1 for shapes in self._shapes.values())
+
+    def record(self, shapes: Any, pinned: Iterable[Source], guards: list[Guard]) -> None:
+        for source in pinned:
+            for key in (shapes, None):
+                self._pins.setdefault(key, {}).setdefault(source.path, source.value)
+        if len(self._pins) > _MOST_REMEMBERED:
+            del self._pins[next(key for key in self._pins if key is not None)]
+        for source in (guard.source for guard in guards if guard.kind == "array"):
+            seen = self._shapes.setdefault(_kind(source), [])
+            seen[:] = [*dict.fromkeys([*seen, source.value.shape])][-_MOST_REMEMBERED:]
+        now = {
+            (guard.kind, guard.source.path): _summary(guard)
+            for guard in guards
+            if guard.kind not in ("fetch", "unbox")
+        }
+        changed = next((key for key in now if self._guards.get(key, now[key]) != now[key]), None)
+        if self._guards:
+            self.last_change = (
+                f"the {_CHANGES.get(changed[0], 'value')} of {_named(changed[1])}"
+                if changed
+                else "a condition on its arguments"
+            )
+        self._guards = now
+
+
+def _kind(source: Source) -> Any:
+    return source.path, source.value.dtype, source.value.ndim
+
+
+def _summary(guard: Guard) -> Any:
+    """What the guard requires, in a form that keeps nothing of the user's alive."""
+    value = guard.source.value
+    if guard.kind == "array":
+        return value.dtype, value.shape, value.strides
+    if guard.kind in ("bits", "equality") and isinstance(value, int | float | str | np.generic):
+        return repr(value)
+    return (
+        len(value) if guard.kind == "length" else id(value) if guard.kind == "identity" else id(type(value))
+    )
+
+
+def _named(path: tuple[Any, ...]) -> str:
+    if path[0] == "argument":
+        return f"argument {path[1] + 1}"
+    if path[0] == "constant":
+        return "the function"
+    parent, how, key = path
+    if parent[0] == "constant" and how == "item":
+        return f"the global {key}"
+    return (
+        "a variable in its closure"
+        if how == "contents"
+        else f"{_named(parent)}'s {key if isinstance(key, str) else how.replace('_', ' ')}"
+    )
