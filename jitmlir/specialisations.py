@@ -74,7 +74,10 @@ class Specialisations(Versions):
 
     def _warning_first(self, call: Callable[..., Any]) -> Callable[..., Any]:
         name = getattr(self.plain, "__qualname__", repr(self.plain))
-        message = f"{name} has been compiled {self.compiles} times because {self.history.last_change} keeps changing; calls that fit none of those versions will run in NumPy"
+        message = (
+            f"{name} has been compiled {self.compiles} times because {self.history.last_change} keeps "
+            "changing; calls that fit none of those versions will run in NumPy"
+        )
         return _with_a_warning(message, call)
 
     def after_an_error(self, problem: Exception) -> Callable[..., Any]:

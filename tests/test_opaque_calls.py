@@ -37,8 +37,8 @@ def test_seven_additions_round_three_eager_subtractions_make_two_kernels():
 
 def test_values_that_feed_two_calls_come_from_one_kernel():
     def both(a, b):
-        first = np.sort((a + b) * 2 - a * a)
-        return first, np.cumsum((a - b) * 3 + b * b)
+        first = np.unwrap((a + b) * 2 - a * a)
+        return first, np.nancumsum((a - b) * 3 + b * b)
 
     args = noise(50_000), noise(50_000, seed=1)
     (kernel,) = compiled_whole(both, *args).explain(*args).kernels
@@ -56,12 +56,7 @@ def test_an_eager_function_gives_numpys_own_bits():
 def test_calls_work_inside_a_compiled_loop():
     def smooth(x, steps):
         for step in range(steps):
-            x = (
-                np.roll(x * 0.5 + 1, 1)
-                + x * 0.25
-                - np.median(x * x - x) * step
-                + np.interp(step * 0.5, [0, 9], [1, 2])
-            )
+            x = np.partition(x * 0.5 + 1, 9) + x * 0.25 - np.nanmedian(x * x - x) * step + np.i0(step * 0.5)
         return x
 
     compiled_whole(smooth, noise(20_000), 7)
@@ -70,9 +65,9 @@ def test_calls_work_inside_a_compiled_loop():
 def test_several_results():
     def spectrum(a):
         found = np.linalg.eigh((a + a.T) * 0.5 + a * a.T)
-        return found.eigenvalues * 2 + 1, np.cumsum(a * a + a * 2, axis=1) * 2 - a
+        return found.eigenvalues * 2 + 1, np.nancumsum(a * a + a * 2, axis=1) * 2 - a
 
-    compiled_whole(spectrum, noise(120, 120))
+    compiled_whole(spectrum, noise(120, 120), eager=[np.linalg.eigh])
 
 
 def test_an_exception_comes_after_earlier_writes_and_before_later_ones():
@@ -98,15 +93,15 @@ def test_a_result_of_another_shape_is_left_to_python(writes_first):
 
 def test_flags_survive_a_call():
     def ratio(a):
-        return np.sort(1 / (a * a + a)) * 2 + 1
+        return np.unwrap(1 / (a * a + a)) * 2 + 1
 
     with pytest.warns(RuntimeWarning, match="divide"):
         jitmlir.compile(ratio)(noise(50_000))
 
 
 def test_strict_refuses_a_call_back_into_python():
-    with pytest.raises(jitmlir.FallbackError, match="sort"):
-        jitmlir.compile(lambda a: np.sort(a * 2), strict=True)(noise(9))
+    with pytest.raises(jitmlir.FallbackError, match="unwrap"):
+        jitmlir.compile(lambda a: np.unwrap(a * 2), strict=True)(noise(9))
 
 
 def test_a_ufunc_made_from_a_python_function_runs_once_for_each_element():

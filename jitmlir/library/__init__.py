@@ -77,7 +77,7 @@ def tally(totals: Any, positions: Any, weights: Any = None) -> None:
 
 
 #: The functions above that the tracer handles itself, by id.
-INTRINSICS = frozenset(map(id, (require, raises_unless, call_loop, sorted_rows, look_up, tally)))
+INTRINSICS = set(map(id, (require, raises_unless, call_loop, sorted_rows, look_up, tally)))
 
 
 def holds(filename: str) -> bool:

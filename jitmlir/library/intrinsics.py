@@ -12,7 +12,7 @@ ABSENT: Any = object
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
-    library.INTRINSICS |= {id(function)}
+    library.INTRINSICS.add(id(function))
     return function
 
 

@@ -149,10 +149,9 @@ def _not_overwritten(generic: Generic, later: list[Op], memory: Memory) -> list[
         if leaves or memory.any_overlap(reads, [written]):
             return None
         for box in writes if op.name == "linalg.generic" else ():
-            is_dense = all(
-                len(terms) < 2 and all(abs(step) == 1 for _, step in terms)
-                for terms in map(maps.dim_terms, box.access.index)
-            )
+            terms = [maps.dim_terms(expr) for expr in box.access.index]
+            steps = [(dim, abs(step)) for axis in terms for dim, step in axis]
+            is_dense = len(steps) == sum(map(bool, terms)) == len({dim for dim, step in steps if step == 1})
             size = maps.volume([box.shape[dim] for dim in maps.dims_in(box.access.index)])
             if (
                 box.access.base is access.base

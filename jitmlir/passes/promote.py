@@ -72,14 +72,16 @@ def within(part: Place, whole: Place) -> Index | None:
     if part.access.base is not whole.access.base:
         return None
     index: list[Extent] = [0] * len(whole.shape)
+    seen: set[int] = set()
     for inner, outer, size in zip(
         part.access.index, whole.access.index, whole.access.base.shape, strict=True
     ):
         terms = maps.dim_terms(outer)
         if not terms and inner == outer:
             continue
-        if len(terms) != 1:
+        if len(terms) != 1 or terms[0][0] in seen:  # twice would be a diagonal
             return None
+        seen.add(terms[0][0])
         ((dim, step),) = terms
         position = affine.exact_quotient(inner - outer + maps.D[dim] * step, step)
         if position is None:

@@ -36,7 +36,7 @@ class Needs(NamedTuple):
             if op.attrs.get("place") == "array":
                 _, dtype, shape, strides = op.result.type
                 sizes = maps.static((*shape, *(stride * dtype.itemsize for stride in strides)))
-                results.append((layout.owners[op.result], dtype.char, sizes))
+                results.append((layout.owners[op.result], str(dtype.char), sizes))
         return cls(
             imports,
             [layout.first_result, layout.first_owner, layout.size],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 
 from jitmlir.ir import affine
@@ -24,7 +25,7 @@ def layout(t: Trace, source: Source) -> tuple[Index, Index] | None:
         (axis for axis in range(array.ndim) if array.shape[axis] > 1),
         key=lambda axis: abs(array.strides[axis]),
     )
-    pairs = list(zip(order, order[1:], strict=False))
+    pairs = list(itertools.pairwise(order))
     if (
         not varying
         or not array.strides[order[0]]

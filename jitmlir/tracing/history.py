@@ -31,7 +31,7 @@ class History:
         self.last_change: str | None = None  # why the latest compilation was needed, if it was not the first
 
     def pins(self, shapes: Any) -> dict[Any, Any]:
-        """The values that numbers were first pinned to. `shapes` is None where extents are not pinned either."""
+        """The values that numbers were first pinned to. `shapes` is None for run-time extents."""
         return self._pins.get(shapes, {})
 
     def varying_axes(self, source: Source) -> list[int]:

@@ -48,7 +48,7 @@ def items_of(t: Trace, iterable: Any) -> Items:
             raise Unsupported("using an iterator twice")
         t.will_mutate(iterable)
         iterable.consumed = True
-        return _ADAPTERS[iterable.function](t, *iterable.arguments)
+        return ADAPTERS[iterable.function](t, *iterable.arguments)
     if isinstance(iterable, Outside | Union):
         raise Unsupported(f"iterating over {outside.describe(iterable)}")
     if isinstance(iterable, Symbolic):
@@ -164,4 +164,4 @@ def _reversed(t: Trace, sequence: Any) -> Items:
     return items._replace(at=lambda position: items.at(items.length - 1 - position))
 
 
-_ADAPTERS: dict[Any, Callable[..., Items]] = {enumerate: _enumerate, zip: _zip, reversed: _reversed}
+ADAPTERS: dict[Any, Callable[..., Items]] = {enumerate: _enumerate, zip: _zip, reversed: _reversed}

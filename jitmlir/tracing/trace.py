@@ -48,6 +48,8 @@ class Trace:
         self.earlier_pins = earlier_pins  # by path: the values that numbers were first pinned to
         self.eager, self.may_call_python = eager, may_call_python
         self.free_names: set[str] = set()  # the globals and closure variables that were read
+        self.history = history  # given only if arrays may have run-time extents
+        self.extents: dict[Any, Source] = {}  # those that are inputs, by their value or their factors
         self.b: Builder = CheckedBuilder()
         self.prelude: list[Op] = []
         self.inputs: dict[Source, Value] = {}

@@ -153,3 +153,13 @@ def test_a_huge_output_is_written_past_the_cache(offset):
         "streaming" in op.attrs for op in after("vectorise", lambda a: a * 2, a).ops("vector.store")
     )
     assert_same(scale, a, out)
+
+
+@pytest.mark.parametrize("side", [5, 100])
+def test_writing_a_diagonal_does_not_cover_the_square(side):
+    def diagonal(v):
+        square = np.zeros((side, side))
+        np.einsum("ii->i", square)[...] = v
+        return square * 2
+
+    assert_same(diagonal, whole(side))

@@ -136,4 +136,4 @@ def _flat_items(t: Trace, a: Array) -> iteration.Items:
     return iteration.Items(arrays.size_of(t, a.shape), lambda position: _element_at(t, a, position))
 
 
-iteration._ADAPTERS[_FLAT] = _flat_items
+iteration.ADAPTERS[_FLAT] = _flat_items
