@@ -14,7 +14,7 @@ from jitmlir.errors import FallbackError
 from jitmlir.partial import gain
 from jitmlir.partial.ownership import is_the_compilers
 from jitmlir.runtime import capi
-from jitmlir.runtime.program import Program
+from jitmlir.runtime.program import Program, forwarding
 from jitmlir.tracing.values import Unsupported, WillRaise
 from jitmlir.versions import Versions, Workshop
 
@@ -104,15 +104,17 @@ class Specialisations(Versions):
         if residual is None:
             self.refuse(compilation, plain, counts=True)
             return plain
+        t = compilation.t
+        idle = forwarding(plain, guards, t.inputs)
         for field in ("__code__", "__defaults__", "__kwdefaults__"):  # of which the twin has copies
             guards.check("identity", guards.fetch(guards.constant(plain), field))
-        twin = residual.like(plain)
+        busy = forwarding(twin := residual.like(plain), guards, t.inputs)
 
         def on_trial(*args: Any, **kwargs: Any) -> Any:
             nonlocal calls
             calls += 1
-            if calls > _TRIAL_CALLS:
-                program.forward_to(twin if residual.is_useful() else plain)
+            if calls == _TRIAL_CALLS + 1:
+                self.replace(program, busy if residual.is_useful() else idle)
             return twin(*args, **kwargs)
 
         program: Program = self.refuse(compilation, on_trial, counts=True)

@@ -148,6 +148,10 @@ class Versions:
         self._rebuild([program, *self._programs])
         return program
 
+    def replace(self, old: Program, new: Program) -> None:
+        with _lock:
+            self._rebuild([new if program is old else program for program in self._programs])
+
     def withdraw(self, program: Program) -> None:
         with _lock:
             self._refusals -= 1

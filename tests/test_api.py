@@ -13,7 +13,7 @@ import pytest
 from oracle import assert_same
 
 import jitmlir
-from jitmlir import driver
+from jitmlir import backend
 
 strict = jitmlir.compile(strict=True)
 X = np.arange(1.0, 101.0)
@@ -312,8 +312,8 @@ class TestExplain:
         assert "siblings" in str(report) and "add, multiply" in str(report)
 
     def test_counts_a_matrix_product(self):
-        (kernel,) = strict(lambda a, b: a @ b).explain(np.ones((60, 70)), np.ones((70, 80))).kernels
-        assert kernel.flops == 2 * 60 * 70 * 80
+        kernels = strict(lambda a, b: a @ b).explain(np.ones((60, 70)), np.ones((70, 80))).kernels
+        assert sum(kernel.flops for kernel in kernels) == 2 * 60 * 70 * 80
 
     def test_calls_the_function_once(self):
         x = np.zeros(4)
@@ -334,7 +334,7 @@ class TestInternalError:
         def fail(*args):
             raise KeyError("a bug")
 
-        monkeypatch.setattr(driver.Compilation, "run_passes", fail)
+        monkeypatch.setattr(backend.Backend, "run_passes", fail)
 
     def test_plain_function_runs_and_the_error_is_logged_once(self, compiler_errors):
         f, x = jitmlir.compile(increment, cache=False), np.zeros(4)

@@ -32,7 +32,7 @@ def test_a_thousand_lengths_take_five_compiles():
 
 def softmax(x, y):
     weights = np.exp(x - x.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True) + y.mean(axis=0)
+    return weights / weights.sum(axis=-1, keepdims=True) + np.abs(y).mean(axis=0)
 
 
 def relax(x, y):

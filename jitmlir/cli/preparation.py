@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import types
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +11,7 @@ from jitmlir.cli.loops import Loop, Rewrite, Scope
 from jitmlir.partial import scope, syntax
 from jitmlir.partial.constants import Constants
 from jitmlir.partial.syntax import load, placed
+from jitmlir.quiet import quietly
 from jitmlir.tracing.origin import Origin
 
 _TIED_TO_THE_FRAME = (
@@ -30,7 +30,7 @@ _TIED_TO_THE_FRAME = (
 def prepare(
     source: bytes, plain: types.CodeType, is_main: bool, rewrite: Rewrite
 ) -> tuple[types.CodeType, list[Loop]]:
-    with warnings.catch_warnings(action="ignore"):  # compiling the plain code has given them
+    with quietly():  # compiling the plain code has given them
         pristine = ast.parse(source)
         if not _uses_numpy(pristine):
             return plain, []
@@ -60,7 +60,7 @@ def prepare(
         origin = origins.get((code.co_name, code.co_firstlineno))
         return code.replace(co_consts=(*inner, *([Origin(origin)] if origin else [])))
 
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         code = compile(module, plain.co_filename, "exec", dont_inherit=True)
     return with_origins(constants.bound(code)), loops
 

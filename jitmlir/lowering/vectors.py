@@ -48,7 +48,7 @@ def _is_one_access(count: int, lanes: int, target: Target) -> bool:
 def load(pointer: Val, type_: str, count: Val | int, stride: Val | int, suffix: str, target: Target) -> Val:
     fn, lanes, scalar = pointer.fn, lanes_of(type_), scalar_of(type_)
     zeros = fn.constant(type_, 0)
-    if stride != 1:
+    if stride != 1 or count == 1:  # LLVM's optimiser can abort on a vector of one element
         if not isinstance(count, int):
             return _masked(
                 "gather",
@@ -101,7 +101,7 @@ def store(pointer: Val, value: Val, count: Val | int, stride: Val | int, suffix:
         _masked(
             "store", "void", spread.type, spread, _aligned(pointer, type_), mask.shuffle(picks, mask.like(0))
         )
-    elif stride != 1 and isinstance(count, int):
+    elif isinstance(count, int) and (stride != 1 or count == 1):
         for lane in range(count):
             pointer.offset(stride * lane, value.scalar).store(value.extract(lane), suffix)
     elif stride != 1:

@@ -4,10 +4,11 @@ from __future__ import annotations
 import __future__
 
 import ast
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
 from typing import Any
+
+from jitmlir.quiet import quietly
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -100,6 +101,6 @@ def compile_function(node: ast.FunctionDef, like: CodeType, free: Sequence[str] 
         [definition("outer", free, [ast.Global([node.name])] * (node.name not in free) + [node], node)], []
     )
     flags = like.co_flags & __future__.annotations.compiler_flag
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         (outer,) = nested_code(compile(module, like.co_filename, "exec", flags, dont_inherit=True))
     return nested_code(outer)[-1]

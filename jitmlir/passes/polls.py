@@ -26,6 +26,8 @@ def _cycles(region: Region, target: Target) -> int:
             total += Generic.of(op).cycles(target)
         elif op.name in LOOP_OPS:
             total += _loop_cycles(op, target)
+        elif op.name == "native.call":
+            total += 8 * sum(maps.volume(buffer.shape) for buffer in op.operands)
         elif op.name == "blas.matmul":
             total += maps.volume(op.attrs["extents"]) // 8
         else:

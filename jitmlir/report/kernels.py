@@ -10,7 +10,7 @@ from jitmlir.ir import maps
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import effects, underlying
 
-_KERNELS = ("linalg.generic", "scf.forall", "blas.matmul")
+_KERNELS = ("linalg.generic", "scf.forall", "blas.matmul", "native.call")
 
 
 class Kernel(NamedTuple):
@@ -45,6 +45,8 @@ def _described(kernel: Op) -> Kernel:
             own += [f"{output.combiner}.reduce" for output in generic.outputs if output.combiner]
             names += own
             flops += len(own) * maps.volume(generic.extents) * tiles
+        elif op.name == "native.call":
+            names.append(op.attrs.get("of", "native"))
         elif op.name == "blas.matmul":
             names.append("np.matmul")
             flops += 2 * maps.volume(op.attrs["extents"]) * tiles

@@ -41,7 +41,9 @@ def assemble(t: Trace, traced: Traced, needs: Needs, code: Any, settings: Settin
     if traced.calls:
         program.step("set_cell", frame.CALLBACKS, program.keep(traced.calls))
     if settings.watches_flags:
-        reporter = functools.partial(warnings.report, traced.culprits, not traced.writes_outside)
+        reporter = functools.partial(
+            warnings.report, traced.culprits, not traced.writes_outside, traced.is_unfenced
+        )
         program.step("clear_flags", program.keep(reporter))
     offsets = array.array("q", [0] * (frame.FIRST_EXIT + len(traced.exits)))
     program.keep(offsets)

@@ -35,9 +35,6 @@ class Program:
         self.words[0] = self._size
         return self.words.buffer_info()[0]
 
-    def forward_to(self, plain: Callable[..., Any]) -> None:
-        self.words[2] = self.keep(plain)
-
     def keep(self, item: Any) -> int:
         self._kept.append(item)
         return id(item)

@@ -54,11 +54,11 @@ def _numpy_reporter() -> Any:
     return ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_int)(address)
 
 
-def report(culprits: list[Culprit], can_rerun: bool, code: int) -> int:
+def report(culprits: list[Culprit], can_rerun: bool, must_rerun: bool, code: int) -> int:
     """Have NumPy warn or raise, at the user's line. Gives 1 if the plain function should run instead."""
     site, modes = code >> 4, dict(np.geterr())
     flags = [flag for name, flag in _FLAGS.items() if code & flag and modes[name] != "ignore"]
-    if flags and can_rerun and may_raise():
+    if flags and (must_rerun or (can_rerun and may_raise())):
         return 1
     for flag in flags:
         # Fused code does not say which operation raised a flag, so the first that could have is named.

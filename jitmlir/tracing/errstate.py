@@ -6,6 +6,7 @@ import ast
 
 import numpy as np
 
+from jitmlir import library
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
 from jitmlir.ir.types import INDEX
 from jitmlir.tracing import expressions, frames, statements
@@ -44,7 +45,9 @@ def run_with(t: Trace, node: ast.With) -> None:
         raise Unsupported("np.errstate where warnings may raise, or left by `break` or `continue`")
     # Work on the arguments alone must stay inside the block, and Python would not know of the block.
     t.has_branched, may_call_python, t.may_call_python = True, t.may_call_python, False
-    frame.errstates.append((t.b.value("func.take_flags", (), INDEX), ignored))
+    frame.errstates.append(
+        (t.b.value("func.take_flags", (), INDEX, is_ours=library.holds(frame.definition.filename)), ignored)
+    )
     try:
         statements.run_block(t, node.body)
         t.b.add("func.restore_flags", frame.errstates[-1][:1], ignored=ignored)

@@ -7,11 +7,11 @@ import ast
 import functools
 import linecache
 import sys
-import warnings
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+from jitmlir.quiet import quietly
 from jitmlir.tracing.values import Unsupported
 
 FunctionNode = ast.FunctionDef | ast.Lambda
@@ -27,7 +27,7 @@ def _nested_code(code: CodeType) -> Iterator[CodeType]:
 
 
 def _compiled(statements: list[ast.stmt], filename: str, flags: int) -> list[CodeType]:
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         return list(
             _nested_code(compile(ast.Module(statements, []), filename, "exec", flags, dont_inherit=True))
         )
@@ -36,7 +36,7 @@ def _compiled(statements: list[ast.stmt], filename: str, flags: int) -> list[Cod
 @functools.lru_cache(maxsize=32)
 def _parsed(text: str, filename: str, flags: int) -> tuple[list[ast.stmt], list[CodeType]]:
     """The whole file, because how a function compiles depends on what is round it."""
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         statements = ast.parse(text, filename).body
     return statements, _compiled(statements, filename, flags)
 
@@ -57,7 +57,7 @@ def _holds(node: FunctionNode, code: CodeType) -> bool:
 
 @functools.lru_cache(maxsize=8)
 def _rewritten_by_pytest(text: str, filename: str, flags: int, config: Any) -> list[CodeType]:
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         module = ast.parse(text, filename)
         sys.modules[_PYTEST_REWRITER].rewrite_asserts(module, text.encode(), filename, config)
     return _compiled(module.body, filename, flags)

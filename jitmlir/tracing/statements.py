@@ -22,8 +22,9 @@ from jitmlir.tracing import (
     operators,
     outside,
 )
+from jitmlir.tracing.rules import parts
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Unsupported, WillRaise
+from jitmlir.tracing.values import Array, Unsupported, WillRaise
 
 #: Past this many statements, inlined and unrolled ones included, compiling would take too long.
 MAX_STATEMENTS = 20_000
@@ -71,7 +72,8 @@ def bind(t: Trace, target: ast.expr, value: Any) -> None:
     elif isinstance(target, ast.Tuple | ast.List):
         _unpack(t, target.elts, value)
     else:
-        raise Unsupported("assigning to an attribute")
+        assert isinstance(target, ast.Attribute)
+        parts.assign(t, expressions.evaluate(t, target.value), target.attr, value)
     t.frame.evaluated.append((target, None))  # should Python take over, it must not assign to it again
 
 
@@ -118,7 +120,9 @@ def _augment(t: Trace, node: ast.AugAssign) -> None:
     if isinstance(target, ast.Name):
         _set_variable(t, target.id, new)
     elif isinstance(target, ast.Attribute):
-        if new is not old or not outside.is_own_attribute(t, container, target.attr):
+        if isinstance(container, Array):
+            parts.assign(t, container, target.attr, new)
+        elif new is not old or not outside.is_own_attribute(t, container, target.attr):
             raise Unsupported("assigning to an attribute")
     elif not (new is old and objects.holds_by_reference(container, key, old)):
         objects.set_item(t, container, key, new)

@@ -42,6 +42,7 @@ class Traced(NamedTuple):
     exits: list[Exit]  # from `frame.FIRST_EXIT` on
     writes_outside: bool
     culprits: list[Culprit]  # a `func.report_flags` names one by its position
+    is_unfenced: bool  # a flag may be one that NumPy would ignore, so NumPy must be asked
     calls: list[Callback]  # as does a `func.call_python`
 
 
@@ -57,7 +58,10 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
     if t.careful:
         _hold_in_place(function)
     callbacks = _finish_calls(function)
-    return Traced(function, _number_exits(function), writes_outside, _culprits(function), callbacks)
+    is_unfenced = not writes_outside and _drop_our_fences(function)
+    return Traced(
+        function, _number_exits(function), writes_outside, _culprits(function), is_unfenced, callbacks
+    )
 
 
 def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
@@ -167,6 +171,16 @@ def _hold_in_place(function: Op) -> None:
         region.ops = b.ops
 
 
+def _drop_our_fences(function: Op) -> bool:
+    """A composition's `errstate` guards against the rare, which does not make up for stopping fusion."""
+    ours = {op for op in function.walk() if op.attrs.get("is_ours")}
+    for region in function.all_regions() if ours else ():
+        region.ops = [
+            op for op in region.ops if op not in ours and not any(value.op in ours for value in op.operands)
+        ]
+    return bool(ours)
+
+
 def _finish_calls(function: Op) -> list[Callback]:
     """An exit keeps nests apart, so a call takes over the one that checks its result if it can."""
     found = [op for op in function.walk() if op.name == "func.call_python"]
@@ -205,7 +219,7 @@ def _culprits(function: Op) -> list[Culprit]:
             name = {"np.astype": "cast", "complex.powi": "power", "arith.signal": "scalar arithmetic"}.get(
                 op.name, op.name.partition(".")[2]
             )
-            found.append(Culprit(name, flags, op.location))
+            found.append(Culprit(op.attrs.get("of", name), flags, op.location))
     return found
 
 

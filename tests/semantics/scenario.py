@@ -17,7 +17,7 @@ TIERS = {
 }
 
 # Scenarios of these tiers must run as machine code. The others may fall back.
-COMPILED_TIERS = {"core", "loops", "sourceless", "partial"}
+COMPILED_TIERS = {"core", "loops", "library", "sourceless", "partial"}
 
 
 def scenario(tier=None, rtol=0.0):

@@ -11,6 +11,7 @@ import ast
 import warnings
 from types import CodeType
 
+from jitmlir.quiet import quietly
 from jitmlir.tracing.decompile.equivalence import equivalent
 from jitmlir.tracing.decompile.functions import definition, function
 from jitmlir.tracing.decompile.instructions import Unrecoverable
@@ -29,7 +30,7 @@ def _compiled(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> CodeType:
         body.insert(0, ast.Global([node.name]))
     free = ast.arguments([], [ast.arg(name) for name in code.co_freevars], None, [], [], None, [])
     module = ast.fix_missing_locations(ast.Module([definition("enclosing", free, body)], []))
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         return _only_code(
             _only_code(compile(module, code.co_filename, "exec", dont_inherit=True, optimize=0))
         )

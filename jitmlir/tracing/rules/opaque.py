@@ -6,7 +6,6 @@ The shape rule is to try the function on stand-ins. Each real result is checked 
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from jitmlir import definitions
 from jitmlir.ir import maps, types
 from jitmlir.ir.core import Location
 from jitmlir.ir.types import BOOL
+from jitmlir.quiet import quietly
 from jitmlir.tracing import exits, numbers, outside, resume
 from jitmlir.tracing.rules import arrays, registry
 from jitmlir.tracing.trace import Trace
@@ -199,7 +199,7 @@ def _stand_in(array: Array, reason: str) -> Any:
 def _sample(function: Any, arguments: Any, stand_ins: list[Any], reason: str) -> Any:
     args, kwargs = _filled(arguments, stand_ins)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             return function(*args, **kwargs)
     except Exception:
         raise Unsupported(reason) from None
