@@ -7,7 +7,7 @@ along which a transposed operand lies, to use up each cache line while it is at 
 from __future__ import annotations
 
 from jitmlir.dialects.linalg import Generic, rewrite_generics
-from jitmlir.ir import maps
+from jitmlir.ir import affine, maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
 from jitmlir.passes.context import Context
@@ -25,7 +25,8 @@ def interchange(function: Op, context: Context) -> None:
             return generic
         across = _transposed_along(generic, generic.vector, context)
         if across is None:
-            return _sunk(generic, _short_reductions(generic, generic.vector, context))
+            short = _short_reductions(generic, generic.vector, context)
+            return _sunk(generic, short) if short else _four_rows_at_a_time(generic, generic.vector)
         extent = generic.extents[across]
         with b.loop(b.divide(extent + _MOST_STREAMS - 1, _MOST_STREAMS)) as strip:
             start = strip * _MOST_STREAMS
@@ -47,6 +48,20 @@ def _sunk(generic: Generic, dims: list[int]) -> Generic:
     )
 
 
+def _four_rows_at_a_time(generic: Generic, vector: int) -> Generic:
+    """Rows too long to stay in cache are summed into memory, but the sum goes there a quarter as often."""
+    row, rank = vector - 1, len(generic.extents)
+    quarter = affine.exact_quotient(generic.extents[row], 4) if vector == rank - 1 > 0 else None
+    if (
+        quarter is None
+        or generic.is_reduced(vector)
+        or not all(row in generic.reduced_dims(output) for output in generic.outputs)
+    ):
+        return generic
+    index = (*maps.D[:row], maps.D[row] * 4 + maps.D[rank], maps.D[vector])
+    return generic.reindexed(index, (*generic.extents[:row], quarter, generic.extents[vector], 4))
+
+
 def _short_reductions(generic: Generic, vector: int, context: Context) -> list[int]:
     reduced = [generic.reduced_dims(output) for output in generic.outputs if output.combiner]
     dims = [dim for dim in range(len(generic.extents)) if reduced and all(dim in one for one in reduced)]
@@ -58,7 +73,7 @@ def _short_reductions(generic: Generic, vector: int, context: Context) -> list[i
         others = [dim for dim in range(dims[0], len(generic.extents)) if dim not in dims]
         return dims if maps.volume([generic.extents[dim] for dim in others]) <= _MOST_STREAMS else []
     block = rows * maps.estimate(generic.extents[vector]) * generic.widest_element()
-    return dims if rows <= _MOST_STREAMS or block <= 2 * context.target.l1_bytes else []
+    return dims if rows <= _MOST_STREAMS // 4 or block <= 2 * context.target.l1_bytes else []
 
 
 def _transposed_along(generic: Generic, vector: int, context: Context) -> int | None:

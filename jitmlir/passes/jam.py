@@ -12,9 +12,6 @@ from jitmlir.passes.context import Context
 
 _LARGEST_BODY = 16
 
-#: Rows that each stream in an operand of their own gain nothing from more than this.
-_STREAMED_ROWS = 4
-
 _WORTH_THE_CODE = 2000
 
 
@@ -28,11 +25,7 @@ def jam_rows(function: Op, context: Context) -> None:
         row = _row_dim(generic)
         if row is None or generic.vector is None:
             return generic
-        is_streamed = any({row, generic.vector} <= maps.dims_in(access.index) for access in generic.inputs)
-        count, extent = (
-            _STREAMED_ROWS if is_streamed else rows_in_registers(context.target),
-            generic.extents[row],
-        )
+        count, extent = rows_in_registers(context.target), generic.extents[row]
         blocks = b.divide(extent, count)
         rest = extent - blocks * count
         remainder: tuple[Extent, int] = (1, rest) if isinstance(rest, int) else (rest, 1)
@@ -45,7 +38,7 @@ def jam_rows(function: Op, context: Context) -> None:
 
 
 def _row_dim(generic: Generic) -> int | None:
-    """The last dimension of the result that a vector operand of the innermost loop does not depend on."""
+    """The last dimension of the result that no vector operand of the innermost loop depends on."""
     output, last = generic.outputs[0], len(generic.extents) - 1
     reduced = generic.reduced_dims(output)
     is_in_registers = bool(reduced) and reduced == list(range(reduced[0], last + 1))
@@ -60,7 +53,9 @@ def _row_dim(generic: Generic) -> int | None:
         dims for access in generic.inputs if {generic.vector, last} <= (dims := maps.dims_in(access.index))
     ]
     rows = [
-        dim for dim in range(reduced[0]) if dim != generic.vector and any(dim not in dims for dims in loaded)
+        dim
+        for dim in range(reduced[0])
+        if dim != generic.vector and loaded and all(dim not in dims for dims in loaded)
     ]
     return rows[-1] if rows else None
 

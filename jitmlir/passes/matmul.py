@@ -20,13 +20,16 @@ _WORTH_A_CALL = 8192
 _THIN = 4
 
 #: Within these our own kernel keeps up with BLAS, and shares its tiles with the work round it.
-_FEWEST_ROWS, _LONGEST_PANEL, _LARGEST_PACKED = 24, 512, 512 << 10
+_FEWEST_ROWS, _LONGEST_PANEL, _LARGEST_PACKED = 24, 512, 256 << 10
+_BLAS_AT_ITS_PEAK, _BEYOND_L2 = 90, 1 << 19
 
 
 def lower_matmuls(function: Op, context: Context) -> None:
+    is_alone = sum(op.name in ("tensor.matmul", "tensor.write") for op in function.walk()) == 1
+
     def lower(b: Builder, op: Op) -> None:
         _stack_rows(b, op)
-        (_call_blas if _suits_blas(op) else _spell_out)(b, op)
+        (_call_blas if _suits_blas(op, is_alone) else _spell_out)(b, op)
 
     replace_ops(function, "tensor.matmul", lower)
 
@@ -57,7 +60,7 @@ def _stack_rows(b: Builder, op: Op) -> None:
         op.attrs = {"maps": (left.index, right.index, product.index), "extents": (*batch, count * m, n, k)}
 
 
-def _suits_blas(op: Op) -> bool:
+def _suits_blas(op: Op, is_alone: bool) -> bool:
     sides = op.attrs["extents"][-3:]
     is_large = maps.volume(sides) > _WORTH_A_CALL and min(map(maps.estimate, sides)) > _THIN
     m, n, k = sides
@@ -67,6 +70,16 @@ def _suits_blas(op: Op) -> bool:
         and maps.estimate(k) <= _LONGEST_PANEL
         and maps.volume((n, k)) * op.operands[0].dtype.itemsize <= _LARGEST_PACKED
     )
+    if is_alone and len(op.attrs["extents"]) == 3 and min(map(maps.estimate, sides)) > _BLAS_AT_ITS_PEAK:
+        fits_our_panels = False  # there is nothing to share tiles with
+    if (
+        is_alone
+        and len(op.attrs["extents"]) == 3
+        and 1 in (m, n)
+        and maps.volume(sides) > _BEYOND_L2
+        and m != n
+    ):
+        is_large, fits_our_panels = True, False  # it streams a matrix past a vector a little faster
     kind = op.operands[0].dtype.char
     return is_large and (kind in "FD" or (kind in "fd" and not fits_our_panels))
 

@@ -35,6 +35,7 @@ _MOST_TILES = 128
 
 # The fewest rows in a tile: for each partial result, each row of halo, and each pass over packed panels.
 _ROWS_PER_PARTIAL, _ROWS_PER_HALO, _ROWS_PER_PANEL = 16, 8, 48
+_LARGE_PARTIAL = 1024  # bytes
 
 
 def cycles_worth_threads(in_loop: bool) -> int:
@@ -113,16 +114,21 @@ class _Tiling:
             row_bytes = max(sum(touched.values()) / total, 1)
             rows = min(rows, max(target.l1_bytes / row_bytes, min(target.l2_bytes / 4 / row_bytes, 4)))
         halo = max(maps.estimate(member.extent - self.extent) for member in group)
-        halo = max(halo, 2 * self.write_back.margin if self.write_back else 0)
+        halo = max(halo, self.write_back.margin if self.write_back else 0)
         reuses_panels = any(
-            generic.is_scheduled and any(not slices(access, dim) for access in generic.inputs)
+            generic.is_scheduled and any(dim not in maps.dims_in(access.index) for access in generic.inputs)
             for generic, dim in group
         )
-        splits_reduction = any(generic.is_reduced(dim) for generic, dim in group)
-        fewest = max(
-            _ROWS_PER_PARTIAL * splits_reduction, _ROWS_PER_HALO * halo, _ROWS_PER_PANEL * reuses_panels
+        partial = sum(
+            generic.bytes_touched(output.access)
+            for generic, dim in group
+            for output in generic.outputs
+            if dim in generic.reduced_dims(output)
         )
-        rows = max(rows, min(fewest, total / 2))
+        for_partials = 0 if not partial else _ROWS_PER_PARTIAL * (4 if partial > _LARGE_PARTIAL else 1)
+        fewest = max(for_partials, _ROWS_PER_HALO * halo, _ROWS_PER_PANEL * reuses_panels)
+        if fewest > rows:  # then there may be so few tiles that an odd one out would show
+            rows = total / max(total // fewest // 2 * 2, 2)
         unit = (
             WIDEST_VECTOR
             if any(generic.vector == dim for generic, dim in group)

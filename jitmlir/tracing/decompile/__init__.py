@@ -8,7 +8,6 @@ shown that the tree compiles back to the same code.
 from __future__ import annotations
 
 import ast
-import warnings
 from types import CodeType
 
 from jitmlir.quiet import quietly
