@@ -202,7 +202,7 @@ class TestEnvironment:
     def test_num_threads_is_only_a_default(self, monkeypatch):
         def is_threaded(**options):
             lowered = jitmlir.compile(increment, **options).lower(np.ones(1_000_000))
-            return "threaded = true" in lowered.as_text("linalg")
+            return "threaded = true" in lowered.as_text("linalg", dialect="jitmlir")
 
         monkeypatch.setenv("JITMLIR_NUM_THREADS", "1")
         assert (is_threaded(), is_threaded(threads=3)) == (False, True)
@@ -290,7 +290,9 @@ class TestLower:
         assert list(map(lowered.as_text, stages)) == list(map(lowered.as_text, stages))
 
     def test_ops_carry_their_source_line(self):
-        assert f"// line {line_of('+=', increment)}" in strict(increment).lower(X).as_text("tensor")
+        assert f"// line {line_of('+=', increment)}" in strict(increment).lower(X).as_text(
+            "tensor", dialect="jitmlir"
+        )
 
     def test_unknown_stage_lists_the_known_ones(self):
         with pytest.raises(ValueError, match="tensor, linalg, loops, llvm, asm"):

@@ -49,7 +49,7 @@ def test_masks(body, shape):
 @pytest.mark.parametrize("body", PREDICATED)
 def test_work_that_ends_in_a_store_or_a_reduction_compacts_nothing(body):
     lowered = jitmlir.compile(function_of("a, b", body)).lower(whole(50, 70), whole(50, 70, seed=1))
-    assert "scf.for" not in lowered.as_text("tensor")
+    assert "scf.for" not in lowered.as_text("tensor", dialect="jitmlir")
 
 
 def test_the_wrong_number_of_values_raises_after_earlier_writes():

@@ -13,6 +13,7 @@ from jitmlir.specialisations import Specialisations
 from jitmlir.tracing.values import Unsupported
 
 STAGES = (*PIPELINE, "llvm", "asm")
+DIALECTS = ("mlir", "jitmlir")
 
 
 class Lowered:
@@ -30,9 +31,11 @@ class Lowered:
             self._backend.run_passes(self._function, stage)
             self._texts[stage] = printer.to_text(self._function)
 
-    def as_text(self, stage: str = "tensor") -> str:
+    def as_text(self, stage: str = "tensor", *, dialect: str = "mlir") -> str:
         if stage not in STAGES:
             raise ValueError(f"stage must be one of {', '.join(STAGES)}, not {stage!r}")
+        if dialect not in DIALECTS:
+            raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}, not {dialect!r}")
         if stage in self._texts:
             return self._texts[stage]
         _, module = self._backend.to_llvm(self._function)
