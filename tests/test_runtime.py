@@ -189,7 +189,7 @@ class TestThreads:
         alone, *others = (jitmlir.compile(function, strict=True, threads=n) for n in (1, 2, 5))
         want = alone(a)
         for f in others:
-            assert "threaded = true" in f.lower(a).as_text("linalg")
+            assert "threaded = true" in f.lower(a).as_text("linalg", dialect="jitmlir")
             assert [difference(want, f(a)) for _ in range(5)] == [None] * 5
 
     def test_callers_do_not_share_scratch_or_jobs(self):
