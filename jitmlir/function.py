@@ -63,7 +63,7 @@ class Compiled(Generic[P, R]):
         """Call the function once, and say what ran as which kernels, and what was left to Python."""
         from jitmlir.report.explain import explain
 
-        return explain(self.__wrapped__, self.options, args, kwargs)
+        return explain(self.__wrapped__, self.options, args, kwargs, self._versions)
 
     def _specialisations(self) -> Specialisations:
         from jitmlir.specialisations import Specialisations

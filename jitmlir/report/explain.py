@@ -2,53 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from jitmlir.options import Options
+from jitmlir.report import notebook, wording
+from jitmlir.report.advice import advice_for
 from jitmlir.report.kernels import Kernel
+from jitmlir.report.listing import Listing, listings
 from jitmlir.specialisations import Specialisations
 from jitmlir.versions import Fallback, Workshop
 
+_WIDTH = 100
 
-class Report(NamedTuple):
+
+@dataclass(frozen=True, repr=False)
+class Report:
     name: str
     kernels: list[Kernel]
     fallbacks: list[Fallback]
+    listings: list[Listing]
+    has_machine_code: bool
+    last_change: str | None  # what made the function compile again, if it has
+
+    def _summary(self) -> list[str]:
+        how = "partly as machine code" if self.fallbacks else "as machine code"
+        kernels = f", in {wording.counted(len(self.kernels), 'kernel')}" * bool(self.kernels)
+        lines = [f"{self.name} runs {how if self.has_machine_code else 'in NumPy'}{kernels}."]
+        if self.last_change:
+            lines.append(f"It was last recompiled because {self.last_change} changed.")
+        return lines
 
     def __repr__(self) -> str:
-        how = (
-            "as machine code"
-            if not self.fallbacks
-            else "partly as machine code"
-            if self.kernels
-            else "in NumPy"
-        )
-        lines = [
-            f"{self.name} runs {how}" + f", in {_counted(len(self.kernels), 'kernel')}" * bool(self.kernels)
-        ]
+        rows = (row for listing in self.listings for row in listing.rows)
+        margin = max((len(" + ".join(text for _, text in wording.marks(row))) for row in rows), default=0)
+        sections = [self._summary(), *(_listed(listing, margin) for listing in self.listings)]
         for number, kernel in enumerate(self.kernels, 1):
-            source = ", ".join(map(str, kernel.lines))
-            lines += [
-                f"  kernel {number}, {'lines' if kernel.lines[1:] else 'line'} {source}",
-                f"    {', '.join(dict.fromkeys(kernel.ops)) or 'copy'}",
-                f"    {_counted(kernel.outputs, 'output')}, {kernel.flops:,} operations, "
-                f"{kernel.bytes_moved:,} bytes moved, {kernel.scratch_bytes:,} bytes of scratch",
-            ]
-        lines += [
-            f"  left to Python: {reason} ({file}, line {line})" for reason, file, line in self.fallbacks
-        ]
-        return "\n".join(lines)
+            facts = (wording.operations(kernel), wording.schedule(kernel), wording.cost(kernel))
+            body = [line for fact in facts for line in _wrapped(fact, "  ")]
+            sections.append([f"kernel {number}, {wording.lines(kernel)}", *body])
+        return "\n\n".join("\n".join(section) for section in sections)
+
+    def _repr_html_(self) -> str:
+        return notebook.as_html(self._summary(), self.listings, self.kernels)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+def _wrapped(text: str, indent: str, hanging: str = "") -> list[str]:
+    return textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=indent + hanging)
+
+
+def _listed(listing: Listing, margin: int) -> Iterator[str]:
+    yield f"{listing.name} in {listing.filename}"
+    digits = len(str(listing.rows[-1].lineno))
+    for row in listing.rows:
+        marks = " + ".join(text for _, text in wording.marks(row))
+        yield f"  {marks:{margin}}  {row.lineno:{digits}} | {row.text}".rstrip()
+        indent = " " * (margin + digits + 4) + " | " + " " * (len(row.text) - len(row.text.lstrip()))
+        for reason in row.reasons:
+            yield from _wrapped(f"^ left to Python: {reason}", indent, "  ")
+            yield from _wrapped(advice_for(reason), indent + "  ")
 
 
 def explain(
-    plain: Callable[..., Any], options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]
+    plain: Callable[..., Any],
+    options: Options,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    earlier: Specialisations | None = None,
 ) -> Report:
     """Compiles afresh, so that the report is of this call alone, and with no wait for a region to earn it."""
     workshop = Workshop(options._replace(strict=False, cache=False), patience=0)
-    Specialisations(plain, workshop, lambda entry: None).enter(*args, **kwargs)
-    return Report(getattr(plain, "__name__", "the function"), workshop.kernels, list(workshop.fallbacks))
+    versions = Specialisations(plain, workshop, lambda entry: None)
+    versions.enter(*args, **kwargs)
+    kernels = [
+        kernel._replace(threads=min(kernel.threads, options.threads))
+        for kernel in workshop.kernels
+        if kernel.kind != "scalar"
+    ]
+    return Report(
+        getattr(plain, "__name__", "the function"),
+        kernels,
+        list(workshop.fallbacks),
+        listings(getattr(plain, "__code__", None), kernels, workshop, is_whole=versions.compiles > 0),
+        workshop.compiles > 0,
+        earlier.history.last_change if earlier else None,
+    )

@@ -1,69 +1,161 @@
-"""What the kernels of a function in the linalg stage compute and move."""
+"""What the kernels of a function in the linalg stage compute and move. Every compilation runs this."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from jitmlir.dialects.linalg import Generic
 from jitmlir.ir import maps
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import effects, underlying
+from jitmlir.runtime import host
 
-_KERNELS = ("linalg.generic", "scf.forall", "blas.matmul", "native.call")
+Kind = Literal["loops", "blas", "native", "scalar"]
+Line = tuple[str, int]  # a file, and a line of it
+
+_KINDS: dict[str, Kind] = {
+    "linalg.generic": "loops",
+    "scf.forall": "loops",
+    "blas.matmul": "blas",
+    "native.call": "native",
+}
+
+#: Outside kernels, these do none of the work that a line of source asks for.
+_BOOKKEEPING = ("affine.", "arith.constant", "func.", "memref.alloc", "memref.reinterpret", "scf.yield")
+
+
+class Buffer(NamedTuple):
+    number: int
+    type: str
 
 
 class Kernel(NamedTuple):
     """One pass over memory. The figures are for one run of it, and estimate any run-time extent."""
 
-    ops: tuple[str, ...]
-    outputs: int
-    lines: tuple[int, ...]
-    flops: int
-    bytes_moved: int
-    scratch_bytes: int  # for each thread
+    ops: tuple[str, ...] = ()
+    outputs: int = 0
+    lines: tuple[int, ...] = ()
+    flops: int = 0
+    bytes_moved: int = 0
+    scratch_bytes: int = 0  # for each thread
+    kind: Kind = "scalar"
+    places: tuple[Line, ...] = ()
+    tiles: int = 1
+    tile_shape: tuple[int, ...] = ()  # of its largest nest
+    vector_width: int = 1  # the elements of that nest in one register
+    threads: int = 1  # the most that it has work for
+    reads: tuple[Buffer, ...] = ()
+    writes: tuple[Buffer, ...] = ()
 
 
-def kernels_in(region: Region) -> Iterator[Kernel]:
+def kernels_in(region: Region, threads: int = 1) -> Iterator[Kernel]:
+    """In order. The code between them follows, as entries of the kind "scalar"."""
+    scalar: set[Line] = set()
+    yield from _kernels_in(region, threads, scalar)
+    if scalar:
+        yield Kernel(places=tuple(sorted(scalar)), threads=threads)
+
+
+def _kernels_in(region: Region, threads: int, scalar: set[Line]) -> Iterator[Kernel]:
     for op in region.ops:
-        if op.name in _KERNELS and "of_user" not in op.attrs:
-            yield _described(op)
+        if op.name in _KINDS and "of_user" not in op.attrs:
+            yield _described(op, max(threads, _threads(op)))
+        elif op.attrs.get("threaded"):
+            yield from kernels_in(op.body, _threads(op))
         else:
+            if op.location and not op.name.startswith(_BOOKKEEPING):
+                scalar.add(op.location[:2])
             for inner in op.regions:
-                yield from kernels_in(inner)
+                yield from _kernels_in(inner, threads, scalar)
 
 
-def _described(kernel: Op) -> Kernel:
-    tiles = maps.estimate(kernel.attrs.get("count", 1))
-    scratch = {op.result for op in kernel.walk() if op.name == "memref.alloc"}
+def _threads(op: Op) -> int:
+    return maps.estimate(op.attrs["count"]) if op.attrs.get("threaded") else 1
+
+
+def _with_runs(op: Op, runs: int = 1) -> Iterator[tuple[Op, int]]:
+    """The nests and calls of a kernel, each with the number of tiles that it runs for."""
+    if op.name != "scf.forall":
+        yield op, runs
+        return
+    for inner in op.body.ops:
+        yield from _with_runs(inner, runs * maps.estimate(op.attrs["count"]))
+
+
+def _described(kernel: Op, threads: int) -> Kernel:
+    inside = list(kernel.walk())
+    scratch = {op.result for op in inside if op.name == "memref.alloc"}
     names: list[str] = []
-    flops = 0
-    for op in kernel.walk():
+    flops, nests = 0, []
+    for op, runs in _with_runs(kernel):
         if op.name == "linalg.generic":
             generic = Generic.of(op)
             own = [inner.name for inner in generic.body if inner.name.startswith("np.")]
             own += [f"{output.combiner}.reduce" for output in generic.outputs if output.combiner]
             names += own
-            flops += len(own) * maps.volume(generic.extents) * tiles
+            flops += len(own) * maps.volume(generic.extents) * runs
+            nests.append((generic, runs))
         elif op.name == "native.call":
             names.append(op.attrs.get("of", "native"))
         elif op.name == "blas.matmul":
             names.append("np.matmul")
-            flops += 2 * maps.volume(op.attrs["extents"]) * tiles
-    reads, writes, _ = effects(kernel)
-    moved: dict[tuple[Value, bool], int] = {}
-    for is_write, places in enumerate((reads, writes)):
+            flops += 2 * maps.volume(op.attrs["extents"]) * runs
+    largest, tiles = max(nests, key=lambda nest: maps.volume(nest[0].extents) * nest[1], default=(None, 1))
+    read, written = _traffic(kernel, scratch)
+    # A reduction that was fused leaves no op of its own, except the one that allocates its result.
+    totals = [underlying(o.access.base).op for nest, _ in nests for o in nest.outputs if o.combiner]
+    places = sorted({op.location[:2] for op in [*inside, *totals] if op and op.location})
+    return Kernel(
+        tuple(name.removeprefix("np.") for name in names),
+        len(written),
+        tuple(sorted({lineno for _, lineno in places})),
+        flops,
+        sum(read.values()) + sum(written.values()),
+        sum(maps.volume(buffer.shape) * buffer.dtype.itemsize for buffer in scratch),
+        _KINDS[kernel.name],
+        tuple(places),
+        tiles,
+        tuple(map(maps.estimate, largest.extents)) if largest else (),
+        _vector_width(largest),
+        threads,
+        tuple(map(_buffer, dict.fromkeys([*read, *_loaded_for(inside)]))),
+        tuple(map(_buffer, written)),
+    )
+
+
+def _traffic(kernel: Op, scratch: set[Value]) -> tuple[dict[Value, int], dict[Value, int]]:
+    """The bytes read from each buffer, and those written to each."""
+    tiles = maps.estimate(kernel.attrs.get("count", 1))
+    totals: tuple[dict[Value, int], dict[Value, int]] = ({}, {})
+    for moved, places in zip(totals, effects(kernel)[:2], strict=True):
         for (base, index), shape in (place for place in places if place.access.base not in scratch):
             touched = min(
                 maps.volume([shape[dim] for dim in maps.dims_in(index)]) * tiles, maps.volume(base.shape)
             )
-            key = (underlying(base), bool(is_write))
-            moved[key] = max(moved.get(key, 0), touched * base.dtype.itemsize)
-    return Kernel(
-        tuple(name.removeprefix("np.") for name in names),
-        sum(is_write for _, is_write in moved),
-        tuple(sorted({op.location.lineno for op in kernel.walk() if op.location})),
-        flops,
-        sum(moved.values()),
-        sum(maps.volume(buffer.shape) * buffer.dtype.itemsize for buffer in scratch),
-    )
+            moved[underlying(base)] = max(moved.get(underlying(base), 0), touched * base.dtype.itemsize)
+    return totals
+
+
+def _loaded_for(ops: list[Op]) -> Iterator[Value]:
+    """The buffers that the scalars of these ops come from, such as the total of an earlier kernel."""
+    pending, seen = list(ops), set(ops)
+    while pending:
+        op = pending.pop()
+        if op.name == "memref.load":
+            yield underlying(op.operands[0])
+        for value in op.operands:
+            if value.op is not None and value.op not in seen and value.type.kind == "scalar":
+                seen.add(value.op)
+                pending.append(value.op)
+
+
+def _vector_width(nest: Generic | None) -> int:
+    if nest is None or nest.vector is None:
+        return 1
+    return max(host.host_target().vector_bytes // nest.widest_element(), 1)
+
+
+def _buffer(value: Value) -> Buffer:
+    extents = ", ".join(str(extent) if isinstance(extent, int) else "?" for extent in value.shape)
+    return Buffer(value.number, f"{value.dtype}[{extents}]" if extents else str(value.dtype))

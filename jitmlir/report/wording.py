@@ -1,0 +1,54 @@
+"""The phrases that reports share, whether they are shown as text or as HTML."""
+
+from __future__ import annotations
+
+from jitmlir.report.kernels import Kernel
+from jitmlir.report.listing import Row
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def scaled(amount: float, units: tuple[str, ...]) -> str:
+    """To three figures, in the largest of the units that fits. Each is 1000 times the one before."""
+    while amount >= 999.5 and units[1:]:
+        amount, units = amount / 1000, units[1:]
+    return f"{amount:.3g} {units[0]}" if amount < 999.5 else f"{amount:,.0f} {units[0]}"
+
+
+def size(count: int) -> str:
+    return scaled(count, ("B", "kB", "MB", "GB"))
+
+
+def marks(row: Row) -> list[tuple[str, str]]:
+    """How a line ran: the kind of each mark, and its text."""
+    numbers = ",".join(map(str, row.kernels)) if len(row.kernels) < 4 else f"{row.kernels[0]},..."
+    found = [("kernel", f"kernel {numbers}")] if row.kernels else []
+    if row.scalar_threads:
+        found.append(("scalar", "scalar" + f" on {row.scalar_threads} threads" * (row.scalar_threads > 1)))
+    return found + [("python", "Python")] * row.in_python
+
+
+def lines(kernel: Kernel) -> str:
+    return f"line{'s' * (len(kernel.lines) != 1)} {', '.join(map(str, kernel.lines))}"
+
+
+def operations(kernel: Kernel) -> str:
+    return ", ".join(dict.fromkeys(kernel.ops)) or "copy"
+
+
+def schedule(kernel: Kernel) -> str:
+    if kernel.kind != "loops":
+        return "by NumPy's BLAS" if kernel.kind == "blas" else "by NumPy's own C loop"
+    shape = " x ".join(map(str, kernel.tile_shape or (1,)))
+    vectors = f"vectors of {kernel.vector_width}" if kernel.vector_width > 1 else "no vectors"
+    return f"{counted(kernel.tiles, 'tile')} of {shape}, {vectors}, {counted(kernel.threads, 'thread')}"
+
+
+def cost(kernel: Kernel) -> str:
+    flops = scaled(kernel.flops, ("FLOP", "kFLOP", "MFLOP", "GFLOP"))
+    moved = f"{size(kernel.bytes_moved)} moved, {counted(kernel.outputs, 'output')}"
+    if kernel.kind == "native":  # whose work we cannot count
+        return moved
+    return f"{flops}, {moved}, {size(kernel.scratch_bytes) if kernel.scratch_bytes else 'no'} scratch"
