@@ -1,4 +1,4 @@
-"""Facts about the machine that this process runs on."""
+"""Facts about the machine that this process runs on, and about others to compile for."""
 
 from __future__ import annotations
 
@@ -9,6 +9,15 @@ import llvmlite.binding as llvm
 
 from jitmlir.ir.target import Target
 from jitmlir.options import X86_LEVELS
+
+#: The CPUs that `lower` can be asked for, with the bytes of L1 and L2 that are typical of each.
+_OTHER_CPUS = {
+    "aarch64": (64 << 10, 1 << 20),
+    "x86-64": (32 << 10, 256 << 10),
+    "x86-64-v2": (32 << 10, 256 << 10),
+    "x86-64-v3": (32 << 10, 512 << 10),
+    "x86-64-v4": (32 << 10, 1 << 20),
+}
 
 
 def _cache_bytes(index: int, default: int) -> int:
@@ -31,6 +40,20 @@ def target_for(cpu: str | None) -> Target:
         present, features = set(X86_LEVELS[cpu]), ""
     else:
         raise ValueError(f"JITMLIR_CPU={cpu} is not one of {', '.join(X86_LEVELS)} that this CPU can run")
+    caches = _cache_bytes(0, 32 << 10), _cache_bytes(2, 512 << 10)
+    return _described(triple, cpu, features, present, *caches)
+
+
+def named_target(name: object) -> Target:
+    """A Linux machine with this CPU, whatever the host is."""
+    if not isinstance(name, str) or name not in _OTHER_CPUS:
+        raise ValueError(f"target must be one of {', '.join(_OTHER_CPUS)}, not {name!r}")
+    if name == "aarch64":
+        return _described("aarch64-unknown-linux-gnu", "generic", "+neon", set(), *_OTHER_CPUS[name])
+    return _described("x86_64-unknown-linux-gnu", name, "", set(X86_LEVELS[name]), *_OTHER_CPUS[name])
+
+
+def _described(triple: str, cpu: str, features: str, present: set[str], l1: int, l2: int) -> Target:
     return Target(
         triple,
         cpu,
@@ -39,8 +62,8 @@ def target_for(cpu: str | None) -> Target:
         has_fma="fma" in present or not triple.startswith("x86_64"),
         has_masks="avx512bw" in present,
         has_word_masks="avx2" in present,
-        l1_bytes=_cache_bytes(0, 32 << 10),
-        l2_bytes=_cache_bytes(2, 512 << 10),
+        l1_bytes=l1,
+        l2_bytes=l2,
     )
 
 
