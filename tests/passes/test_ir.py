@@ -207,11 +207,12 @@ def test_printer_shows_types_regions_affine_maps_and_lines():
     with b.loop(10) as i:
         b.cast(b.read(Access(x, (D[0] * 2 + i - 1,)), (i,)), FLOAT32)
     assert printer.to_text(function).splitlines() == [
+        '#0 = source("user.py", "f")',
         "func.func @f(%arg0: memref<100xf64, strided<[1]>>) {",
         "  scf.for ^l0 {count = 10} {",
-        "  ^bb0(%1: i64):",
-        "    %2 = tensor.read %arg0 {index = [d0 * 2 + %1 - 1]} : tensor<(%1)xf64>  // line 7",
-        "    %3 = np.astype %2 : tensor<(%1)xf32>  // line 7",
+        "  ^bb0(%s0: i64 (>= 0, <= 9)):",
+        "    %0 = tensor.read %arg0 {index = [d0 * 2 + %s0 - 1]} : tensor<(%s0)xf64>  // line 7",
+        "    %1 = np.astype %0 : tensor<(%s0)xf32>  // line 7",
         "    scf.yield {to = ^l0}  // line 7",
         "  }  // line 7",
         "}",
