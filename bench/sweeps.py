@@ -8,15 +8,14 @@ memory    the peak beyond inputs and outputs of three workloads
 import os
 import sys
 import time
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 import jitmlir
-from bench.agreement import arrays_in, check
 from bench.workload import builtin_workloads
-from jitmlir.runtime import scratch
+from jitmlir.report.agreement import arrays_in, check
+from jitmlir.report.timing import peak_bytes, samples
 
 #: OpenBLAS's threads spin for about this long after a call, and would slow whatever is timed next.
 SETTLING_SECONDS = 0.15
@@ -36,16 +35,7 @@ def stencil(x, y, out):
 
 
 def best_time(function, *args, budget=0.15):
-    start = time.perf_counter()
-    function(*args)
-    calls = max(int(2e-4 / (time.perf_counter() - start)), 1)
-    best, rounds, deadline = float("inf"), 0, time.perf_counter() + budget
-    while rounds < 3 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        for _ in range(calls):
-            function(*args)
-        best, rounds = min(best, (time.perf_counter() - start) / calls), rounds + 1
-    return best
+    return min(samples(function, lambda: args, budget))
 
 
 def roofline():
@@ -106,22 +96,13 @@ def products():
         print(f"{f'{m} x {k} x {n}':>20}" + "".join(cells), flush=True)
 
 
-def peak_bytes(function, args):
-    tracemalloc.start()
-    result = function(*args)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak - sum(array.nbytes for array in arrays_in(result))
-
-
 def memory():
     for workload in builtin_workloads():
         if workload.name.endswith(("pairwise_distances", "n_body", "limited_advection")):
             function, args = workload.build(np.random.default_rng(0))
             compiled = jitmlir.compile(function, strict=True)
-            compiled(*args)
-            scratch.release()  # so that the next call allocates it, and is charged for it
-            ours, theirs = peak_bytes(compiled, args), peak_bytes(function, args)
+            outputs = sum(array.nbytes for array in arrays_in(compiled(*args)))
+            ours, theirs = peak_bytes(compiled, args) - outputs, peak_bytes(function, args) - outputs
             print(f"{workload.name:32} {ours / 1e6:5.2f} MB, {ours / theirs:.1%} of NumPy's")
 
 

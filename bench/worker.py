@@ -1,5 +1,6 @@
 """Runs each measurement in a fresh process, so that back ends share no threads, heap or crashes."""
 
+import copy
 import json
 import os
 import subprocess
@@ -7,11 +8,16 @@ import sys
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from time import perf_counter
+
+import numpy as np
 
 from bench import backends
 from bench.npbench import npbench_workloads
-from bench.timing import time_workload
 from bench.workload import Workload, builtin_workloads
+from jitmlir.report.agreement import check
+from jitmlir.report.peers import Decorator
+from jitmlir.report.timing import observe, samples
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,31 @@ def run(job: Job, cache: str, timeout: float) -> Result:
         return Result(**json.loads(reply.read_text()))
 
 
+def _time_workload(workload: Workload, decorate: Decorator, budget: float) -> tuple[float, float]:
+    """Seconds for the best warm call, and for decorating and making the first call."""
+    function, args = workload.build(np.random.default_rng(0))
+    # The first call gets other data, so that values baked into a compilation give a wrong result.
+    _, first_args = workload.build(np.random.default_rng(1))
+
+    start = perf_counter()
+    compiled = decorate(function)
+    decorating = perf_counter() - start
+    first_call, first_seen = observe(compiled, copy.deepcopy(first_args))
+    best = min(samples(compiled, lambda: copy.deepcopy(args), budget))
+
+    if compiled is not function:
+        check(observe(function, copy.deepcopy(first_args)).seen, first_seen, workload.rtol)
+        seen = observe(compiled, copy.deepcopy(args)).seen
+        check(observe(function, copy.deepcopy(args)).seen, seen, workload.rtol)
+    return best, decorating + first_call
+
+
 def _measure(job: Job) -> Result:
     (workload,) = (found for found in suite(job.npbench, job.preset) if found.name == job.workload)
     try:
-        seconds, first_call = time_workload(workload, backends.decorator(job.backend, job.strict), job.budget)
+        seconds, first_call = _time_workload(
+            workload, backends.decorator(job.backend, job.strict), job.budget
+        )
     except Exception as error:
         return Result(failure=f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
     return Result(seconds, first_call, fell_back=not job.strict)

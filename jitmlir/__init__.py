@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from jitmlir import options as _options
 from jitmlir.definitions import define
 from jitmlir.errors import FallbackError
 from jitmlir.function import Compiled, P, R
 
-__all__ = ["FallbackError", "compile", "define"]
+__all__ = ["FallbackError", "benchmark", "compile", "define"]
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from jitmlir.report.benchmark import benchmark
+else:
+
+    def __getattr__(name):
+        if name != "benchmark":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from jitmlir.report.benchmark import benchmark  # which imports NumPy and the compiler
+
+        return benchmark
 
 
 @overload

@@ -33,6 +33,8 @@ class Report:
         lines = [f"{self.name} runs {how if self.has_machine_code else 'in NumPy'}{kernels}."]
         if self.last_change:
             lines.append(f"It was last recompiled because {self.last_change} changed.")
+        if any(row.in_python and not row.reasons for listing in self.listings for row in listing.rows):
+            lines.append("A Python line with no reason makes a call that may not compile, or is too small.")
         return lines
 
     def __repr__(self) -> str:

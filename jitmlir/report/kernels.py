@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from jitmlir.dialects.linalg import Generic
 from jitmlir.ir import maps
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.ir.memory import effects, underlying
+from jitmlir.ir.memory import Memory, effects, underlying
 from jitmlir.runtime import host
 
 Kind = Literal["loops", "blas", "native", "scalar"]
@@ -49,25 +49,29 @@ class Kernel(NamedTuple):
     writes: tuple[Buffer, ...] = ()
 
 
-def kernels_in(region: Region, threads: int = 1) -> Iterator[Kernel]:
-    """In order. The code between them follows, as entries of the kind "scalar"."""
+def kernels_in(body: Region) -> Iterator[Kernel]:
+    """In order. The code between them comes too, as entries of the kind "scalar"."""
+    return _with_scalar_code(body, 1, Memory(Op("func.func", regions=[body])))
+
+
+def _with_scalar_code(region: Region, threads: int, memory: Memory) -> Iterator[Kernel]:
     scalar: set[Line] = set()
-    yield from _kernels_in(region, threads, scalar)
+    yield from _kernels_in(region, threads, memory, scalar)
     if scalar:
         yield Kernel(places=tuple(sorted(scalar)), threads=threads)
 
 
-def _kernels_in(region: Region, threads: int, scalar: set[Line]) -> Iterator[Kernel]:
+def _kernels_in(region: Region, threads: int, memory: Memory, scalar: set[Line]) -> Iterator[Kernel]:
     for op in region.ops:
         if op.name in _KINDS and "of_user" not in op.attrs:
-            yield _described(op, max(threads, _threads(op)))
+            yield _described(op, max(threads, _threads(op)), memory)
         elif op.attrs.get("threaded"):
-            yield from kernels_in(op.body, _threads(op))
+            yield from _with_scalar_code(op.body, _threads(op), memory)
         else:
             if op.location and not op.name.startswith(_BOOKKEEPING):
                 scalar.add(op.location[:2])
             for inner in op.regions:
-                yield from _kernels_in(inner, threads, scalar)
+                yield from _kernels_in(inner, threads, memory, scalar)
 
 
 def _threads(op: Op) -> int:
@@ -83,7 +87,7 @@ def _with_runs(op: Op, runs: int = 1) -> Iterator[tuple[Op, int]]:
         yield from _with_runs(inner, runs * maps.estimate(op.attrs["count"]))
 
 
-def _described(kernel: Op, threads: int) -> Kernel:
+def _described(kernel: Op, threads: int, memory: Memory) -> Kernel:
     inside = list(kernel.walk())
     scratch = {op.result for op in inside if op.name == "memref.alloc"}
     names: list[str] = []
@@ -119,8 +123,8 @@ def _described(kernel: Op, threads: int) -> Kernel:
         tuple(map(maps.estimate, largest.extents)) if largest else (),
         _vector_width(largest),
         threads,
-        tuple(map(_buffer, dict.fromkeys([*read, *_loaded_for(inside)]))),
-        tuple(map(_buffer, written)),
+        _buffers([*read, *_loaded_for(inside)], memory),
+        _buffers(written, memory),
     )
 
 
@@ -143,7 +147,7 @@ def _loaded_for(ops: list[Op]) -> Iterator[Value]:
     while pending:
         op = pending.pop()
         if op.name == "memref.load":
-            yield underlying(op.operands[0])
+            yield op.operands[0]
         for value in op.operands:
             if value.op is not None and value.op not in seen and value.type.kind == "scalar":
                 seen.add(value.op)
@@ -154,6 +158,10 @@ def _vector_width(nest: Generic | None) -> int:
     if nest is None or nest.vector is None:
         return 1
     return max(host.host_target().vector_bytes // nest.widest_element(), 1)
+
+
+def _buffers(values: Iterable[Value], memory: Memory) -> tuple[Buffer, ...]:
+    return tuple(sorted({_buffer(root) for value in values for root in memory.roots(value)}))
 
 
 def _buffer(value: Value) -> Buffer:

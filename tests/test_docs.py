@@ -1,0 +1,61 @@
+"""The examples in the manual run. A page's Python blocks make one script, in a process of its own."""
+
+import importlib.util
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from jitmlir.cli import bench
+
+ROOT = Path(__file__).parent.parent
+
+#: Each page, with the names that its excerpts from the compiler's own files take for granted.
+PAGES = {
+    "README.md": "",
+    "docs/benchmarking.md": "",
+    "docs/explain.md": "",
+    "docs/extending.md": (
+        "from numpy import nonzero\n"
+        "from jitmlir.dialects.elementwise import elementwise, expands\n"
+        "from jitmlir.library.selecting import composes\n"
+    ),
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.M | re.S)
+
+
+def script_of(page, folder):
+    script = folder / "example.py"
+    script.write_text("\n".join([PAGES[page], *blocks(page, "python")]), encoding="utf-8")
+    return script
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_python_blocks_run(page, tmp_path):
+    done = subprocess.run(
+        [sys.executable, script_of(page, tmp_path)],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("command", blocks("docs/benchmarking.md", "sh"), ids=["one size", "sweep"])
+def test_benchmark_commands_run(command, tmp_path, monkeypatch):
+    if "--plot" in command and not importlib.util.find_spec("matplotlib"):
+        pytest.skip("a plot needs matplotlib")
+    script_of("docs/benchmarking.md", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)  # so that the path is put back afterwards
+    program, name, *arguments = shlex.split(command)
+    assert (program, name, bench.main(arguments)) == ("jitmlir", "bench", 0)
+    assert ("--plot" in command) == (tmp_path / "sizes.png").exists()

@@ -1,0 +1,148 @@
+"""The annotated source that `explain` gives, as text and as HTML."""
+
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import jitmlir
+from jitmlir.report.advice import advice_for
+
+X = np.linspace(1, 2, 60_000).reshape(300, 200)
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def centred(x):
+    p = softmax(x)
+    return p - p.mean()
+
+
+def running_total(x):
+    for i in range(1, len(x)):
+        x[i] += x[i - 1]
+
+
+def squares(x, out):
+    for i in range(len(x)):
+        out[i] = np.sqrt(x[i]) * x[i]
+
+
+def hostile(x):
+    y = np.exp(x) * 2 + x  # </div><script>alert(1)</script>
+    print("<script>alert(2)</script> &amp;", end="")
+    label = "y"
+    return y * y + 1, label
+
+
+def explained(function, *args, **options):
+    return jitmlir.compile(function, **options).explain(*args)
+
+
+def margin(report, text):
+    """What the report prints beside the line of source that holds this."""
+    (line,) = (line for line in str(report).splitlines() if " | " in line and text in line)
+    return line.partition(" | ")[0].rstrip("0123456789").strip()
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_marks_fused_lines_in_a_helper():
+    report = explained(centred, X)
+    assert [listing.name for listing in report.listings] == ["centred", "softmax"]
+    assert margin(report, "weights = np.exp") == "kernel 1"
+    assert margin(report, "return weights /").startswith("kernel 1")
+    assert margin(report, "def softmax") == ""
+    assert "Python" not in str(report)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_gives_the_schedule(threads):
+    report = explained(softmax, X, threads=threads)
+    (kernel,) = report.kernels
+    rows, columns = kernel.tile_shape
+    assert (kernel.threads, columns) == (threads, 200)
+    assert (kernel.tiles - 1) * rows < 300 <= kernel.tiles * rows
+    assert kernel.vector_width in (2, 4, 8) and 0 < kernel.scratch_bytes < X.nbytes
+    assert f"tiles of {rows} x 200, vectors of {kernel.vector_width}, {threads} thread" in str(report)
+
+
+def test_marks_scalar_code():
+    report = explained(running_total, np.ones(50))
+    assert margin(report, "x[i] +=") == "scalar"
+    assert str(report).startswith("running_total runs as machine code.") and not report.kernels
+
+
+def test_marks_a_loop_that_threads_share():
+    report = explained(squares, X.ravel(), np.empty(X.size), threads=2)
+    assert margin(report, "out[i] =") == "scalar on 2 threads"
+
+
+def test_marks_python_with_its_reason_and_advice():
+    report = explained(hostile, X)
+    assert margin(report, "y = np.exp") == "kernel 1"
+    assert margin(report, "print(") == "Python"
+    assert "^ left to Python: a call to print" in str(report)
+    assert advice_for("a call to print") in str(report)
+
+
+@pytest.mark.parametrize(
+    ("reason", "word"),
+    [
+        ("a call to print", "output"),
+        ("a call to numpy.random.rand", "random"),
+        ("a call to scipy.special.struve", "jitmlir.define"),
+        ("np.exp is listed in eager=", "eager="),
+        ("assigning to an attribute", "existing array"),
+        ("a `try` statement", "round the call"),
+        ("an array of dtype object", "numeric dtype"),
+        ("something new", "another way"),
+    ],
+)
+def test_advice_fits_the_reason(reason, word):
+    assert word in advice_for(reason)
+
+
+def test_says_why_it_was_last_recompiled():
+    f = jitmlir.compile(lambda x, y: x + y)
+    f(X, X + 1)
+    assert "recompiled" not in str(f.explain(X, X))
+    f(X, np.ones(200))
+    assert "recompiled because the dtype, shape or strides of argument 2 changed" in str(f.explain(X, X))
+
+
+def test_a_function_with_no_source_gets_its_line_numbers():
+    namespace = {}
+    exec("def f(x):\n    return x * 2", namespace)
+    assert re.search(r"source not found.*\n  kernel 1  2 \|", str(explained(namespace["f"], X)))
+
+
+def test_source_stays_text_in_html():
+    page = Page(explained(hostile, X)._repr_html_())
+    assert "script" not in page.tags
+    assert "# </div><script>alert(1)</script>" in page.text
+    assert '"<script>alert(2)</script> &amp;"' in page.text
+
+
+def test_picture_has_each_kernel_and_what_passes_between_them():
+    report = explained(centred, X)
+    picture = ElementTree.fromstring(re.search(r"<svg.*</svg>", report._repr_html_())[0])
+    assert len(picture.findall("{*}rect")) == len(report.kernels) > 1
+    edges = {title.text for title in picture.findall(".//{*}title")}
+    assert edges >= {"float64[300, 200]", "float64"}  # the mean reaches the last kernel as a scalar
