@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any, NamedTuple
 
+from jitmlir.runtime import cpus
+
 MAX_THREADS = 256
 
 
@@ -17,6 +19,10 @@ X86_LEVELS = {
 }
 
 
+#: The arguments of `checked`.
+Choices = tuple[bool, bool, int | None, bool, frozenset[Any], frozenset[str]]
+
+
 class Options(NamedTuple):
     strict: bool
     fastmath: bool
@@ -24,6 +30,12 @@ class Options(NamedTuple):
     cache: bool
     eager: frozenset[Any]
     disable: frozenset[str]
+    threads_were_chosen: bool
+
+    def choices(self) -> Choices:
+        """For another process, which may have other CPUs."""
+        threads = self.threads if self.threads_were_chosen else None
+        return self.strict, self.fastmath, threads, self.cache, self.eager, self.disable
 
 
 def checked(strict: Any, fastmath: Any, threads: Any, cache: Any, eager: Any, disable: Any) -> Options:
@@ -40,7 +52,8 @@ def checked(strict: Any, fastmath: Any, threads: Any, cache: Any, eager: Any, di
         raise ValueError(f"JITMLIR_CPU must be one of {', '.join(X86_LEVELS)}, not {cpu!r}")
     from_environment = os.environ.get("JITMLIR_DISABLE_PASSES", "").replace(",", " ").split()
     passes = _passes("disable", disable) | _passes("JITMLIR_DISABLE_PASSES", from_environment)
-    return Options(strict, fastmath, min(_threads(threads), MAX_THREADS), cache, frozenset(eager), passes)
+    count = min(_threads(threads), MAX_THREADS)
+    return Options(strict, fastmath, count, cache, frozenset(eager), passes, threads is not None)
 
 
 def is_disabled() -> bool:
@@ -51,7 +64,7 @@ def _threads(threads: Any) -> int:
     if threads is None:
         text = os.environ.get("JITMLIR_NUM_THREADS")
         if not text:
-            return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+            return cpus.available()
         if not text.isdecimal() or int(text) < 1:
             raise ValueError(f"JITMLIR_NUM_THREADS must be a whole number of at least 1, not {text!r}")
         return int(text)

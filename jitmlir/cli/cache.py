@@ -7,10 +7,14 @@ import os
 from jitmlir.runtime import disk
 
 
+def _counted(entries: int) -> str:
+    return "1 entry" if entries == 1 else f"{entries} entries"
+
+
 def info() -> int:
     folder, entries = disk.folder(), disk.entries()
     size = sum(status.st_size for _, status in entries)
-    print(f"{folder}: {len(entries)} entries, {size / 2**20:.1f} MiB of at most {disk.MOST_BYTES >> 20}")
+    print(f"{folder}: {_counted(len(entries))}, {size / 2**20:.1f} MiB of at most {disk.MOST_BYTES >> 20}")
     if os.path.isdir(folder) and not disk.is_trusted(os.stat(folder)):
         print("It is not used, because it belongs to someone else or others can write to it.")
     return 0
@@ -20,5 +24,7 @@ def clear() -> int:
     before = len(disk.entries())
     disk.evict(0)
     left = len(disk.entries())
-    print(f"{disk.folder()}: removed {before - left} entries" + f", and could not remove {left}" * bool(left))
+    print(
+        f"{disk.folder()}: removed {_counted(before - left)}" + f", and could not remove {left}" * bool(left)
+    )
     return int(bool(left))

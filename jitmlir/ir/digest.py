@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
+
+import numpy as np
 
 from jitmlir.ir.affine import Affine
 from jitmlir.ir.core import Op, Value
@@ -21,7 +22,7 @@ def contents(function: Op) -> str:
             kind, dtype, shape, strides = item.type
             return (
                 kind,
-                dtype.str,
+                dtype.char,  # which tells a long from a long long
                 min(item.number, 0),
                 item.typical,
                 described((shape, strides, item.lower, item.upper)),
@@ -34,15 +35,13 @@ def contents(function: Op) -> str:
             return "affine", described(item.terms), item.constant
         if isinstance(item, tuple | list):
             return [part if type(part) in (int, str) else described(part) for part in item]
-        return repr(item), _sign(item)
+        if isinstance(item, float | complex | np.generic | np.ndarray):  # `repr` drops a NaN's bits, and more
+            data = np.asarray(item)
+            return type(item).__name__, data.dtype.char, data.shape, data.tobytes()
+        if isinstance(item, set | frozenset):
+            return sorted(repr(described(part)) for part in item)
+        if isinstance(item, dict):
+            return described(list(item.items()))
+        return repr(item), item.char if isinstance(item, np.dtype) else None
 
     return repr(described(function))
-
-
-def _sign(item: Any) -> Any:
-    """A NaN's is not in its `repr`."""
-    return (
-        [math.copysign(1, part) for part in (item.real, item.imag)]
-        if isinstance(item, float | complex)
-        else None
-    )

@@ -32,7 +32,10 @@ _ARRAY_API = {
 }
 _UFUNC_API = {"PyUFunc_getfperr": 28, "PyUFunc_GiveFloatingpointErrors": 46}
 
-_numpy_core: Any = sys.modules["numpy._core._multiarray_umath"]
+#: Those that are used and are outside CPython's stable ABI. An embedded Python may export none at all.
+_UNSTABLE_FUNCTIONS = ("_PyType_Lookup", "PyCell_Get", "PyContextVar_Get", "PyFunction_GetCode")
+
+numpy_core: Any = sys.modules["numpy._core._multiarray_umath"]
 
 
 def python_function(name: str, returns: Any, *parameters: Any) -> Any:
@@ -62,7 +65,7 @@ def _int(address: int) -> int:
 def numpy_symbols() -> dict[str, int]:
     pointer_in = python_function("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     symbols = {"PyArray_Type": id(np.ndarray)}
-    for capsule, slots in ((_numpy_core._ARRAY_API, _ARRAY_API), (_numpy_core._UFUNC_API, _UFUNC_API)):
+    for capsule, slots in ((numpy_core._ARRAY_API, _ARRAY_API), (numpy_core._UFUNC_API, _UFUNC_API)):
         table = pointer_in(capsule, None)
         symbols.update({name: _word(table + 8 * slot) for name, slot in slots.items()})
     for char in "fdFD":
@@ -72,7 +75,7 @@ def numpy_symbols() -> dict[str, int]:
 
 
 def errstate_variable() -> Any:
-    return _numpy_core._extobj_contextvar
+    return numpy_core._extobj_contextvar
 
 
 @functools.cache
@@ -80,11 +83,18 @@ def broken_assumption() -> str | None:
     """Why generated code cannot run in this process, if it cannot."""
     if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
         return "it needs CPython with the GIL"
+    if getattr(sys.flags, "context_aware_warnings", False):
+        return "it needs the warning filters to be those in `warnings.filters`"
     if sys.byteorder != "little" or object.__basicsize__ != 16 or not hasattr(time, "CLOCK_MONOTONIC"):
         return "it needs a 64-bit, little-endian POSIX platform"
-    if not all(hasattr(_numpy_core, name) for name in ("_ARRAY_API", "_UFUNC_API", "_extobj_contextvar")):
+    if not all(hasattr(numpy_core, name) for name in ("_ARRAY_API", "_UFUNC_API", "_extobj_contextvar")):
         return "this NumPy lacks hooks that it uses"
+    if missing := [name for name in _UNSTABLE_FUNCTIONS if not hasattr(ctypes.pythonapi, name)]:
+        return f"this Python does not export {missing[0]}"
+    if not np.__version__.startswith("2."):  # the positions in the API tables hold within a major version
+        return f"it needs NumPy 2, not {np.__version__}"
     array, number, small, items, text = np.zeros((3, 5)), 2.5, np.int16(-7), (None, np), b"layout!!"
+    listed = list(items)
     layouts_hold = (
         _word(id(array) + TYPE) == id(np.ndarray)
         and _word(id(array) + ARRAY_DATA) == array.ctypes.data
@@ -96,7 +106,8 @@ def broken_assumption() -> str | None:
         and _word(id(array.dtype) + DTYPE_SCALAR_TYPE) == id(np.float64)
         and ctypes.c_double.from_address(id(number) + PAYLOAD).value == number
         and ctypes.c_int16.from_address(id(small) + PAYLOAD).value == small
-        and _word(id(items) + SIZE) == 2
+        and _word(id(items) + SIZE) == _word(id(listed) + SIZE) == 2
+        and _int(id(listed)) == 1  # the reference count, by which idle scratch memory is known
         and _word(id(items) + TUPLE_ITEMS + 8) == id(np)
         and ctypes.string_at(id(text) + BYTES_DATA, 8) == text
         and _int(id(np.matmul) + _UFUNC_LOOP_COUNT) == np.matmul.ntypes

@@ -36,18 +36,31 @@ def is_trusted(status: os.stat_result) -> bool:
     return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
-@functools.cache
-def _compiler() -> str:
-    """The versions of all that makes the code. Ours is taken from the files, so that an edit counts too."""
-    import llvmlite
-    import numpy
-
+def _own_files() -> list[tuple[str, int, int]]:
     files = []
     for parent, folders, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
-        found = (os.stat(os.path.join(parent, name)) for name in sorted(names))
-        files += [(status.st_size, status.st_mtime_ns) for status in found]
-    return repr((files, llvmlite.__version__, numpy.__version__, sys.version))
+        for name in sorted(name for name in names if name.endswith((".py", ".pyc"))):
+            with contextlib.suppress(OSError):
+                status = os.stat(os.path.join(parent, name))
+                files.append((name, status.st_size, status.st_mtime_ns))
+    return files
+
+
+#: Taken as the compiler loads, or an upgrade under a running process would file old code as new.
+_OWN_FILES = _own_files()
+
+
+@functools.cache
+def _compiler() -> str:
+    """The versions of all that makes the code. An edit to one of our files counts too."""
+    import llvmlite.binding
+    import numpy
+
+    from jitmlir import __version__
+
+    llvm = llvmlite.__version__, llvmlite.binding.llvm_version_info
+    return repr((__version__, _OWN_FILES, llvm, numpy.__version__, sys.version))
 
 
 def key(*ingredients: Any) -> str:

@@ -283,9 +283,16 @@ def arena(m: Machine, owner: Val, size: Val, spare: Val, make: Val) -> None:
     m.at(frame.ARENA).store((data + (frame.ARENA_ALIGNMENT - 1)) & -frame.ARENA_ALIGNMENT)
 
 
-@step("pip")
-def ensure(m: Machine, counter: Val, wanted: Val, grow: Val) -> None:
-    with m.fn.when(counter.load("i64") < wanted):
+@step("ipipp")
+def provide_threads(
+    m: Machine, most: Val, blas_getter: Val, blas_usual: Val, started: Val, grow: Val
+) -> None:
+    """Follow any limit that has been put on BLAS's threads, and start the workers that are missing."""
+    m.at(frame.THREADS).store(most)
+    with m.fn.when(blas_getter.ne(0)):
+        count = m.fn.call("i32", blas_getter).cast("sext", "i64")
+        m.at(frame.THREADS).store(count.eq(blas_usual).select(most, most.intrinsic("smin", count)))
+    with m.fn.when(started.load("i64") + 1 < m.at(frame.THREADS).load("i64")):
         m.call_python(grow)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from jitmlir.errors import FallbackError
 from jitmlir.ir import frame
-from jitmlir.runtime import library, scratch, warnings
+from jitmlir.runtime import blas_threads, library, scratch, warnings
 from jitmlir.runtime.needs import Needs
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.exits import Exit
@@ -35,9 +35,7 @@ def assemble(t: Trace, traced: Traced, needs: Needs, code: Any, settings: Settin
         warnings.require_policy(program, t.careful)
     _provide_buffers(program, t, needs)
     if needs.uses_threads:
-        pool, workers = library.thread_pool(), settings.threads - 1
-        program.step("set_cell", frame.THREADS, settings.threads)
-        program.step("ensure", pool.started, workers, program.keep(functools.partial(pool.grow, workers)))
+        _provide_threads(program, settings.threads)
     if traced.calls:
         program.step("set_cell", frame.CALLBACKS, program.keep(traced.calls))
     if settings.watches_flags:
@@ -71,6 +69,12 @@ def _provide_buffers(program: Program, t: Trace, needs: Needs) -> None:
         program.step("allocate", cell, program.keep(np.dtype(dtype)), len(sizes) // 2, program.table(sizes))
     if needs.arena_bytes:
         scratch.provide(program, needs.arena_bytes)
+
+
+def _provide_threads(program: Program, most: int) -> None:
+    pool, gauge = library.thread_pool(), blas_threads.gauge()
+    grow = program.keep(lambda: pool.grow(gauge.limited(most) - 1))
+    program.step("provide_threads", most, *gauge, pool.started, grow)
 
 
 def _refuse(*details: Any) -> NoReturn:
