@@ -77,8 +77,7 @@ def _threads(threads: Any) -> int:
 
 def _passes(option: str, names: Any) -> frozenset[str]:
     for name in names:
-        from jitmlir.passes import OPTIONAL
+        from jitmlir.passes.catalogue import check_optional
 
-        if name not in OPTIONAL:
-            raise ValueError(f"{option}: {name!r} is not one of the optional passes, {', '.join(OPTIONAL)}")
+        check_optional(option, name)
     return frozenset(names)
