@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jitmlir.report.agreement import leaves
-from jitmlir.runtime import scratch
 
 Arguments = tuple[Any, ...]
 
@@ -61,6 +60,8 @@ def _time_each(function: Callable[..., Any], batch: list[Arguments]) -> float:
 
 def peak_bytes(function: Callable[..., Any], args: Arguments) -> int:
     """The most that a call has allocated at once through Python or NumPy, its results included."""
+    from jitmlir.runtime import scratch  # not earlier, or a first call would not be charged for the runtime
+
     scratch.release()  # so that the call allocates it, and is charged for it
     was_tracing = tracemalloc.is_tracing()
     tracemalloc.start()
