@@ -75,7 +75,7 @@ def main(arguments: list[str]) -> int:
 
 def run_pass(entry: Pass, function: Op, context: Context) -> float:
     """Gives the seconds that the pass took. Its input and its output are checked."""
-    accepted = catalogue.accepted_dialects(entry)
+    accepted, left = catalogue.dialects(entry)
     for op in function.walk():
         if op is not function and OPS[op.name].dialect not in accepted:
             raise ValueError(f"{entry.name} cannot take {op.name}, which belongs to another stage")
@@ -83,7 +83,7 @@ def run_pass(entry: Pass, function: Op, context: Context) -> float:
         start = time.perf_counter()
         entry.run(function, context)
         seconds = time.perf_counter() - start
-        verifier.verify(function, OPS, entry.leaves)
+        verifier.verify(function, OPS, left)
     except Exception as problem:  # IR that was written by hand can break what any pass takes for granted
         raise ValueError(f"{entry.name} failed on this IR: {problem!r}") from problem
     return seconds

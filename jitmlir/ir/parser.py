@@ -80,7 +80,7 @@ class _Parser(Scanner):
         self.sources.setdefault("#0", ("<ir>", name))
         self.literal("(")
         arguments = self.separated(self.argument, until=")")
-        attrs = {"name": name} | (self.attributes() if self.take("attributes") else {})
+        attrs = (self.attributes() if self.take("attributes") else {}) | {"name": name}
         function = Op("func.func", attrs=attrs, regions=[Region(arguments)])
         self.region(function.body)
         self.skip_blank_lines()
@@ -251,19 +251,20 @@ class _Parser(Scanner):
         def entry() -> tuple[str, Any]:
             key = self.expect(r"\w+", "an attribute's name")
             self.literal("=")
-            return key, self.attribute()
+            return key, self.target() if key == "to" else self.attribute()
 
         self.literal("{")
         return dict(self.separated(entry, until="}"))
 
+    def target(self) -> Op:
+        at, label = self.position, self.expect(_LABEL, "a label")
+        return self.labels.get(label) or self.fail(f"{label} does not label an op round this one", at)
+
     def attribute(self) -> Any:
-        at = self.position
         if self.take(r"\["):
             return tuple(self.separated(self.attribute, until="]"))
         if self.sees('"'):
             return self.string()
-        if label := self.take(_LABEL):
-            return self.labels.get(label) or self.fail(f"{label} does not label an op round this one", at)
         if word := self.take(r"(?:true|false|none)\b"):
             return _WORDS[word]
         if self.take(r"complex\("):

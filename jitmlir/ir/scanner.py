@@ -13,7 +13,7 @@ T = TypeVar("T")
 LOCATION = r"// line [0-9]{1,9}(?: of #\w+)?(?=[ \t\r]*(?:\n|\Z))"
 
 _SPACE = re.compile(rf"(?:[ \t\r]+|(?!{LOCATION})//.*)*")
-_compiled = functools.cache(re.compile)
+_compiled: Callable[[str], re.Pattern[str]] = functools.cache(re.compile)
 
 
 class ParseError(ValueError):

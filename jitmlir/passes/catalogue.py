@@ -37,8 +37,12 @@ def summary(entry: Pass) -> str:
     return text.partition("\n")[0].partition(". ")[0].removesuffix(".")
 
 
-def accepted_dialects(entry: Pass) -> frozenset[str]:
-    """Those that it can meet, wherever it stands in the pipeline."""
-    passes = in_order()
-    given = zip(passes, [TENSORS, *(earlier.leaves for earlier in passes)], strict=False)
-    return frozenset[str]().union(*(dialects for other, dialects in given if other.name == entry.name))
+def dialects(entry: Pass) -> tuple[frozenset[str], frozenset[str]]:
+    """Those that it can be given and those that it can leave, wherever it stands in the pipeline."""
+    given = left = frozenset[str]()
+    current = TENSORS
+    for other in in_order():
+        if other.name == entry.name:
+            given, left = given | current, left | other.leaves
+        current = other.leaves
+    return given, left

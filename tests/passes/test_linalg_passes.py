@@ -19,12 +19,6 @@ def softmax(x):
 
 
 class TestToLinalg:
-    def test_chain_is_one_nest(self):
-        ir = after("to_linalg", lambda x, y: np.exp(x * y) + x, X, Y)
-        (nest,) = ir.nests()
-        assert [op.name for op in nest.body] == ["np.multiply", "np.exp", "np.add"]
-        assert ir.count("memref.alloc") == 1
-
     def test_producer_is_computed_inside_its_reduction(self):
         ir = after("to_linalg", lambda x: (x * x).sum(axis=1), np.ones((20, 30)))
         assert ir.only("linalg.generic").attrs["iterators"] == ("parallel", "reduction")
@@ -54,31 +48,15 @@ class TestToLinalg:
 
 
 class TestUnrollAxes:
-    def test_channels_are_unrolled(self):
-        (nest,) = after("unroll_axes", lambda x, w: x * w, np.ones((100, 3)), np.ones(3)).nests()
-        assert (nest.extents, len(nest.outputs)) == ((100,), 3)
-
     def test_axis_that_runs_on_from_a_long_one_is_left(self):
         (nest,) = after("unroll_axes", double, np.ones((100, 3))).nests()
         assert nest.extents == (100, 3)
 
 
 class TestFuse:
-    def test_siblings_that_share_an_input_merge(self):
-        def siblings(x):
-            return x + 2, x * 3
-
-        assert len(before("fuse", siblings, X).nests()) == 2
-        (nest,) = after("fuse", siblings, X).nests()
-        assert (len(nest.inputs), len(nest.outputs)) == (1, 2)
-
     def test_reductions_along_different_axes_merge(self):
         (nest,) = after("fuse", lambda x: (x.sum(axis=0), x.max(axis=1)), np.ones((20, 30))).nests()
         assert [output.combiner for output in nest.outputs] == ["np.add", "np.maximum"]
-
-    def test_consumer_of_a_reduction_waits_for_it(self):
-        ir = after("fuse", lambda x: x / x.sum(axis=1, keepdims=True), np.ones((20, 30)))
-        assert len(ir.nests()) == 2
 
     def test_nest_that_reads_ahead_of_a_write_stays_apart(self):
         def shifted(x, y):

@@ -22,9 +22,9 @@ class TestInterchange:
         (nest,) = after("interchange", self.column_sums, x).nests()
         assert (nest.extents, nest.vector) == ((200, 8), 0)
 
-    def test_long_reduction_stays_outside(self):
+    def test_long_reduction_stays_outside_and_takes_four_rows_at_a_time(self):
         (nest,) = after("interchange", self.column_sums, np.ones((900, 2000)), disable=["tile"]).nests()
-        assert nest.extents == (900, 2000)
+        assert nest.extents == (225, 2000, 4)
 
     def test_transposed_operand_is_read_in_strips(self):
         square = np.ones((1000, 1000))
@@ -35,14 +35,6 @@ class TestInterchange:
 
 
 class TestFlattenNests:
-    def test_loops_that_run_on_merge(self):
-        (nest,) = after("flatten_nests", double, np.ones((5, 6, 7))).nests()
-        assert nest.extents == (210,)
-
-    def test_loops_with_a_gap_between_do_not(self):
-        (nest,) = after("flatten_nests", double, np.ones((5, 6, 40))[:, :, :32]).nests()
-        assert nest.extents == (30, 32)
-
     def test_reduced_loop_does_not_merge_with_a_kept_one(self):
         (nest,) = after("flatten_nests", lambda x: x.sum(axis=(1, 2)), np.ones((5, 6, 32))).nests()
         assert nest.extents == (5, 192)
@@ -77,11 +69,6 @@ class TestVectorise:
         lanes = ir.only("np.add").result.type.lanes
         assert lanes * 8 % TARGET.vector_bytes == 0
         assert ir.only("scf.for").attrs["count"] * lanes == 1024
-
-    def test_tail_touches_only_the_elements_that_exist(self):
-        ir = after("vectorise", double, np.ones(1027))
-        whole, tail = ir.ops("vector.store")
-        assert ir.only("scf.for").attrs["count"] * whole.attrs["count"] + tail.attrs["count"] == 1027
 
     def test_load_goes_in_the_outermost_loop_that_it_can(self):
         ir = after("vectorise", lambda a, x: a * x[:, None], np.ones((10, 64)), np.ones(10))

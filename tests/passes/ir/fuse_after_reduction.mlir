@@ -1,0 +1,16 @@
+// passes: fuse
+// The consumer of a reduction waits for it.
+func.func @fuse_after_reduction(%arg0: memref<20x30xf64, strided<[30, 1]>>) {
+  %m1 = memref.alloc {free_layout = true} : memref<20xf64, strided<[1]>>
+  linalg.generic %arg0, %m1 {extents = [20, 30], maps = [[d0, d1], [d0]], iterators = ["parallel", "reduction"], combiners = ["np.add"], vector = 1} {
+  ^bb0(%0: f64):
+    linalg.yield %0
+  }
+  %m0 = memref.alloc : memref<20x30xf64, strided<[30, 1]>>
+  linalg.generic %arg0, %m1, %m0 {extents = [20, 30], maps = [[d0, d1], [d0], [d0, d1]], iterators = ["parallel", "parallel"], combiners = [none], vector = 1} {
+  ^bb0(%1: f64, %2: f64):
+    %3 = np.divide %1, %2 : f64
+    linalg.yield %3
+  }
+  func.exit %m0 {exit = 3, kind = "return"}
+}
