@@ -68,6 +68,14 @@ def test_calls_become_calls_to_declared_functions():
     assert "func.func private @numpy_matmul_d(" in lowered.as_text("loops")
 
 
+@needs_tools
+def test_a_function_may_share_its_name_with_one_that_it_calls():
+    def hypot(x):
+        return np.hypot(x, 2)
+
+    verify(jitmlir.compile(hypot).lower(np.ones(10)))
+
+
 def test_every_op_that_outlives_the_tensor_stage_has_a_translation():
     by_control_flow = {"func.exit", "func.exit_if", "func.unreachable", "func.call_python", "memref.alloc"}
     gone = {"tensor", "complex", "scf"}

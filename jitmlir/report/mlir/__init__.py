@@ -9,4 +9,5 @@ from jitmlir.report.mlir.own_dialect import in_own_dialect
 
 
 def to_mlir(function: Op, stage: str) -> str:
-    return in_own_dialect(function) if stage == "tensor" else in_upstream_dialects(function)
+    translate = in_own_dialect if stage == "tensor" else in_upstream_dialects
+    return translate(function, function.attrs["name"])

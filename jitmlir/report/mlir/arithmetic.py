@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from jitmlir.dialects.arith import PRIMITIVES
 from jitmlir.dialects.expansion import ELEMENTWISE, expand_op
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
-from jitmlir.ir.types import FLOAT32
+from jitmlir.ir.types import FLOAT16, FLOAT32
 from jitmlir.report.mlir import syntax
 from jitmlir.report.mlir.syntax import Name, listed
 from jitmlir.report.mlir.translator import Translator, translates, upstream_type
@@ -64,7 +66,9 @@ translates("arith.signal", "arith.excuse")(lambda t, op: None)
 
 @translates("arith.constant")
 def _constant(t: Translator, op: Op) -> Name:
-    return t.constant(syntax.literal(op.attrs["value"], op.result.dtype), upstream_type(op.result.type))
+    number, dtype = op.attrs["value"], op.result.dtype
+    literal = np.float16(number).view(np.int16) if dtype == FLOAT16 else syntax.literal(number, dtype)
+    return t.constant(literal, upstream_type(op.result.type))
 
 
 @translates(*_of_form("cast"))

@@ -150,6 +150,5 @@ def _gather(t: Translator, op: Op) -> Name:
 
 def zeros(t: Translator, type_: Type) -> Name:
     """As they are in memory."""
-    return t.constant(
-        0.0 if type_.dtype.kind == "f" else 0, syntax.lanes_of(stored(type_.dtype), type_.lanes)
-    )
+    item = stored(type_.dtype)
+    return t.constant(0.0 if item.startswith("f") else 0, syntax.lanes_of(item, type_.lanes))

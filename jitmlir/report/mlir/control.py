@@ -15,12 +15,14 @@ from jitmlir.report.mlir.syntax import Name, declared, listed, typed, types_of
 from jitmlir.report.mlir.translator import Translator, upstream_type
 
 
-def in_upstream_dialects(function: Op) -> str:
+def in_upstream_dialects(function: Op, name: str) -> str:
     flow = _Flow(function)
-    t, name = flow.t, function.attrs["name"]
+    t = flow.t
     arguments, results = declared(t.define(function.body.args)), listed(["i64", *(x for x, _ in flow.slots)])
     with t.text.nested(f"func.func {syntax.function_name(name)}({arguments}) -> ({results}) {{"):
         flow.region(function.body)
+    if name in t.functions:  # the user's own `hypot` calls C's
+        return in_upstream_dialects(function, name + "_")
     return t.text.module(t.functions.values())
 
 
@@ -68,7 +70,8 @@ class _Flow:
         self._numbers = itertools.count(1)
 
     def region(self, region: Region) -> None:
-        t, allocations = self.t, []
+        t = self.t
+        allocations: list[Name] = []
         with t.scope():
             for op in region.ops:
                 t.text.location = op.location

@@ -12,10 +12,10 @@ from jitmlir.report.mlir import syntax
 from jitmlir.report.mlir.syntax import Name, Text, declared, listed, types_of
 
 
-def in_own_dialect(function: Op) -> str:
+def in_own_dialect(function: Op, name: str) -> str:
     printer = _Printer(function)
     arguments = declared(printer.define(function.body.args))
-    with printer.text.nested(f"func.func {syntax.function_name(function.attrs['name'])}({arguments}) {{"):
+    with printer.text.nested(f"func.func {syntax.function_name(name)}({arguments}) {{"):
         for op in function.body.ops:
             printer.op(op)
     return printer.text.module()

@@ -10,7 +10,7 @@ from jitmlir.ir import affine, types
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.memory import Memory
-from jitmlir.ir.types import BOOL, DType, Type
+from jitmlir.ir.types import BOOL, FLOAT16, DType, Type
 from jitmlir.report.mlir import syntax
 from jitmlir.report.mlir.syntax import Name, Text, listed, types_of
 
@@ -27,9 +27,14 @@ def translates(*names: str) -> Callable[[Translate], Translate]:
     return declare
 
 
+def held(dtype: DType) -> str:
+    """A float16 is only ever its bits."""
+    return "i16" if dtype == FLOAT16 else syntax.element(dtype)
+
+
 def stored(dtype: DType) -> str:
     """A bool is a byte in memory; MLIR would pack a vector of them into bits."""
-    return "i8" if dtype == BOOL else syntax.element(dtype)
+    return "i8" if dtype == BOOL else held(dtype)
 
 
 def as_real(buffer: Type) -> Type:
@@ -42,7 +47,7 @@ def as_real(buffer: Type) -> Type:
 
 def upstream_type(type_: Type) -> str:
     if type_.kind != "memref":
-        return syntax.lanes_of(syntax.element(type_.dtype), type_.lanes)
+        return syntax.lanes_of(held(type_.dtype), type_.lanes)
     _, dtype, shape, strides = as_real(type_)
     return syntax.shaped("memref", stored(dtype), shape, strides)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from jitmlir.dialects.structure import access_of
 from jitmlir.ir.core import Op
 from jitmlir.report.mlir import buffers
-from jitmlir.report.mlir.syntax import Name, element, lanes_of, listed, types_of
-from jitmlir.report.mlir.translator import Translator, stored, translates, upstream_type
+from jitmlir.report.mlir.syntax import Name, lanes_of, listed, types_of
+from jitmlir.report.mlir.translator import Translator, held, stored, translates, upstream_type
 
 
 def _broadcast(t: Translator, x: Name, lanes: int) -> Name:
@@ -22,7 +22,7 @@ translates("vector.step")(
 
 @translates("vector.shuffle")
 def _shuffle(t: Translator, op: Op) -> Name:
-    item, picks = element(op.result.dtype), list(op.attrs["picks"])
+    item, picks = held(op.result.dtype), list(op.attrs["picks"])
 
     def shuffled(x: Name, y: Name, picks: list[int]) -> Name:
         return t.pure(f"vector.shuffle {x}, {y} {picks} : {x.type}, {y.type}", lanes_of(item, len(picks)))
