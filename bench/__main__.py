@@ -8,12 +8,13 @@ for each failure go to stderr.
 
 import argparse
 import json
+import shlex
 import sys
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from bench import backends, report, worker
+from bench import backends, page, report, worker
 from bench.npbench import PRESETS
 from bench.worker import Job, Result
 
@@ -34,6 +35,7 @@ def parse_options() -> argparse.Namespace:
     add("--timeout", type=float, default=180, metavar="SECONDS", help="limit for each measurement")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
     add("--markdown", action="store_true", help="print the tables as Markdown")
+    add("--page", type=Path, metavar="FILE", help="also write a Markdown page here, with a chart beside it")
     add("--npbench", metavar="FOLDER", help="run the kernels of this copy of NPBench instead")
     add("--preset", choices=PRESETS, default="S", help="NPBench's problem size")
     options = parser.parse_args()
@@ -100,6 +102,8 @@ def main() -> None:
 
     if rows:
         print(report.render(rows, options.markdown))
+    if options.page and rows:
+        page.write(options.page, rows, shlex.join(["python", "-m", "bench", *sys.argv[1:]]))
     if options.json:
         options.json.write_text(json.dumps(rows, default=asdict, indent=1) + "\n")
     if broken:

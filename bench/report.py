@@ -25,14 +25,14 @@ def render(rows: dict[str, Row], markdown: bool) -> str:
     return "\n\n".join(f"{caption}:\n\n{layout(table)}" for caption, table in sections)
 
 
-def _speed_up(row: Row, backend: str) -> float:
+def speed_up(row: Row, backend: str) -> float:
     seconds = row[backend].seconds
     return row["numpy"].seconds / seconds if seconds else 1.0
 
 
 def _lead(row: Row) -> float:
     """jitmlir's speed-up over the fastest of NumPy and the peers."""
-    return _speed_up(row, "jitmlir") / max(_speed_up(row, rival) for rival in row if rival != "jitmlir")
+    return speed_up(row, "jitmlir") / max(speed_up(row, rival) for rival in row if rival != "jitmlir")
 
 
 def _compilers(rows: dict[str, Row]) -> list[str]:
@@ -46,7 +46,7 @@ def _ratio(value: float) -> str:
 def _speed_ups(rows: dict[str, Row]) -> Table:
     def cell(row: Row, backend: str) -> str:
         result = row[backend]
-        return "-" if result.failure else _ratio(_speed_up(row, backend)) + "*" * result.fell_back
+        return "-" if result.failure else _ratio(speed_up(row, backend)) + "*" * result.fell_back
 
     compilers = _compilers(rows)
     table = [["workload", "numpy ms", *compilers, "jitmlir vs best rival"]]
@@ -58,7 +58,7 @@ def _speed_ups(rows: dict[str, Row]) -> Table:
 
 def _means(rows: dict[str, Row]) -> Table:
     def cell(members: list[Row], backend: str) -> str:
-        mean = geometric_mean(_speed_up(row, backend) for row in members)
+        mean = geometric_mean(speed_up(row, backend) for row in members)
         return f"{_ratio(mean)} ({sum(not row[backend].failure for row in members)}/{len(members)})"
 
     groups: dict[str, list[Row]] = {}
