@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jitmlir import verification
 from jitmlir.ir import digest, frame
 from jitmlir.options import Options
 from jitmlir.runtime import disk, host, launch, library, warnings
 from jitmlir.runtime.needs import Needs
-from jitmlir.runtime.program import Program
+from jitmlir.runtime.program import Program, forwarding
 from jitmlir.tracing import tracer
 from jitmlir.tracing.guards import Guards
 from jitmlir.tracing.history import History
@@ -40,6 +41,7 @@ class Compilation:
     ) -> None:
         """The arguments at the `ignored` positions are neither read nor guarded."""
         self.plain, self.options, self.history = plain, options, history
+        self.reference = plain  # does the same work in Python
         self._args, self._kwargs, self._ignored = args, kwargs, ignored
         self.shapes = tuple(value.shape for value in (*args, *kwargs.values()) if type(value) is np.ndarray)
         self.kernels: list[Kernel] = []
@@ -92,10 +94,36 @@ class Compilation:
     def compile(self, traced: Traced, otherwise: Callable[..., Any], hits: array.array[int]) -> Program:
         """The program calls `otherwise` if Python must do the work after all."""
         options, watches_flags = self.options, self.watches_flags(traced)
+        # Before the passes, which change the function.
+        allowed = (
+            verification.tolerance(traced.function, options.fastmath) if verification.is_wanted() else None
+        )
         needs, code = self._machine_code(traced)
         loaded = library.link(code, [frame.ENTRY], needs.imports, self.t.native_symbols)
         settings = launch.Settings(otherwise, options.strict, options.threads, watches_flags, hits)
+        if allowed is not None:
+            # An exit with a reason has Python run the user's code, which must happen only once.
+            exits = [one._replace(result=None) if one.reason else one for one in traced.exits]
+            apart = settings._replace(plain=verification.stop_trial, strict=False, hits=array.array("q", [0]))
+            self._verify(launch.assemble(self.t, traced._replace(exits=exits), needs, loaded, apart), allowed)
         return launch.assemble(self.t, traced, needs, loaded, settings)
+
+    def _verify(self, trial: Program, allowed: float) -> None:
+        from jitmlir.report.interpreter import first_wrong_pass
+
+        args, kwargs = self._args, self._kwargs
+        run = library.dispatching([trial, forwarding(verification.stop_trial)])
+        found = verification.difference(
+            lambda: self.reference(*args, **kwargs),
+            lambda: run(*args, **kwargs),
+            [source.value for source, value in self.t.inputs.items() if value.type.kind == "memref"],
+            allowed,
+            self.t.careful,
+        )
+        if found:
+            culprit = first_wrong_pass(self)
+            blame = f"; the first pass to change it is {culprit}" if culprit else ""
+            raise verification.Mismatch(f"compiled code differs from NumPy: {found}{blame}")
 
     def _machine_code(self, traced: Traced) -> tuple[Needs, bytes]:
         options, target = self.options, host.host_target()

@@ -15,7 +15,7 @@ from jitmlir.partial import gain
 from jitmlir.partial.ownership import is_the_compilers
 from jitmlir.runtime import capi
 from jitmlir.runtime.program import Program, forwarding
-from jitmlir.tracing.values import Unsupported, WillRaise
+from jitmlir.tracing.values import TooLarge, Unsupported, WillRaise
 from jitmlir.versions import Versions, Workshop
 
 #: A residual function that has found nothing to compile in this many calls gives way to the plain one.
@@ -63,6 +63,10 @@ class Specialisations(Versions):
         except WillRaise:  # which is left to Python, so that the exception is its own
             compilation.pin_assumptions()
             self.refuse(compilation, self.plain, counts=False)
+        except TooLarge as problem:
+            self.note(problem)
+            compilation.pin_assumptions()
+            self.refuse(compilation, self.plain, counts=True)
         except Unsupported as problem:
             self.note(problem)
             compilation.pin_assumptions()

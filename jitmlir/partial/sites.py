@@ -7,6 +7,7 @@ import types
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from jitmlir import verification
 from jitmlir.driver import Compilation
 from jitmlir.partial import constants, gain, stretches, syntax
 from jitmlir.partial.ownership import is_users
@@ -15,7 +16,7 @@ from jitmlir.partial.stretches import Member
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.origin import Origin
 from jitmlir.tracing.tracer import Traced
-from jitmlir.tracing.values import Unsupported, WillRaise
+from jitmlir.tracing.values import TooLarge, Unsupported, WillRaise
 from jitmlir.versions import Versions, Workshop
 
 if TYPE_CHECKING:
@@ -99,7 +100,10 @@ class Site(Switch, Versions):
                 traced = self._checked(compilation, count)
                 break
             except Unsupported as problem:
-                count = min(_position_in(node.body, compilation.statement()), count - 1)
+                reached = (
+                    0 if isinstance(problem, TooLarge) else _position_in(node.body, compilation.statement())
+                )
+                count = min(reached, count - 1)
                 if count == 0:
                     if not isinstance(problem, WillRaise):
                         self.workshop.note_fallback(problem, self.home.code)
@@ -122,6 +126,10 @@ class Site(Switch, Versions):
         self.workshop.regions[
             code.co_name, code.co_filename, first.lineno, last.end_lineno or last.lineno
         ] = None
+        if verification.is_wanted():  # what was traced is a stub, which only points to the statements
+            compilation.reference = types.FunctionType(
+                syntax.compile_function(node, code), self.home.namespace
+            )
         return self.accept(compilation, traced)
 
     def _wait(self, compilation: Compilation, runs: int, shapes: Any) -> None:

@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 from jitmlir.ir.target import Target
 
+#: How many other accesses to its memory a pass compares one with before assuming the worst. This keeps
+#: compile time linear.
+HORIZON = 128
+
 
 class Context(NamedTuple):
     target: Target

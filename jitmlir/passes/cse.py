@@ -7,7 +7,7 @@ from typing import Any
 from jitmlir.dialects import OPS
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import Memory, Place, effects
-from jitmlir.passes.context import Context
+from jitmlir.passes.context import HORIZON, Context
 
 #: Each of these is a thing of its own, however like another.
 _UNIQUE = ("memref.alloc", "affine.symbol")
@@ -29,6 +29,9 @@ def merge_equal_ops(function: Op, context: Context) -> None:
                 known[key] = op.result
                 if op.name in ("tensor.read", "memref.load", "memref.gather"):
                     loaded[key] = effects(op).reads[0]
+                    if len(loaded) > HORIZON:
+                        oldest = next(iter(loaded))
+                        del known[oldest], loaded[oldest]
             elif loaded and (writes := effects(op).writes):
                 for key in [key for key, place in loaded.items() if memory.any_overlap([place], writes)]:
                     del known[key], loaded[key]

@@ -10,8 +10,9 @@ from jitmlir.ir.memory import Effects, Memory, effects
 
 Group = TypeVar("Group")
 
-#: How many earlier groups a nest may try to join, which keeps compile time linear.
-_LOOKBACK = 16
+#: How many earlier groups a nest may try to join, and how many pairs of places a group that has just
+#: grown may compare in trying again. These keep compile time linear.
+_LOOKBACK, _MOST_PAIRS = 16, 4000
 
 
 class Step(Generic[Group]):
@@ -19,10 +20,15 @@ class Step(Generic[Group]):
 
     def __init__(self, ops: list[Op], group: Group | None) -> None:
         self.ops, self.group = ops, group
+        self.is_merged = False
         self.uses: set[Value] = set()
         self.effects = Effects([], [], False)
         for op in ops:
             self._include(set(op.captures()), effects(op))
+
+    @property
+    def places(self) -> int:
+        return len(self.effects.reads) + len(self.effects.writes)
 
     def _include(self, uses: set[Value], more: Effects) -> None:
         self.uses |= uses
@@ -30,7 +36,7 @@ class Step(Generic[Group]):
         self.effects = Effects([*{*reads, *more.reads}], [*{*writes, *more.writes}], leaves or more.leaves)
 
     def include(self, other: Step[Group]) -> None:
-        self.ops = self.ops + other.ops
+        self.ops, self.is_merged = self.ops + other.ops, True
         self._include(other.uses, other.effects)
 
     def depends_on(self, earlier: Step[Group], memory: Memory) -> bool:
@@ -48,9 +54,12 @@ def group_nests(
         step = pending.pop()
         needed: list[Step[Group]] = []  # what lies between, latest first: those that the step waits for
         others: list[Step[Group]] = []
-        all_needed, tries = Step[Group]([], None), 0
+        all_needed, tries, compared = Step[Group]([], None), 0, 0
         for earlier in reversed(done):
             if step.group is None or earlier.effects.leaves or tries == _LOOKBACK:
+                break
+            compared += earlier.places * (step.places + all_needed.places)
+            if compared > _MOST_PAIRS and step.is_merged:
                 break
             is_awaited = all_needed.depends_on(earlier, memory)
             if earlier.group is not None:

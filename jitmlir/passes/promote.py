@@ -6,13 +6,15 @@ That covers a temporary, which nothing else sees, and all but the last of severa
 from __future__ import annotations
 
 import bisect
+import heapq
+import itertools
 from typing import Any
 
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Region
 from jitmlir.ir.memory import Memory, Place, effects, underlying
-from jitmlir.passes.context import Context
+from jitmlir.passes.context import HORIZON, Context
 
 
 def promote_temporaries(function: Op, context: Context) -> None:
@@ -40,9 +42,10 @@ def _promote(region: Region, memory: Memory) -> None:
         is_local = underlying(place.access.base) in local
         lists = [touching[family] for family in memory.families(place.access.base)] + [exits] * (not is_local)
         found, intact = [], True
-        for later in sorted({p for one in lists for p in one[bisect.bisect(one, position) :]}):
+        ahead = [one[(start := bisect.bisect(one, position)) : start + HORIZON + 1] for one in lists]
+        for seen, (later, _) in enumerate(itertools.groupby(heapq.merge(*ahead))):
             op, (reads, writes, leaves) = ops[later], done[later]
-            if leaves and not is_local:
+            if seen == HORIZON or (leaves and not is_local):
                 return None
             if memory.any_overlap(reads, [place]):
                 index = within(reads[0], place) if intact and op.name == "tensor.read" else None

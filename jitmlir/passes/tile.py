@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 from jitmlir.dialects.linalg import Generic, Output
 from jitmlir.dialects.structure import LOOP_OPS
-from jitmlir.ir import maps
+from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
@@ -25,13 +25,26 @@ from jitmlir.passes.context import Context
 from jitmlir.passes.grouping import group_nests
 from jitmlir.passes.in_place import WriteBack
 from jitmlir.passes.jam import rows_in_registers
-from jitmlir.passes.tile_groups import WIDEST_VECTOR, Group, Grouper, alone, cycles, private_buffers, slices
+from jitmlir.passes.tile_groups import (
+    WIDEST_VECTOR,
+    Group,
+    Grouper,
+    alone,
+    carried_over,
+    count_users,
+    cycles,
+    private_buffers,
+    slices,
+)
 
 # In cycles. Inside a loop the workers are still spinning from last time, so far less work pays for them.
 _WORTH_WAKING, _WORTH_SHARING = 40_000, 6_000
 _TILE_CYCLES = 20_000
 
 _MOST_TILES = 128
+
+#: The estimate of a run-time extent may be a loose bound, and scratch is sized by the tile.
+_MOST_GUESSED_ROWS = 1 << 17
 
 # The fewest rows in a tile: for each partial result, each row of halo, and each pass over packed panels.
 _ROWS_PER_PARTIAL, _ROWS_PER_HALO, _ROWS_PER_PANEL = 16, 8, 48
@@ -43,7 +56,7 @@ def cycles_worth_threads(in_loop: bool) -> int:
 
 
 def tile(function: Op, context: Context) -> None:
-    memory = Memory(function)
+    memory, users = Memory(function), count_users([function])
 
     def visit(region: Region, in_loop: bool, in_tile: bool) -> None:
         """Inside a tile the threads are all in use, so only cache can be a reason to cut it again."""
@@ -52,9 +65,7 @@ def tile(function: Op, context: Context) -> None:
             sum(Generic.of(op).cycles(context.target) for op in region.ops if op.name == "linalg.generic")
             >= worth_threads
         ):
-            users = Counter(
-                value for op in function.walk() for value in set(op.operands) if value.type.kind == "memref"
-            )
+            users.update(carried_over(region) if in_loop else ())  # the next iteration is a user too
             steps = group_nests(
                 region.ops, memory, lambda op: alone(op, context), Grouper(memory, users, context).joined
             )
@@ -68,6 +79,8 @@ def tile(function: Op, context: Context) -> None:
                         tiling.emit(b, worth_threads, threaded=context.threads > 1 and not in_tile)
                         continue
                 b.ops += step.ops if step is not taken else ()
+            users.subtract(count_users(set(region.ops).difference(b.ops)))
+            users.update(count_users(set(b.ops).difference(region.ops)))
             region.ops = b.ops
         for op in region.ops:
             if op.name != "linalg.generic" and not (in_tile and op.name == "scf.forall"):
@@ -91,9 +104,22 @@ class _Tiling:
         if self.write_back and not self.write_back.suits(self.rows):
             self.write_back, self.scratch = None, private_buffers(group, users)
 
+    def _split_reductions(self) -> list[tuple[Generic, Output]]:
+        return [
+            (generic, output)
+            for generic, cut in self.group
+            for output in generic.outputs
+            if cut in generic.reduced_dims(output)
+        ]
+
     def relieves_cache(self) -> bool:
         size = sum(maps.volume(base.shape) * base.dtype.itemsize for base in self.scratch)
-        is_bounded = all(bounded_bytes(base.dtype, base.shape) for base in self.scratch)
+        most_tiles = (affine.greatest(self.extent) or 0) // self.rows + 1
+        # A worker cannot allocate, be it scratch or partial results.
+        is_bounded = all(bounded_bytes(base.dtype, base.shape) for base in self.scratch) and all(
+            bounded_bytes(output.value.dtype, (most_tiles, *_partial_shape(generic, output)))
+            for generic, output in self._split_reductions()
+        )
         return (
             is_bounded
             and size > self.context.target.l2_bytes // 2
@@ -119,12 +145,7 @@ class _Tiling:
             generic.is_scheduled and any(dim not in maps.dims_in(access.index) for access in generic.inputs)
             for generic, dim in group
         )
-        partial = sum(
-            generic.bytes_touched(output.access)
-            for generic, dim in group
-            for output in generic.outputs
-            if dim in generic.reduced_dims(output)
-        )
+        partial = sum(generic.bytes_touched(output.access) for generic, output in self._split_reductions())
         for_partials = 0 if not partial else _ROWS_PER_PARTIAL * (4 if partial > _LARGE_PARTIAL else 1)
         fewest = max(for_partials, _ROWS_PER_HALO * halo, _ROWS_PER_PANEL * reuses_panels)
         if fewest > rows:  # then there may be so few tiles that an odd one out would show
@@ -136,14 +157,11 @@ class _Tiling:
             if reuses_panels
             else 1
         )
-        count = math.ceil(rows / unit)
+        count = math.ceil((rows if isinstance(self.extent, int) else min(rows, _MOST_GUESSED_ROWS)) / unit)
         # Equal tiles make for constant loop bounds.
-        nearby = sorted(
-            range(max(count * 3 // 4, 1), min(count * 4 // 3, count + 500) + 1), key=lambda n: abs(n - count)
-        )
-        return unit * next(
-            (n for n in nearby if isinstance(self.extent, int) and total % (n * unit) == 0), count
-        )
+        nearby = range(max(count * 3 // 4, count - 500, 1), min(count * 4 // 3, count + 500) + 1)
+        even = [n for n in nearby if isinstance(self.extent, int) and total % (n * unit) == 0]
+        return unit * min(even, key=lambda n: abs(n - count), default=count)
 
     @contextmanager
     def _each_tile(
@@ -158,12 +176,8 @@ class _Tiling:
     def emit(self, b: Builder, worth_threads: int, threaded: bool) -> None:
         tiles = b.divide(self.extent + self.rows - 1, self.rows)
         partials = {
-            (generic, output): b.alloc(
-                output.value.dtype, (tiles, *(generic.extents[dim] for dim in _kept(output)))
-            )
-            for generic, cut in self.group
-            for output in generic.outputs
-            if cut in generic.reduced_dims(output)
+            (generic, output): b.alloc(output.value.dtype, (tiles, *_partial_shape(generic, output)))
+            for generic, output in self._split_reductions()
         }
         margins = self.write_back.allocate(b, tiles) if self.write_back else None
         condition = self._is_worth_threads(b, worth_threads)
@@ -249,6 +263,10 @@ class _Tiling:
 
 def _kept(output: Output) -> list[int]:
     return sorted(maps.dims_in(output.access.index))
+
+
+def _partial_shape(generic: Generic, output: Output) -> list[Extent]:
+    return [generic.extents[dim] for dim in _kept(output)]
 
 
 def _order(base: Value) -> list[int]:

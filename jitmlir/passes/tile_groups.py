@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from jitmlir.dialects.linalg import Generic
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
-from jitmlir.ir.core import Op, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import Memory, Place
+from jitmlir.ir.memory import Memory, Place, whole
 from jitmlir.passes.context import Context
+from jitmlir.passes.promote import within
 
 WIDEST_VECTOR = 64
 
@@ -62,6 +64,22 @@ def shifts(access: Access, dim: int) -> dict[int, int]:
     return {
         axis: shift for _, axis, expr in slices(access, dim) if isinstance(shift := expr - maps.D[0], int)
     }
+
+
+def count_users(ops: Iterable[Op]) -> Counter[Value]:
+    operands = (value for root in ops for op in root.walk() for value in set(op.operands))
+    return Counter(value for value in operands if value.type.kind == "memref")
+
+
+def carried_over(region: Region) -> set[Value]:
+    """The buffers in which a run of a loop's body may find what the last one left."""
+    is_carried = {op.result: False for op in region.ops if op.name == "memref.alloc"}
+    for generic in (Generic.of(op) for op in region.ops if op.name == "linalg.generic"):
+        for access in generic.accesses():  # inputs come first
+            if access.base not in is_carried:
+                is_partial = within(whole(access.base), Place(access, generic.extents)) is None
+                is_carried[access.base] = is_partial or access in generic.inputs
+    return {base for base in is_carried if is_carried[base]}
 
 
 def private_buffers(group: Group, users: Counter[Value]) -> dict[Value, int]:

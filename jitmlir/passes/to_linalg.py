@@ -20,7 +20,7 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects
 from jitmlir.ir.types import INDEX, DType
-from jitmlir.passes.context import Context
+from jitmlir.passes.context import HORIZON, Context
 
 #: What storing a value and loading it again costs, in vector additions.
 _ROUND_TRIP_IN_CACHE, _ROUND_TRIP_IN_MEMORY = 8, 32
@@ -104,8 +104,12 @@ class _Lowering:
                 (read,) = effects(op).reads
                 for family in self.memory.families(read.access.base):
                     later = writes.get(family, [])
-                    later = later[bisect.bisect(later, position, key=lambda write: write[0]) :]
-                    spoilers = (at for at, place in later if self.memory.overlap(read, place))
+                    start = bisect.bisect(later, position, key=lambda write: write[0])
+                    spoilers = (
+                        at
+                        for seen, (at, place) in enumerate(later[start : start + HORIZON + 1])
+                        if seen == HORIZON or self.memory.overlap(read, place)
+                    )
                     deadline = min(deadline, next(spoilers, math.inf))
             self.deadline[op.result] = deadline
             self.cost[op.result] = own + sum(self.cost[value] / self.users[value] for value in operands)

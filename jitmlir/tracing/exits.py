@@ -52,7 +52,24 @@ def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arg
     handover = Handover(t)
     assert t.b.location is not None
     result = handover.call(functools.partial(resume.call_from, t.b.location, replay), *arguments)
-    t.b.add("func.exit_if", [condition, *handover.operands], exit=Exit("raise", result, "", t.b.location))
+    op = t.b.add(
+        "func.exit_if", [condition, *handover.operands], exit=Exit("raise", result, "", t.b.location)
+    )
+    if errstates := [errstate for frame in t.frames for errstate in frame.errstates]:
+        op.attrs["errstates"] = errstates
+
+
+def close_errstates(t: Trace, op: Op, after_a_write: bool) -> list[Op]:
+    """Keep an exception from reporting the flags that its blocks ignore. Gives the ops to go before it."""
+    errstates = op.attrs.pop("errstates")
+    if not after_a_write:  # with no fence in it, a loop can still run on threads
+        op.attrs["exit"] = op.attrs["exit"]._replace(result=None)
+        return []
+    setup: list[Op] = []
+    with t.b.inside(setup), t.b.when(op.operands[0]):
+        for before, ignored in reversed(errstates):
+            t.b.add("func.restore_flags", (before,), ignored=ignored)
+    return setup
 
 
 def side_exit_if(t: Trace, condition: Value, reason: str) -> None:

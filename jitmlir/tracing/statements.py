@@ -24,10 +24,10 @@ from jitmlir.tracing import (
 )
 from jitmlir.tracing.rules import parts
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Unsupported, WillRaise
+from jitmlir.tracing.values import Array, TooLarge, Unsupported, WillRaise
 
 #: Past this many statements, inlined and unrolled ones included, compiling would take too long.
-MAX_STATEMENTS = 20_000
+MAX_STATEMENTS = 5000
 
 
 def locate(t: Trace, node: ast.stmt | ast.expr) -> None:
@@ -57,7 +57,7 @@ def run_block(t: Trace, block: list[ast.stmt]) -> None:
         with running(t, node):
             t.statements += 1
             if t.statements > MAX_STATEMENTS:
-                raise Unsupported(f"more than {MAX_STATEMENTS} statements")
+                raise TooLarge(f"more than {MAX_STATEMENTS} statements")
             if type(node) not in _STATEMENTS:
                 raise Unsupported(f"a `{type(node).__name__.lower()}` statement")
             _STATEMENTS[type(node)](t, node)

@@ -131,6 +131,8 @@ def _settle_exits(t: Trace, function: Op) -> bool:
         for op in region.ops:
             if isinstance(op.attrs.get("exit"), Pending):
                 ops += exits.settle(t, op, written)
+            elif "errstates" in op.attrs:
+                ops += exits.close_errstates(t, op, written)
             before = written or (op.name in LOOP_OPS and writes_outside(op))
             written = any([visit(inner, before) for inner in op.regions] or [written or writes_outside(op)])
             ops.append(op)

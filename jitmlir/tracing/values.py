@@ -35,6 +35,10 @@ class NeedsConstant(Unsupported):
     """Unsupported only for want of a value known now, which unrolling a loop round it may supply."""
 
 
+class TooLarge(Unsupported):
+    """Compiling would take too long, as a whole or in parts."""
+
+
 class WillRaise(Unsupported):
     """Python or NumPy raises here. It is left to them, so that the exception is their own."""
 

@@ -133,7 +133,7 @@ def restrided(t: Trace, array: Array, shape: Index, strides: Index) -> Array:
 
 
 def stride_size(stride: Extent) -> int:
-    return abs(stride) if isinstance(stride, int) else max(2, maps.estimate(stride))
+    return abs(stride) if isinstance(stride, int) else max(2, maps.estimate(stride), maps.estimate(-stride))
 
 
 def memory_order(operands: Sequence[Any], shape: Index) -> list[int]:

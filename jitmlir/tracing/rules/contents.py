@@ -55,7 +55,7 @@ def fingerprint(t: Trace, array: Array) -> Any:
         if (
             write
             and write.name == "tensor.write"
-            and (write.operands[1], write.attrs["index"]) == (base, index)
+            and (write.operands[1], write.attrs["index"], write.operands[0].shape) == (base, index, shape)
         ):
             return of_value(write.operands[0], depth + 1), shape
         return base, index, shape, write or id(ops)

@@ -201,4 +201,7 @@ def at(t: Trace, ufunc: Any, a: Any, indices: Any, b: Any = None, /) -> None:
 
     if ufunc is np.power:  # which may raise midway
         raise Unsupported("np.power.at")
-    _scatter(t, a, _plan(t, a, indices), None if b is None else creation.as_array(t, b), update)
+    value = None if b is None else creation.as_array(t, b)
+    if a.dtype.kind in "iu" and np.result_type(a.dtype, (value or a).dtype).kind in "fc":
+        raise Unsupported("ufunc.at that casts floats to integers")  # which it does without a warning
+    _scatter(t, a, _plan(t, a, indices), value, update)

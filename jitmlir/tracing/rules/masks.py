@@ -20,7 +20,9 @@ from jitmlir.ir.types import BOOL, FLOAT16, INT64, DType
 from jitmlir.tracing import exits
 from jitmlir.tracing.rules import arrays, contents
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, WillRaise
+from jitmlir.tracing.values import PYTHON_NUMBERS, Array, WillRaise
+
+_DIVISIONS = (np.divide, np.floor_divide, np.remainder, np.fmod)
 
 
 class Selection(NamedTuple):
@@ -81,15 +83,28 @@ def harmless(t: Trace, mask: Array, value: Any, ufunc: Any = None) -> Any:
     if not arrays.shape_of(value) or value.dtype == BOOL:
         return value
     shape = arrays.broadcast_shapes(t, [mask.shape, value.shape])
-    filler = t.ir(0.5 if value.dtype.kind in "fc" and ufunc is not np.arccosh else 1, value.dtype)
+    filler = t.ir(0 if ufunc is np.arctanh else 1, value.dtype)
     operands = (arrays.read(t, mask, BOOL, shape), arrays.read(t, value, value.dtype, shape), filler)
     return arrays.holding(
         t, t.b.elementwise("np.where", operands), shape, arrays.memory_order([value], shape)
     )
 
 
+def harmless_operands(t: Trace, mask: Array, operands: Sequence[Any], ufunc: Any, loop: DType) -> list[Any]:
+    """A single divisor may be zero just because nothing is picked, as in `a[m] / m.sum()`."""
+    *others, last = operands
+    if ufunc in _DIVISIONS and not arrays.shape_of(last) and not (type(last) in PYTHON_NUMBERS and last):
+        last = arrays.broadcast(arrays.holding(t, arrays.read(t, last, loop, ()), ()), (1,))
+    return [harmless(t, mask, operand, ufunc) for operand in (*others, last)]
+
+
 def on_selections(
-    t: Trace, function: Callable[..., Any], operands: Sequence[Any], out: Array | None, ufunc: Any = None
+    t: Trace,
+    function: Callable[[list[Any]], Any],
+    operands: Sequence[Any],
+    out: Array | None,
+    ufunc: Any,
+    loop: DType,
 ) -> Array | None:
     """An elementwise function of selections by one mask, and of single numbers. None for other operands."""
     if not t.masks or t.careful:
@@ -107,9 +122,11 @@ def on_selections(
     if any(x.dtype == FLOAT16 for x in long):  # in so short a range, no filler is harmless
         return None
     mask = found[id(long[0])].mask
-    whole = function(
-        *(harmless(t, mask, found[id(x)].values, ufunc) if id(x) in found else x for x in operands)
-    )
+    unpacked = [
+        found[id(x)].values if id(x) in found else x.view((0,), (), ()) if arrays.shape_of(x) else x
+        for x in operands
+    ]
+    whole = function(harmless_operands(t, mask, unpacked, ufunc, loop))
     if out is None:
         out = arrays.allocate(t, whole.dtype, long[0].shape)
     elif not out.writeable or not np.can_cast(whole.dtype, out.dtype, "same_kind"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -92,9 +93,9 @@ def call(
     arrays.require_broadcast(t, where.shape, out.shape)
     if not any(map(arrays.shape_of, operands)) or any(arrays.dtype_of(x) == FLOAT16 for x in operands):
         raise Unsupported("where= on numbers alone, or on float16")
-    everywhere = apply(
-        t, ufunc, [masks.harmless(t, where, x, ufunc) for x in operands], None, wanted, casting
-    )
+    loop = _loop_dtypes(t, ufunc, operands, None, wanted, casting)[-2]
+    harmless = masks.harmless_operands(t, where, operands, ufunc, loop)
+    everywhere = apply(t, ufunc, harmless, None, wanted, casting)
     arrays.require_broadcast(t, everywhere.shape, out.shape)
     if not np.can_cast(everywhere.dtype, out.dtype, casting):
         raise Unsupported("where= into an out= of a lesser kind")
@@ -124,10 +125,9 @@ def apply(
         if not _is_lowered(ufunc, loop, operands):
             lack = Unsupported(f"{ufunc.__name__} of {loop}")
             return _leave_to_numpy(t, ufunc, operands, out, dtype, casting, by_operator, lack)
-    if selected := masks.on_selections(
-        t, lambda *whole: apply(t, ufunc, whole, None, dtype, casting, by_operator), operands, out, ufunc
-    ):
-        return selected
+        on_whole = functools.partial(apply, t, ufunc, dtype=dtype, casting=casting, by_operator=by_operator)
+        if selected := masks.on_selections(t, on_whole, operands, out, ufunc, loop):
+            return selected
 
     def build(*operands: Any) -> Any:
         return _build(t, ufunc, operands, out, dtype, casting, only_numbers and by_operator is not None)

@@ -1,0 +1,106 @@
+"""A program with the calls to make of it: how one is drawn, checked and shrunk."""
+
+import logging
+import random
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import test_loop_programs as loops
+from oracle import assert_faithful, define
+from test_large_programs import ANY_ZERO
+
+import jitmlir
+from fuzzing.arrays import ArrayProgram
+from jitmlir.tracing import history
+
+SHARE_OF_LOOPS = 0.04
+
+
+class Case(NamedTuple):
+    lines: list[str]
+    calls: list
+    rtol: float
+
+
+def generate(seed):
+    choices = random.Random(f"kind {seed}")
+    if choices.random() > SHARE_OF_LOOPS:
+        program = ArrayProgram(seed)
+        return Case(program.source(), program.calls(), ANY_ZERO)
+    lines = loops.Writer(choices, loops.EXITING_STATEMENTS + loops.SIMPLE_STATEMENTS).program()
+    return Case(
+        list(filter(None, lines)), [_resized(loops.arguments(seed + n), n) for n in (6, 7, 9, 5)], 0.0
+    )
+
+
+def _resized(args, n):
+    a, b, c, grid, *rest = args
+    return *(np.resize(vector, n) for vector in (a, b, c)), np.resize(grid, (n, n)), *rest
+
+
+def fault(case):
+    """How the compiled function differs from the plain one, or the compiler fails; None if all is well."""
+    compiled = jitmlir.compile(define(case.lines), cache=False, threads=3)
+    errors = []
+    handler = logging.Handler(logging.ERROR)
+    handler.emit = errors.append
+    logging.getLogger("jitmlir").addHandler(handler)
+    try:
+        # Run-time extents from the second shape on save a compilation that would show nothing new.
+        with mock.patch.object(history, "_SHAPES_TO_GENERALISE", 2):
+            for args in case.calls:
+                assert_faithful(compiled, *args, rtol=case.rtol)
+    except AssertionError as difference:
+        return str(difference)
+    finally:
+        logging.getLogger("jitmlir").removeHandler(handler)
+    return f"compiler error: {handler.format(errors[0])}" if errors else None
+
+
+def shrink(case, find_fault=fault):
+    """A case with a fault in the same aspect, from which no statement or call can be dropped."""
+    aspect = find_fault(case).partition(":")[0]
+
+    def still_fails(smaller):
+        try:
+            return (find_fault(smaller) or "").startswith(aspect)
+        except SyntaxError:
+            return False
+
+    while smaller := next(filter(still_fails, _smaller(case)), None):
+        case = smaller
+    return case
+
+
+def _smaller(case):
+    lines, calls = case.lines, case.calls
+    for n in reversed(range(len(calls))):
+        yield case._replace(calls=calls[:n] + calls[n + 1 :])
+    depths = [len(line) - len(line.lstrip()) for line in lines]
+    for start in reversed(range(1, len(lines))):
+        end = next((n for n in range(start + 1, len(lines)) if depths[n] <= depths[start]), len(lines))
+        yield case._replace(lines=lines[:start] + lines[end:])
+        if end > start + 1:
+            yield case._replace(
+                lines=[*lines[:start], *(x[4:] for x in lines[start + 1 : end]), *lines[end:]]
+            )
+
+
+def reproduction(seed, case, found):
+    """A script that shows the fault again, given `tests` on its path."""
+    every = [repr([np.shape(value) for value in args]) for args in generate(seed).calls]
+    kept = [every.index(repr([np.shape(value) for value in args])) for args in case.calls]
+    notes = [*found.splitlines(), *(", ".join(map(_described, args)) for args in case.calls)]
+    source = "\n".join(case.lines)
+    return "".join(f"# {note}\n" for note in notes) + (
+        "from fuzzing.cases import fault, generate\n\n"
+        f'SOURCE = """\\\n{source}\n"""\n'
+        f"case = generate({seed})\n"
+        f"print(fault(case._replace(lines=SOURCE.splitlines(), calls=[case.calls[n] for n in {kept}])))\n"
+    )
+
+
+def _described(value):
+    is_array = isinstance(value, np.ndarray)
+    return f"{value.dtype}{list(value.shape)} by {value.strides}" if is_array else repr(value)
