@@ -14,6 +14,9 @@ from jitmlir.passes.grouping import group_nests
 
 _LARGEST_BODY = 1000
 
+#: More running values than this are kept in memory anyway, and are slow to compile.
+_MOST_REDUCTIONS = 48
+
 
 def fuse(function: Op, context: Context) -> None:
     memory = Memory(function)
@@ -23,7 +26,8 @@ def fuse(function: Op, context: Context) -> None:
         is_write_back = any(
             access.base.op and "written_back" in access.base.op.attrs for access in second.inputs
         )
-        if is_write_back or first.size() + second.size() > _LARGEST_BODY:
+        reductions = sum(output.combiner is not None for output in first.outputs + second.outputs)
+        if is_write_back or reductions > _MOST_REDUCTIONS or first.size() + second.size() > _LARGEST_BODY:
             return None
         for order in _alignments(first, second):
             aligned = second.permuted(order)

@@ -58,7 +58,7 @@ def group_nests(
         for earlier in reversed(done):
             if step.group is None or earlier.effects.leaves or tries == _LOOKBACK:
                 break
-            compared += earlier.places * (step.places + all_needed.places)
+            compared += max(earlier.places, 1) * (step.places + all_needed.places)
             if compared > _MOST_PAIRS and step.is_merged:
                 break
             is_awaited = all_needed.depends_on(earlier, memory)
