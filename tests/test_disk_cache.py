@@ -10,6 +10,7 @@ import sys
 from contextlib import ExitStack
 
 import numpy as np
+import platformdirs
 import pytest
 from interpreters import PATIENCE, output, run, started, written
 from oracle import difference
@@ -183,6 +184,14 @@ class TestDamage:
             patch.setattr(os, "utime", fail)
             assert [compiles(), compiles(lambda x: -x), compiles(lambda x: -x)] == [0, 1, 1]
         assert len(list(cache_folder.iterdir())) == 1
+
+    def test_user_with_no_home(self, monkeypatch):
+        def fail(name):
+            raise RuntimeError("could not determine the home directory")
+
+        monkeypatch.delenv("JITMLIR_CACHE_DIR")
+        monkeypatch.setattr(platformdirs, "user_cache_dir", fail)
+        assert [compiles(), compiles()] == [1, 1]
 
     def test_folder_that_is_a_file(self, monkeypatch):
         monkeypatch.setenv("JITMLIR_CACHE_DIR", __file__)

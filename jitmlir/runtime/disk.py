@@ -28,7 +28,10 @@ def folder() -> str:
         return chosen
     import platformdirs
 
-    return platformdirs.user_cache_dir("jitmlir")
+    try:
+        return platformdirs.user_cache_dir("jitmlir")
+    except RuntimeError:  # the user has no home, so nothing is kept
+        return os.devnull
 
 
 def is_trusted(status: os.stat_result) -> bool:
