@@ -111,3 +111,10 @@ def test_elements_that_where_leaves_out_are_not_divided_by_zero(dtype):
 
 def test_elements_that_a_mask_leaves_out_are_no_fractional_powers():
     assert_same(lambda a: (-1.0) ** a[a > 0], whole_numbers(20))
+
+
+def test_a_small_buffer_may_be_filled_back_to_front():
+    def f(a):
+        a += np.roll(a, 1, 0)
+
+    assert_same(f, whole_numbers(6, 6).astype(np.uint8))

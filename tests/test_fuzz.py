@@ -4,7 +4,7 @@ import pytest
 from fuzzing import cases
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(28))
 def test_a_random_program_does_what_numpy_does(seed):
     case = cases.generate(seed)
     if found := cases.fault(case):

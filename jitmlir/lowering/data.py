@@ -123,6 +123,8 @@ def _alloc(e: Emitter, op: Op) -> None:
     owner = fn.index(e.layout.owners.get(op.result, 0))
     if place == "stack":
         pointer = fn.stack(f"[{op.attrs['bytes']} x i8]", min(1 << (op.attrs["bytes"] - 1).bit_length(), 64))
+        # This also keeps SROA from merging vector stores to it, which LLVM 22 does in the wrong order.
+        fn.call("void", "llvm.lifetime.start.p0", op.attrs["bytes"], pointer)
     elif place == "arena":
         pointer = e.cell(frame.ARENA).load("ptr").offset(op.attrs["offset"])
         pointer = pointer.offset(e.thread * op.attrs["bytes"]) if op.attrs["copies"] > 1 else pointer
