@@ -185,13 +185,15 @@ class TestDamage:
             assert [compiles(), compiles(lambda x: -x), compiles(lambda x: -x)] == [0, 1, 1]
         assert len(list(cache_folder.iterdir())) == 1
 
-    def test_user_with_no_home(self, monkeypatch):
+    def test_user_with_no_home(self, monkeypatch, tmp_path):
         def fail(name):
             raise RuntimeError("could not determine the home directory")
 
         monkeypatch.delenv("JITMLIR_CACHE_DIR")
-        monkeypatch.setattr(platformdirs, "user_cache_dir", fail)
-        assert [compiles(), compiles()] == [1, 1]
+        monkeypatch.chdir(tmp_path)
+        for answer in (fail, "~/.cache/{}".format):
+            monkeypatch.setattr(platformdirs, "user_cache_dir", answer)
+            assert [compiles(), compiles()] == [1, 1]
 
     def test_folder_that_is_a_file(self, monkeypatch):
         monkeypatch.setenv("JITMLIR_CACHE_DIR", __file__)

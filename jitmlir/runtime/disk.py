@@ -28,10 +28,11 @@ def folder() -> str:
         return chosen
     import platformdirs
 
-    try:
-        return platformdirs.user_cache_dir("jitmlir")
-    except RuntimeError:  # the user has no home, so nothing is kept
-        return os.devnull
+    # For a user with no home, platformdirs raises or leaves the "~" in. Nothing is kept then.
+    with contextlib.suppress(RuntimeError):
+        if os.path.isabs(usual := platformdirs.user_cache_dir("jitmlir")):
+            return usual
+    return os.devnull
 
 
 def is_trusted(status: os.stat_result) -> bool:
