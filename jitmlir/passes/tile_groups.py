@@ -19,6 +19,9 @@ WIDEST_VECTOR = 64
 
 _WIDEST_HALO = 8
 
+#: Joining compares every output with every access, so this keeps compile time linear.
+_MOST_OUTPUTS = 200
+
 
 class Member(NamedTuple):
     generic: Generic
@@ -108,7 +111,8 @@ class Grouper:
         self.memory, self.users, self.context = memory, users, context
 
     def joined(self, first: Group, second: Group) -> Group | None:
-        if not first or not second:
+        outputs = sum(len(member.generic.outputs) for member in first + second)
+        if not first or not second or outputs > _MOST_OUTPUTS:
             return None
         # The lighter side gives up its choice of dimension, if it is a single nest.
         second_yields = cycles(second, self.context) <= cycles(first, self.context)

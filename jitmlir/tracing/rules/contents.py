@@ -46,7 +46,8 @@ def _writes(op: Op) -> list[Any]:
 def fingerprint(t: Trace, array: Array) -> Any:
     """Arrays with equal fingerprints hold the same values."""
     ops = t.b.ops
-    positions = {op: position for position, op in enumerate(ops)}
+    start = max(len(ops) - _FARTHEST_LOOK, 0)
+    positions = {op: position for position, op in enumerate(ops[start:], start)}
     known: dict[Value, Any] = {}
 
     def of_memory(base: Value, index: Any, shape: Any, before: int | None, depth: int) -> Any:
