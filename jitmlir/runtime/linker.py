@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -34,14 +35,38 @@ def _machine(target: Target, level: int = 2) -> Any:
     )
 
 
-@functools.cache
-def _session() -> Any:
+#: LLVM keeps 9 KB of each unloaded library until its session ends, so a session serves only this many.
+_LIBRARIES_PER_SESSION = 64
+
+#: Each loaded library's session, where the garbage collector cannot end it before the library.
+_sessions: dict[int, Any] = {}
+
+
+@functools.lru_cache(maxsize=1)
+def _session(generation: int) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    session = llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
-    # Worker threads may still be in this code while the interpreter shuts down.
-    session._owned = True
-    return session
+    return llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+
+
+class Library:
+    """Maps each export to its address, and unloads when dropped."""
+
+    def __init__(self, builder: Any) -> None:
+        self._number = next(_library_numbers)
+        self._tracker: Any = None
+        session = _session(self._number // _LIBRARIES_PER_SESSION)
+        self._tracker = builder.link(session, f"jitmlir{self._number}")
+        _sessions[self._number] = session
+
+    def __getitem__(self, name: str) -> int:
+        return int(self._tracker[name])
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        # Worker threads may still be in this code while the interpreter shuts down.
+        if not is_finalizing() and self._tracker is not None:
+            self._tracker.close()
+            del _sessions[self._number]
 
 
 def optimise(text: str, target: Target, thoroughly: bool) -> Any:
@@ -81,4 +106,4 @@ def link(code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> Any
         library.import_symbol(name, address)
     for name in exports:
         library.export_symbol(name)
-    return library.link(_session(), f"jitmlir{next(_library_numbers)}")
+    return Library(library)
