@@ -262,4 +262,5 @@ def is_exact(value):
     if value.dtype.kind not in "fc":
         return not value.size or max(value.max().item(), -value.min().item()) < 10**5
     wide = value.astype(np.result_type(value, float)).ravel()
-    return np.vdot(wide, wide).real <= 2.0 ** np.finfo(value.dtype).nmant
+    is_whole = np.array_equal(wide, np.round(wide))
+    return is_whole and np.vdot(wide, wide).real <= 2.0 ** np.finfo(value.dtype).nmant
