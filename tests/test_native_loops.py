@@ -7,6 +7,9 @@ from oracle import assert_faithful, assert_same, define
 import jitmlir
 from jitmlir.tracing import inner_loops
 
+#: An older NumPy lacks some of the loops, so those calls need only be right.
+IS_RECENT = np.lib.NumpyVersion(np.__version__) >= "2.2.0"
+
 RNG = np.random.default_rng(5)
 VECTOR, MATRIX, STACK = (
     RNG.standard_normal(37),
@@ -110,7 +113,7 @@ def single(array):
     ("np.vecdot(a, a[0, 0])", STACK),
 )
 def test_results_are_numpys_very_bits(expression, args):
-    assert_same(function_of(expression, len(args)), *args)
+    assert_same(function_of(expression, len(args)), *args, strict=IS_RECENT)
 
 
 @cases(
@@ -121,7 +124,7 @@ def test_results_are_numpys_very_bits(expression, args):
     ("np.linalg.pinv(a), np.linalg.pinv(a.T, 0.5), np.linalg.matrix_power(a.T @ a, -5)", MATRIX),
 )
 def test_results_with_sums_are_close(expression, args):
-    assert_same(function_of(expression, len(args)), *args, rtol=1e-11)
+    assert_same(function_of(expression, len(args)), *args, rtol=1e-11, strict=IS_RECENT)
 
 
 def test_results_are_laid_out_as_numpys():
@@ -129,7 +132,7 @@ def test_results_are_laid_out_as_numpys():
         "np.sort(a, 1), np.argsort(a, 1), np.linalg.inv(a), np.fft.fft(a), np.median(a, 1)", 1
     )
     stack = np.asfortranarray(STACK)
-    assert [x.strides for x in jitmlir.compile(plain, strict=True)(stack)] == [
+    assert [x.strides for x in jitmlir.compile(plain, strict=IS_RECENT)(stack)] == [
         x.strides for x in plain(stack)
     ]
 
@@ -181,6 +184,7 @@ def test_a_numpy_without_the_hooks_falls_back(monkeypatch):
 
 
 def test_special_functions_fuse():
+    pytest.importorskip("scipy", minversion="1.15")
     special = pytest.importorskip("scipy.special")
     compiled = jitmlir.compile(lambda x: special.erf(2 * x) + special.xlogy(x, 2), strict=True)
     assert_faithful(compiled, RNG.random(50_001))

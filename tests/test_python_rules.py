@@ -286,3 +286,11 @@ def test_an_error_in_a_long_loop_stops_the_later_iterations():
             a[i] = math.sqrt(a[i])
 
     assert assert_same(function, np.abs(100_000 - ramp(200_000)) - 1, threads=2) == "raised ValueError"
+
+
+def test_a_generator_that_is_unpacked_at_once():
+    def corners(points):
+        a, b, c = (points[k] * 2 for k in range(3))
+        return b - a, c - a
+
+    assert_same(corners, np.arange(12.0).reshape(3, 4))

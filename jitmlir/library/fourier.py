@@ -10,6 +10,9 @@ from jitmlir.library import call_loop, composes, require
 from jitmlir.library.intrinsics import constant
 from jitmlir.library.selecting import counted_from_the_start
 
+#: Earlier versions lay some results out differently, and take the axes of `rfftn` in another order.
+_IS_RECENT = np.lib.NumpyVersion(np.__version__) >= "2.2.0"
+
 
 def _scale(n: int, norm: Any, is_inverse: bool, real: Any) -> Any:
     """Its type takes part in choosing the precision of the loop."""
@@ -23,6 +26,7 @@ def _transform(kind: str, a: Any, n: Any, axis: Any, norm: Any, out: Any) -> Any
     a = np.asarray(a)
     axis = counted_from_the_start(constant(axis), a.ndim)
     require(out is None and a.dtype != np.float16 and a.shape[axis] > 0)
+    require(_IS_RECENT or a.flags.c_contiguous)
     if n is None:
         n = 2 * (a.shape[axis] - 1) if kind == "irfft" else a.shape[axis]
     require(isinstance(n, (int, np.integer)) and n > 0)
@@ -63,7 +67,7 @@ def _transform_each(kind: str, a: Any, s: Any, axes: Any, norm: Any, out: Any) -
     a, s, axes = np.asarray(a), constant(s), constant(axes)
     require(s is None or (axes is not None and len(s) == len(axes) and None not in s))
     axes = tuple(range(a.ndim) if axes is None else axes)
-    require(len(axes) > 0)
+    require(len(axes) > 0 and (_IS_RECENT or kind != "rfft" or len(axes) < 3))
     lengths = [a.shape[axis] if s is None or s[at] == -1 else s[at] for at, axis in enumerate(axes)]
     if kind == "irfft" and s is None:
         lengths[-1] = 2 * (lengths[-1] - 1)

@@ -107,3 +107,22 @@ def take_along_axis(arr: Any, indices: Any, axis: Any) -> Any:
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
     require(isinstance(arr, np.ndarray))
     arr[_along(arr.shape, indices, axis)] = values
+
+
+@composes(np.unravel_index)
+def unravel_index(indices: Any, shape: Any, order: Any = "C") -> Any:
+    flat = np.asarray(indices)
+    require(
+        order == "C"
+        and flat.dtype.kind == "i"
+        and flat.size > 0
+        and isinstance(shape, tuple)
+        and len(shape) > 0
+    )
+    require(flat.ndim < 2 and min(shape) > 0)
+    rest, found = flat.astype(np.intp), []
+    for extent in shape[::-1]:
+        found.append(rest % extent)
+        rest = rest // extent
+    require(np.all(rest == 0))
+    return tuple(found[::-1])

@@ -56,7 +56,8 @@ def _binary(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
 
 
 def _unspeculated(op: Op, name: str, mode: Mode, x: Val, *others: Val) -> Val:
-    if mode.watches_flags and (mode.is_conditional or x.lanes > 1):
+    # A division of Python floats follows a check for zero, which it must not be moved ahead of.
+    if mode.watches_flags and (mode.is_conditional or x.lanes > 1 or "python" in op.attrs):
         return _constrained(name, x.type, x, *others)
     return _binary(op, name, mode, x, *others) if others else x.intrinsic(name)
 

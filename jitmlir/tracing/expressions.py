@@ -39,6 +39,15 @@ def evaluate(t: Trace, node: ast.expr) -> Any:
     return value
 
 
+def exhausted(t: Trace, node: ast.expr) -> Any:
+    """The value of an expression whose items are all taken at once, so that a generator may be a list."""
+    if not isinstance(node, ast.GeneratorExp):
+        return evaluate(t, node)
+    items = _comprehension(t, node)
+    t.frame.evaluated.append((node, items))
+    return items
+
+
 def variable(t: Trace, name: str) -> Any:
     scope = t.frame.scope_of(name)
     if scope is None:

@@ -97,7 +97,10 @@ def _unpack(t: Trace, targets: list[ast.expr], value: Any) -> None:
 
 def _assign(t: Trace, node: ast.Assign | ast.AnnAssign) -> None:
     if node.value is not None:
-        value = expressions.evaluate(t, node.value)
+        is_unpacked = (
+            isinstance(node, ast.Assign) and len(node.targets) == 1 and isinstance(node.targets[0], ast.Tuple)
+        )
+        value = (expressions.exhausted if is_unpacked else expressions.evaluate)(t, node.value)
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             bind(t, target, value)
 

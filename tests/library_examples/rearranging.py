@@ -8,6 +8,7 @@ EXAMPLES = {
     np.nonzero: ["np.nonzero(m)"],
     "ndarray.nonzero": ["(v > 1).nonzero()"],
     np.flatnonzero: ["np.flatnonzero(m)"],
+    np.unravel_index: ["np.unravel_index(np.argmax(m), m.shape)", "np.unravel_index(abs(i), (3, 2, 9))"],
     np.argwhere: ["np.argwhere(m > 0)"],
     np.count_nonzero: ["np.count_nonzero(m), np.count_nonzero(m, 0, keepdims=True)"],
     np.take: ["np.take(v, i), np.take(m, i, 1, mode='wrap')"],
