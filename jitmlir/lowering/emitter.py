@@ -105,6 +105,7 @@ class Emitter:
             if result is not None:
                 self.values[op.result] = result
         self.mode = mode
+        self.fn.known.clear()
 
     def flush_flags(self) -> None:
         flags = self.flags.get()

@@ -7,9 +7,11 @@ number, the number becomes a constant of the same type, in every lane.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
+
+T = TypeVar("T")
 
 Operand: TypeAlias = "Val | float"
 
@@ -242,10 +244,18 @@ class Function:
         self._lines: list[str] = []
         self._count = 0
         self.terminated = False
+        self.known: dict[Any, Any] = {}  # whoever branches round its contents must clear it
 
     def __str__(self) -> str:
         ending = [] if self.terminated else ["  unreachable"]
         return "\n".join([self._header + " {", *self._allocas, *self._lines, *ending, "}"])
+
+    def once(self, key: Any, build: Callable[[], T]) -> T:
+        """What `build` emits, unless it has just been emitted: the short pass list merges nothing."""
+        if key not in self.known:
+            self.known[key] = build()
+        found: T = self.known[key]
+        return found
 
     def emit(self, instruction: str) -> None:
         self._lines.append("  " + instruction)

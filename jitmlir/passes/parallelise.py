@@ -8,12 +8,13 @@ from jitmlir.ir import affine, frame, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects, underlying
 from jitmlir.passes.buffers import bounded_bytes
 from jitmlir.passes.context import Context
 from jitmlir.passes.tile import cycles_worth_threads
 
-_CHUNKS, _FEWEST_ITERATIONS = 64, 8
+_CHUNKS, _FEWEST_ITERATIONS, _SHARED_BYTES = 64, 8, 1024
 
 #: What a loop counts as when only the data knows its length.
 _UNKNOWN_ITERATIONS, _LOOSE_BOUND = 12, 1 << 30
@@ -72,6 +73,13 @@ def _fewest_worth_threads(loop: Op, in_loop: bool, context: Context) -> int | No
         max(cycles_worth_threads(in_loop) * 2 // each, _FEWEST_ITERATIONS),
         affine.greatest(loop.attrs["count"]),
     )
+    # Iterations that each write a column would fight over its cache lines, unless there are many of them.
+    for (base, index), shape in effects(loop).writes:
+        step = Access(base, affine.substitute_all(index, {loop.body.args[0]: maps.D[len(shape)]})).stride(
+            len(shape)
+        )
+        if isinstance(step, int) and step and len(base.shape) > 1:
+            fewest = max(fewest, _SHARED_BYTES // abs(step * base.dtype.itemsize))
     return fewest if most is None or fewest <= most else None
 
 

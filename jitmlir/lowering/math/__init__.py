@@ -6,6 +6,7 @@ nowhere else. docs/math.md has the methods and the measured errors.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 from jitmlir.ir.target import Target
@@ -59,4 +60,5 @@ def apply(name: str, target: Target, *args: Val) -> Val:
         return apply(name, target, *doubled).shuffle(range(lanes))
     # Otherwise LLVM would fold constant arguments, or mask the last step by a later select,
     # and the flags would be lost.
-    return opaque(FUNCTIONS[name](target, *map(opaque, args)))
+    hidden = [arg.fn.once(("hidden", str(arg)), functools.partial(opaque, arg)) for arg in args]
+    return opaque(FUNCTIONS[name](target, *hidden))

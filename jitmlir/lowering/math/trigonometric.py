@@ -58,15 +58,15 @@ def _is_odd(n: Whole) -> Val:
 
 
 def sin(target: Target, x: Val) -> Val:
-    unusual, n, r, _ = _reduce(x)
-    sine, cosine = _sin_and_cos(r)
+    unusual, n, r, _ = x.fn.once(("reduced", str(x)), lambda: _reduce(x))
+    sine, cosine = x.fn.once(("sine and cosine", str(x)), lambda: _sin_and_cos(r))
     half_turns = n.low_bits << (format_of(x).width - 2)
     return libm.patch("sin", unusual, flip_sign(_is_odd(n).select(cosine, sine), half_turns ^ x.bits()), x)
 
 
 def cos(target: Target, x: Val) -> Val:
-    unusual, n, r, _ = _reduce(x)
-    sine, cosine = _sin_and_cos(r)
+    unusual, n, r, _ = x.fn.once(("reduced", str(x)), lambda: _reduce(x))
+    sine, cosine = x.fn.once(("sine and cosine", str(x)), lambda: _sin_and_cos(r))
     half_turns = (n.low_bits + 1) << (format_of(x).width - 2)
     return libm.patch("cos", unusual, flip_sign(_is_odd(n).select(sine, cosine), half_turns), x)
 
