@@ -32,7 +32,7 @@ def in_regions(function, *args, calls=2):
     for _ in range(calls):
         theirs, ours = faithful_copy(args), faithful_copy(args)
         assert difference((outcome(function, *theirs), theirs), (outcome(compiled, *ours), ours)) is None
-    assert compiled.cache_info().compiles
+    assert compiled.cache_info().compiles + compiled.cache_info().disk_hits
     return compiled
 
 

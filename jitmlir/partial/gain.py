@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+
 from jitmlir.dialects.expansion import traits
 from jitmlir.ir import affine, maps
+from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Value
 from jitmlir.tracing.trace import Trace
 
@@ -19,14 +22,16 @@ def saving(t: Trace, function: Op) -> float:
         if op.regions:
             return _iterations(t, op) * sum(of(inner) for region in op.regions for inner in region.ops)
         if op.name in ("tensor.write", "tensor.reduce"):
-            return (_NUMPY_CALL if op.name == "tensor.write" else _NUMPY_REDUCTION) + _traffic(op.operands[0])
+            return (_NUMPY_CALL if op.name == "tensor.write" else _NUMPY_REDUCTION) + _traffic(
+                t, op.operands[0]
+            )
         if op.name == "func.call_python":
             copied = op.operands[op.attrs["reads"] : op.attrs["passed"]] if op.attrs["copies"] else []
-            return -_CALL_BACK - sum(map(_traffic, copied))
+            return -_CALL_BACK - sum(_traffic(t, value) for value in copied)
         if op.name.startswith("np.") and op.result.shape:
-            return maps.volume(op.result.shape) * (traits(op).cost - 1) * _PER_UNIT_OF_COST
+            return _size(t, op.result) * (traits(op).cost - 1) * _PER_UNIT_OF_COST
         if op.name.startswith("func.exit"):  # the arrays that leave must be written whoever does it
-            return -sum(_traffic(value) for value in op.operands if value.producer("memref.alloc")) * (
+            return -sum(_traffic(t, value) for value in op.operands if value.producer("memref.alloc")) * (
                 op.name == "func.exit"
             )
         return _SCALAR_OP * op.name.startswith(
@@ -36,13 +41,22 @@ def saving(t: Trace, function: Op) -> float:
     return of(function) - _OUR_CALL
 
 
-def _traffic(value: Value) -> float:
-    return maps.volume(value.shape) * value.dtype.itemsize * _PER_BYTE
+def _at_most(t: Trace, extent: Extent, otherwise: int) -> int:
+    """On this call, as far as the arguments tell."""
+    hints = [t.hint(-bound) for bound in affine.lower_bounds(-extent, keep=t.hints.__contains__)]
+    most: int = min((hint.value for hint in hints if hint), default=otherwise)
+    return max(most, 0) if most < 1 << 31 else otherwise
+
+
+def _size(t: Trace, value: Value) -> int:
+    return math.prod(_at_most(t, extent, maps.estimate(extent)) for extent in value.shape)
+
+
+def _traffic(t: Trace, value: Value) -> float:
+    return _size(t, value) * value.dtype.itemsize * _PER_BYTE
 
 
 def _iterations(t: Trace, op: Op) -> float:
     if op.name != "scf.for":
         return {"scf.while": _UNKNOWN_ITERATIONS, "scf.if": 0.5}.get(op.name, 1)
-    hints = [t.hint(-bound) for bound in affine.lower_bounds(-op.attrs["count"], keep=t.hints.__contains__)]
-    most = min((hint.value for hint in hints if hint), default=_UNKNOWN_ITERATIONS)
-    return float(max(most, 0) if most < 1 << 31 else _UNKNOWN_ITERATIONS)
+    return _at_most(t, op.attrs["count"], _UNKNOWN_ITERATIONS)

@@ -82,7 +82,7 @@ class Site(Switch, Versions):
         self.home, self.members, self.parameters = home, members, parameters
         self._run, self._position = run, position
         self._has_prospects, self._declines = False, 0
-        self._earned: set[Any] = set()  # the shapes whose runs in Python have paid for compiling
+        self._is_earned = False  # whether its runs in Python have paid for compiling
 
     def is_useful(self) -> bool:
         return self.on and self._has_prospects
@@ -118,8 +118,8 @@ class Site(Switch, Versions):
             self.refuse(compilation, self._decline, counts=True)
             return self._decline
         self._has_prospects = True
-        if saving < self.workshop.patience and compilation.shapes not in self._earned:
-            self._wait(compilation, int(self.workshop.patience // saving), compilation.shapes)
+        if saving < self.workshop.patience and not self._is_earned:
+            self._wait(compilation, int(self.workshop.patience // saving))
             return self._decline
         first, last = self.members[0].statement, self.members[count - 1].statement
         code = self.home.code
@@ -132,16 +132,17 @@ class Site(Switch, Versions):
             )
         return self.accept(compilation, traced)
 
-    def _wait(self, compilation: Compilation, runs: int, shapes: Any) -> None:
+    def _wait(self, compilation: Compilation, runs: int) -> None:
         """Leave it to Python until that has cost about as much as compiling is worth."""
 
         def count_down(*inputs: Any) -> None:
             nonlocal runs
             runs -= 1
             if runs == 0:
-                self._earned.add(shapes)
+                self._is_earned = True
                 self.withdraw(program)
 
+        self.history.record(compilation.shapes, compilation.t.pinned, compilation.t.guards.steps)
         program: Program = self.refuse(compilation, count_down, counts=True)
 
     def _region(self, count: int, args: tuple[Any, ...]) -> tuple[ast.FunctionDef, Compilation]:
