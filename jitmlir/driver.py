@@ -46,16 +46,23 @@ class Compilation:
         self.shapes = tuple(value.shape for value in (*args, *kwargs.values()) if type(value) is np.ndarray)
         self.kernels: list[Kernel] = []
         self.was_on_disk = False
-        self.t = self._new_trace(
-            careful=False, generic=False
-        )  # even if tracing fails, its guards say when it would again
+        self._traces: list[Trace] = []
+        # Even if tracing fails, its guards say when it would again.
+        self.t = self._new_trace(careful=False, generic=False)
 
     def _new_trace(self, careful: bool, generic: bool) -> Trace:
         guards, options = Guards(self._args, self._kwargs), self.options
         pins = self.history.pins(None if generic else self.shapes)
-        return Trace(
-            guards, careful, pins, options.eager, not options.strict, self.history if generic else None
-        )
+        history = self.history if generic else None
+        self._traces.append(Trace(guards, careful, pins, options.eager, not options.strict, history))
+        return self._traces[-1]
+
+    def release(self) -> None:
+        """Let go of the caller's objects now. A trace is full of cycles, so it may linger."""
+        for t in self._traces:
+            t.guards.forget_values()
+            vars(t).clear()
+        vars(self).clear()
 
     def statement(self) -> ast.stmt | None:
         """Where tracing stopped, in the outermost function."""

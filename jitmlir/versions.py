@@ -91,6 +91,7 @@ class Versions:
         self._programs: list[Program] = []
         self.compiles = self._refusals = 0
         self.history = History()
+        self._under_way: list[Compilation] = []
         self.enter: Callable[..., Any] = functools.partial(self._miss, self._programs)
 
     def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
@@ -107,12 +108,15 @@ class Versions:
 
     def _miss(self, tried: list[Program], /, *args: Any, **kwargs: Any) -> Any:
         with _lock:
-            start = time.perf_counter()
+            start, outer = time.perf_counter(), len(self._under_way)  # verifying may call this function
             try:
                 # Another thread may have just compiled the very version that this one needs.
                 call = self.specialise(args, kwargs) if tried is self._programs else self.enter
             except Exception as problem:
                 call = self.after_an_error(problem)
+            finally:
+                while len(self._under_way) > outer:
+                    self._under_way.pop().release()
             self.workshop.seconds += time.perf_counter() - start
         return call(*args, **kwargs)
 
@@ -126,7 +130,10 @@ class Versions:
         if reason := capi.broken_assumption():
             raise Unsupported(f"machine code cannot run here: {reason}")
         library.uses_disk = self.workshop.options.cache
-        return Compilation(function, self.workshop.options, args, kwargs, self.history, ignored)
+        self._under_way.append(
+            Compilation(function, self.workshop.options, args, kwargs, self.history, ignored)
+        )
+        return self._under_way[-1]
 
     def accept(self, compilation: Compilation, traced: Traced) -> Callable[..., Any]:
         workshop = self.workshop

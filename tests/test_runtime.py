@@ -141,6 +141,18 @@ class TestLeaks:
         gc.collect()
         assert reference() is None
 
+    @pytest.mark.parametrize("function", [new_results, views])
+    def test_arguments_of_the_traced_call_need_no_collection(self, function):
+        f, x = strict(function), np.ones(1024)
+        gc.disable()
+        try:
+            f(x, 5)
+            reference = weakref.ref(x)
+            del x
+            assert reference() is None
+        finally:
+            gc.enable()
+
     def test_object_whose_method_was_traced_is_not_kept_alive(self):
         class Layer:
             @strict

@@ -107,6 +107,10 @@ class Guards:
             self.steps.append(Guard("fetch", source, (parent, how, key)))
         return self._sources[path]
 
+    def forget_values(self) -> None:
+        for source in (*self.arguments, *self._sources.values()):
+            source.value = None
+
     def check(self, kind: str, source: Source) -> Any:
         """Require the source to stay like its value in "identity", "type", "length", "equality" and so on."""
         is_certain = source.fixed and (kind in ("identity", "type") or type(source.value) in (tuple, str))
