@@ -1,7 +1,8 @@
 """The NumPy kernels of NPBench (github.com/spcl/npbench) as workloads, read from a copy of it."""
 
+import argparse
 import functools
-import importlib
+import importlib.util
 import json
 import sys
 from collections.abc import Callable
@@ -12,6 +13,35 @@ import numpy as np
 from bench.workload import Workload
 
 PRESETS = ("S", "M", "L", "paper")
+
+#: The versions that NPBench's authors rewrote for each peer, by the endings of their modules' names.
+PORTS = {
+    "ported-numba": ("numba_n",),
+    "ported-numba-parallel": ("numba_npr", "numba_np"),
+    "ported-jax": ("jax",),
+}
+
+
+def folder(path: str) -> str:
+    if not Path(path, "bench_info").is_dir():
+        raise argparse.ArgumentTypeError(f"{path} is not a copy of NPBench: it has no bench_info folder")
+    return path
+
+
+def porter(backend: str) -> Callable[[Callable], Callable]:
+    """Gives what finds the port of a kernel."""
+    peer = importlib.import_module(backend.split("-")[1])
+    if backend == "ported-jax":
+        peer.config.update("jax_enable_x64", True)
+
+    def port_of(kernel: Callable) -> Callable:
+        names = [kernel.__module__.removesuffix("numpy") + ending for ending in PORTS[backend]]
+        if not (found := [name for name in names if importlib.util.find_spec(name)]):
+            raise LookupError("NPBench has no such port")
+        port = getattr(importlib.import_module(found[0]), kernel.__name__)
+        return (lambda *args: peer.block_until_ready(port(*args))) if backend == "ported-jax" else port
+
+    return port_of
 
 
 def npbench_workloads(folder: str, preset: str) -> list[Workload]:
