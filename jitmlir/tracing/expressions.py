@@ -7,8 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jitmlir.ir.core import Value
-from jitmlir.tracing import calls, forms, iteration, joins, numbers, objects, operators, outside, statements
-from jitmlir.tracing.frames import Frame, assigned
+from jitmlir.tracing import (
+    calls,
+    comprehensions,
+    forms,
+    iteration,
+    joins,
+    numbers,
+    objects,
+    operators,
+    outside,
+    statements,
+)
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     IMPOSSIBLE,
@@ -21,9 +31,6 @@ from jitmlir.tracing.values import (
     attempt,
     is_concrete,
 )
-
-#: Functions that use up a generator at once, so that it may be evaluated as a list.
-_CONSUMERS = (sum, min, max, tuple, list, any, all)
 
 
 def evaluate(t: Trace, node: ast.expr) -> Any:
@@ -43,7 +50,7 @@ def exhausted(t: Trace, node: ast.expr) -> Any:
     """The value of an expression whose items are all taken at once, so that a generator may be a list."""
     if not isinstance(node, ast.GeneratorExp):
         return evaluate(t, node)
-    items = _comprehension(t, node)
+    items = comprehensions.as_list(t, node)
     t.frame.evaluated.append((node, items))
     return items
 
@@ -146,11 +153,10 @@ def _subscript(t: Trace, node: ast.Subscript) -> Any:
 def _spread(t: Trace, nodes: Sequence[ast.expr]) -> list[Any]:
     values = []
     for node in nodes:
-        values += (
-            iteration.unrolled(t, evaluate(t, node.value))
-            if isinstance(node, ast.Starred)
-            else [evaluate(t, node)]
-        )
+        if isinstance(node, ast.Starred):
+            values += iteration.unrolled(t, evaluate(t, node.value))
+        else:
+            values.append(evaluate(t, node))
     return values
 
 
@@ -170,60 +176,37 @@ def _dict(t: Trace, node: ast.Dict) -> Any:
     return t.created(result)
 
 
-def _call(t: Trace, node: ast.Call) -> Any:
-    function = evaluate(t, node.func)
-    if node.args and isinstance(node.args[0], ast.GeneratorExp) and any(function is f for f in _CONSUMERS):
-        args = [
-            _comprehension(t, node.args[0], stops_early=function in (any, all)),
-            *_spread(t, node.args[1:]),
-        ]
-        t.frame.evaluated.append((node.args[0], args[0]))
-    else:
-        args = _spread(t, node.args)
+def _keywords(t: Trace, keywords: list[ast.keyword]) -> dict[str, Any]:
     kwargs: dict[str, Any] = {}
-    for keyword in node.keywords:
+    for keyword in keywords:
         given = {keyword.arg: evaluate(t, keyword.value)} if keyword.arg else _mapping(t, keyword.value)
         if given.keys() & kwargs.keys():
             raise WillRaise("a keyword argument given twice")
         kwargs.update(given)
+    return kwargs
+
+
+def _call(t: Trace, node: ast.Call) -> Any:
+    function, first = evaluate(t, node.func), node.args[0] if node.args else None
+    if isinstance(first, ast.GeneratorExp) and any(function is one for one in comprehensions.CONSUMERS):
+        outermost = comprehensions.outermost_iterable(t, first)
+        args, kwargs = _spread(t, node.args[1:]), _keywords(t, node.keywords)
+        args.insert(0, comprehensions.consumed(t, function, first, outermost, [*args, *kwargs.values()]))
+        t.frame.evaluated.append((first, args[0]))
+    else:
+        args, kwargs = _spread(t, node.args), _keywords(t, node.keywords)
     statements.locate(t, node)
     t.frame.calling = node
     return calls.call(t, function, args, kwargs)
 
 
-def _comprehension(
-    t: Trace, node: ast.ListComp | ast.GeneratorExp | ast.DictComp, stops_early: bool = False
-) -> Any:
-    outer, results = t.frame, []
-    first = evaluate(t, node.generators[0].iter)
+def _conditional(t: Trace, node: ast.IfExp) -> Any:
+    holds = condition(t, node.test)
+    return joins.branch(t, holds, lambda: evaluate(t, node.body), lambda: evaluate(t, node.orelse))
 
-    def generate(depth: int) -> None:
-        if depth == len(node.generators):
-            pair = isinstance(node, ast.DictComp) and (
-                objects.key_of(t, evaluate(t, node.key)),
-                evaluate(t, node.value),
-            )
-            results.append(pair or evaluate(t, node.elt))  # type: ignore[union-attr]
-            if stops_early and not is_concrete(results[-1]):
-                raise Unsupported("any() or all() of a generator of run-time values")
-            return
-        generator = node.generators[depth]
-        for item in iteration.unrolled(t, evaluate(t, generator.iter) if depth else first):
-            statements.bind(t, generator.target, item)
-            if all(
-                t.pin(numbers.boolean(condition(t, test)), "a comprehension's condition")
-                for test in generator.ifs
-            ):
-                generate(depth + 1)
 
-    t.frames.append(
-        Frame(outer.definition, outer.function, outer, assigned(g.target for g in node.generators))
-    )
-    try:
-        generate(0)
-    finally:
-        t.frames.pop()
-    return t.created(dict(results) if isinstance(node, ast.DictComp) else results)
+def _slice(t: Trace, node: ast.Slice) -> slice:
+    return slice(*(part and evaluate(t, part) for part in (node.lower, node.upper, node.step)))
 
 
 def _named(t: Trace, node: ast.NamedExpr) -> Any:
@@ -247,20 +230,16 @@ _EXPRESSIONS: dict[type, Callable[[Trace, Any], Any]] = {
     ast.UnaryOp: _unary,
     ast.BoolOp: _bool_op,
     ast.Compare: _compare,
-    ast.IfExp: lambda t, n: joins.branch(
-        t, condition(t, n.test), lambda: evaluate(t, n.body), lambda: evaluate(t, n.orelse)
-    ),
+    ast.IfExp: _conditional,
     ast.Call: _call,
     ast.Attribute: lambda t, node: attribute(t, evaluate(t, node.value), node),
     ast.Subscript: _subscript,
-    ast.Slice: lambda t, node: slice(
-        *(part and evaluate(t, part) for part in (node.lower, node.upper, node.step))
-    ),
+    ast.Slice: _slice,
     ast.Tuple: lambda t, node: tuple(_spread(t, node.elts)),
     ast.List: lambda t, node: t.created(_spread(t, node.elts)),
     ast.Dict: _dict,
-    ast.ListComp: _comprehension,
-    ast.DictComp: _comprehension,
+    ast.ListComp: lambda t, node: comprehensions.as_list(t, node),
+    ast.DictComp: lambda t, node: comprehensions.as_dict(t, node),
     ast.Lambda: lambda t, node: calls.closure(t, node),
     ast.NamedExpr: _named,
     ast.JoinedStr: _f_string,

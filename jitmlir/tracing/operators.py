@@ -25,6 +25,7 @@ from jitmlir.tracing.values import (
     Unsupported,
     WillRaise,
     attempt,
+    children,
     is_concrete,
     kind_of,
 )
@@ -54,6 +55,10 @@ OPERATORS: dict[Any, tuple[Callable[..., Any], np.ufunc]] = {
     ast.Invert: (operator.invert, np.invert),
     abs: (abs, np.absolute),
 }
+
+
+#: The tracer keeps what these are equal to, and not which objects they are.
+_HELD_BY_VALUE = (str, bytes, tuple, range, slice, Method, np.dtype)
 
 
 def unary(t: Trace, op: Any, operand: Any) -> Any:
@@ -140,7 +145,7 @@ def _equal(t: Trace, left: Any, right: Any) -> Any:
         raise Unsupported(f"comparing {outside.describe(left)} with {outside.describe(right)}")
     if isinstance(left, list) != isinstance(right, list) or len(left) != len(right):
         return False
-    if any(isinstance(item, Scalar) and np.dtype(item.kind).kind in "fc" for item in (*left, *right)):
+    if any(map(_may_be_nan, (*left, *right))):
         raise Unsupported("comparing sequences of floats, where a NaN may equal itself")
     if not left:
         return True
@@ -151,7 +156,7 @@ def _equal(t: Trace, left: Any, right: Any) -> Any:
 def _is(t: Trace, left: Any, right: Any) -> bool:
     if any(x is None or x is ... or kind_of(x) is bool or isinstance(x, type) for x in (left, right)):
         return left is right
-    if any(kind_of(x) or isinstance(x, str | tuple | Method | np.dtype) for x in (left, right)):
+    if any(kind_of(x) or isinstance(x, _HELD_BY_VALUE) for x in (left, right)):
         if any(isinstance(x, Array | Outside) for x in (left, right)):
             return False
         raise Unsupported("`is` between values whose identity Python does not define")
@@ -169,12 +174,22 @@ def _is(t: Trace, left: Any, right: Any) -> bool:
     return False
 
 
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float | complex | np.inexact) and bool(value != value)
+
+
+def _may_be_nan(value: Any) -> bool:
+    return _is_nan(value) or (isinstance(value, Scalar) and np.dtype(value.kind).kind in "fc")
+
+
 def _contains(t: Trace, container: Any, item: Any) -> Any:
     if outside.is_dict(container):
         return outside.item(t, container, t.pin(item, "a dict key")) is not MISSING
     container = outside.opened(t, container)
     if isinstance(container, dict):
         container = tuple(container)
+    if _may_be_nan(item) and any(map(_is_nan, children(container))):
+        raise Unsupported("looking for a float among NaNs, which are found by identity")
     if is_concrete((container, item)):
         return attempt(operator.contains, container, item)
     if isinstance(container, range) and container.step == 1 and numbers.is_integer(item):

@@ -207,7 +207,7 @@ def rebuilt(container: Any, convert: Callable[[Any], Any]) -> Any:
     return slice(*map(convert, children(container))) if kind is slice else container
 
 
-def attempt(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def attempt(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Run something free of effects now, as Python would at this point."""
     try:
         return function(*args, **kwargs)

@@ -243,7 +243,7 @@ def reversed_(t: Trace, sequence: Any, /) -> Any:
 
 rule(tuple)(lambda t, iterable=(), /: tuple(iteration.unrolled(t, iterable)))
 rule(list)(lambda t, iterable=(), /: t.created(iteration.unrolled(t, iterable)))
-rule(dict)(lambda t, **items: t.created(items))
+rule(dict)(lambda t, /, **items: t.created(items))
 
 
 @rule(slice)

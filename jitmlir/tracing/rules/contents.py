@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from jitmlir.ir.core import Op, Value
@@ -18,23 +19,23 @@ def may_share_memory(left: Value, right: Value) -> bool:
     return older is newer or not newer.producer("memref.alloc")
 
 
+def _may_reach(t: Trace, written: Value, base: Value) -> bool:
+    pair, arguments = (underlying(written), underlying(base)), t.inputs.values()
+    is_fresh_and_given = any(x.producer("memref.alloc") and y in arguments for x, y in (pair, pair[::-1]))
+    return not is_fresh_and_given and may_share_memory(written, base)
+
+
+def may_write(t: Trace, ops: Sequence[Op], bases: Sequence[Value]) -> bool:
+    """Whether any of these ops may write to any of these buffers."""
+    places = (place for op in ops if not op.name.startswith(("np.", "arith.")) for place in _writes(op))
+    return bool(bases) and any(_may_reach(t, place.access.base, base) for place in places for base in bases)
+
+
 def last_write(t: Trace, base: Value, before: int | None = None) -> int:
     """The position in the current block of the last op that may have written to a buffer, or -1."""
-    ops, arguments = t.b.ops, set(t.inputs.values())
-
-    def may_reach(written: Value) -> bool:
-        pair = underlying(written), underlying(base)
-        is_fresh_and_given = any(x.producer("memref.alloc") and y in arguments for x, y in (pair, pair[::-1]))
-        return not is_fresh_and_given and may_share_memory(written, base)
-
-    end = len(ops) if before is None else before
-    for position in reversed(range(max(end - _FARTHEST_LOOK, 0), end)):
-        op = ops[position]
-        if not op.name.startswith(("np.", "arith.")) and any(
-            may_reach(place.access.base) for place in _writes(op)
-        ):
-            return position
-    return max(end - _FARTHEST_LOOK, 0) - 1
+    end = len(t.b.ops) if before is None else before
+    start = max(end - _FARTHEST_LOOK, 0)
+    return next((at for at in reversed(range(start, end)) if may_write(t, [t.b.ops[at]], [base])), start - 1)
 
 
 def _writes(op: Op) -> list[Any]:
@@ -70,12 +71,8 @@ def fingerprint(t: Trace, array: Array) -> Any:
                 known[value] = of_memory(op.operands[0], op.attrs["index"], value.shape, positions[op], depth)
             elif op.name.startswith(("np.", "tensor.", "arith.constant", "affine.apply")):
                 attrs = repr(value.constant) if op.name == "arith.constant" else tuple(op.attrs.items())
-                known[value] = (
-                    op.name,
-                    attrs,
-                    value.type,
-                    *(of_value(one, depth + 1) for one in op.operands),
-                )
+                operands = (of_value(one, depth + 1) for one in op.operands)
+                known[value] = (op.name, attrs, value.type, *operands)
             else:
                 known[value] = value
         return known[value]

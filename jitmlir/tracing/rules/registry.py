@@ -10,7 +10,7 @@ import numpy as np
 
 from jitmlir.tracing import outside
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Unsupported, attempt, is_concrete, rebuilt
+from jitmlir.tracing.values import Array, Unsupported, attempt, children, is_concrete, python_type, rebuilt
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -72,7 +72,16 @@ def constant(t: Trace, value: Any, purpose: str) -> Any:
     return value
 
 
+def _has_tuple_subclass(t: Trace, value: Any) -> bool:
+    if outside.is_sequence(value) and python_type(value) not in (tuple, list):
+        return True
+    return any(_has_tuple_subclass(t, child) for child in children(outside.opened(t, value)))
+
+
 def fold(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    args, kwargs = constant(t, (tuple(args), kwargs), f"an argument of {function.__name__}")
+    given = tuple(args), kwargs
+    args, kwargs = constant(t, given, f"an argument of {function.__name__}")
     result = attempt(function, *args, **kwargs)
+    if isinstance(result, str | list) and _has_tuple_subclass(t, given):  # whose constant is a plain tuple
+        raise Unsupported(f"a named tuple as an argument of {function.__name__}")
     return t.created(result) if isinstance(result, list | dict) else result

@@ -1,0 +1,114 @@
+"""Corners of Python's own semantics: lazy generators, identity, and keywords of any name."""
+
+from collections import namedtuple
+
+import numpy as np
+import pytest
+from oracle import assert_faithful, assert_same
+
+import jitmlir
+
+Point = namedtuple("Point", "x y")
+Step = namedtuple("Step", "function size")
+
+
+def bump(a, result):
+    a += 1
+    return result
+
+
+def stops_at_the_first_true(a):
+    return any(bump(a, flag) for flag in (False, True, False))
+
+
+def stops_at_the_first_false(a):
+    return all(bump(a, n * m) for n in (1, 2) for m in (1, 0, 1))
+
+
+def sums_fresh_arrays(a):
+    return sum(bump(a, a * 2) for _ in range(3))
+
+
+def sums_rows(a):
+    return sum(a[n : n + 2] for n in range(2))
+
+
+def reads_the_start_first(a):
+    return sum((bump(a, n) for n in range(3)), a[0])
+
+
+def keeps_what_it_changes(a):
+    return list(bump(a, a) for _ in range(3))
+
+
+def names_a_key_t(a):
+    return a * dict(t=2.0)["t"]
+
+
+def names_a_field_function(a):
+    return a * Step(function=None, size=2.0).size
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        stops_at_the_first_true,
+        stops_at_the_first_false,
+        sums_fresh_arrays,
+        sums_rows,
+        reads_the_start_first,
+        keeps_what_it_changes,
+        names_a_key_t,
+        names_a_field_function,
+    ],
+)
+def test_compiles(function):
+    assert_same(function, np.arange(3.0))
+
+
+def sums_what_it_changes(a):
+    return sum(bump(a, a) for _ in range(3))
+
+
+def compares_what_it_changes(a):
+    return min(bump(a, view) for view in (a[1:2], a[:1], a[2:])) + max(bump(a, a[n : n + 1]) for n in (1, 0))
+
+
+@pytest.mark.parametrize("function", [sums_what_it_changes, compares_what_it_changes])
+def test_a_generator_that_changes_its_earlier_items_is_left_to_python(function):
+    with pytest.raises(jitmlir.FallbackError, match="generator"):
+        jitmlir.compile(function, strict=True)(np.arange(3.0))
+    assert_same(function, np.arange(3.0), strict=False)
+
+
+def is_missing(a, x):
+    return a + (x in (None, np.nan))
+
+
+def are_one(a, x, y):
+    return a + (x is y)
+
+
+def spelled(a, point):
+    return a + len(str(point)) + len("{}".format([point]))  # noqa: UP032
+
+
+def sorts(a, points):
+    return a, sorted(points)
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (is_missing, (np.nan,)),
+        (are_one, (range(3),) * 2),
+        (are_one, (b"ab",) * 2),
+        (are_one, (slice(1, 2),) * 2),
+        (spelled, (Point(1, 2),)),
+        (sorts, ([Point(3, 4), Point(1, 2)],)),
+    ],
+)
+def test_what_depends_on_the_very_object_is_left_to_python(function, args):
+    with pytest.raises(jitmlir.FallbackError):
+        jitmlir.compile(function, strict=True)(np.arange(3.0), *args)
+    assert_faithful(jitmlir.compile(function), np.arange(3.0), *args)
