@@ -15,3 +15,4 @@ class Target(NamedTuple):
     has_word_masks: bool  # they exist for elements of four bytes or more
     l1_bytes: int
     l2_bytes: int
+    l3_bytes: int

@@ -29,6 +29,7 @@ from jitmlir.passes.promote import promote_temporaries
 from jitmlir.passes.simplify import simplify
 from jitmlir.passes.split_complex import split_complex
 from jitmlir.passes.tile import tile
+from jitmlir.passes.time_steps import tile_time_steps
 from jitmlir.passes.to_linalg import to_linalg
 from jitmlir.passes.unroll import unroll_axes, unroll_reductions
 from jitmlir.passes.vectorise import vectorise
@@ -67,6 +68,7 @@ PIPELINE = {
         Pass(order_loops, LINALG),  # also lays out the temporaries that survived
         Pass(pack_operands, LINALG),
         Pass(parallelise, LINALG),  # before tiling, so that threads go to the outermost loop
+        Pass(tile_time_steps, LINALG),
         Pass(tile, LINALG),
     ),
     "loops": (

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from jitmlir.dialects.linalg import Generic, Output, rewrite_generics
+from jitmlir.dialects.linalg import Generic, Output
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import underlying
+from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.target import Target
 from jitmlir.passes import accumulate
 from jitmlir.passes.accumulate import State
@@ -25,11 +26,12 @@ from jitmlir.passes.order import distance
 #: A body larger than this gets no separate copy for the last, partial vector.
 _LARGE_BODY = 60
 
-_L2S_IN_A_HUGE_ARRAY = 64
-
 
 def vectorise(function: Op, context: Context) -> None:
-    rewrite_generics(function, lambda b, generic: _Nest(b, generic, context).emit())
+    in_cache = {op for loop in function.walk() if "in_cache" in loop.attrs for op in loop.walk()}
+    replace_ops(
+        function, "linalg.generic", lambda b, op: _Nest(b, Generic.of(op), context, op not in in_cache).emit()
+    )
 
 
 def _lane_count(generic: Generic, target: Target) -> int:
@@ -57,8 +59,8 @@ def _is_product(output: Output) -> bool:
 
 
 class _Nest:
-    def __init__(self, b: Builder, generic: Generic, context: Context) -> None:
-        self.b, self.generic, self.context = b, generic, context
+    def __init__(self, b: Builder, generic: Generic, context: Context, may_stream: bool = False) -> None:
+        self.b, self.generic, self.context, self.may_stream = b, generic, context, may_stream
         self.rank, self.width = len(generic.extents), _lane_count(generic, context.target)
         self.dims = {value: maps.dims_in(access.index) for access, value in generic.inputs.items()}
         for op in generic.body:
@@ -169,8 +171,8 @@ class _Nest:
         """Whether to write past the cache. A new array's pages have just been cleared, so they are in it."""
         buffers = [underlying(access.base) for access in stores]
         read = {underlying(access.base) for access in self.generic.inputs}
-        huge = _L2S_IN_A_HUGE_ARRAY * self.context.target.l2_bytes
-        return all(
+        huge = self.context.target.l3_bytes
+        return self.may_stream and all(
             x.op is None and x not in read and maps.volume(x.shape) * x.dtype.itemsize >= huge
             for x in buffers
         )

@@ -10,13 +10,13 @@ import llvmlite.binding as llvm
 from jitmlir.ir.target import Target
 from jitmlir.options import X86_LEVELS
 
-#: The CPUs that `lower` can be asked for, with the bytes of L1 and L2 that are typical of each.
+#: The CPUs that `lower` can be asked for, with the bytes of L1, L2 and L3 that are typical of each.
 _OTHER_CPUS = {
-    "aarch64": (64 << 10, 1 << 20),
-    "x86-64": (32 << 10, 256 << 10),
-    "x86-64-v2": (32 << 10, 256 << 10),
-    "x86-64-v3": (32 << 10, 512 << 10),
-    "x86-64-v4": (32 << 10, 1 << 20),
+    "aarch64": (64 << 10, 1 << 20, 32 << 20),
+    "x86-64": (32 << 10, 256 << 10, 32 << 20),
+    "x86-64-v2": (32 << 10, 256 << 10, 32 << 20),
+    "x86-64-v3": (32 << 10, 512 << 10, 32 << 20),
+    "x86-64-v4": (32 << 10, 1 << 20, 32 << 20),
 }
 
 
@@ -40,7 +40,7 @@ def target_for(cpu: str | None) -> Target:
         present, features = set(X86_LEVELS[cpu]), ""
     else:
         raise ValueError(f"JITMLIR_CPU={cpu} is not one of {', '.join(X86_LEVELS)} that this CPU can run")
-    caches = _cache_bytes(0, 32 << 10), _cache_bytes(2, 512 << 10)
+    caches = _cache_bytes(0, 32 << 10), _cache_bytes(2, 512 << 10), _cache_bytes(3, 32 << 20)
     return _described(triple, cpu, features, present, *caches)
 
 
@@ -53,7 +53,7 @@ def named_target(name: object) -> Target:
     return _described("x86_64-unknown-linux-gnu", name, "", set(X86_LEVELS[name]), *_OTHER_CPUS[name])
 
 
-def _described(triple: str, cpu: str, features: str, present: set[str], l1: int, l2: int) -> Target:
+def _described(triple: str, cpu: str, features: str, present: set[str], l1: int, l2: int, l3: int) -> Target:
     return Target(
         triple,
         cpu,
@@ -64,6 +64,7 @@ def _described(triple: str, cpu: str, features: str, present: set[str], l1: int,
         has_word_masks="avx2" in present,
         l1_bytes=l1,
         l2_bytes=l2,
+        l3_bytes=l3,
     )
 
 

@@ -25,6 +25,7 @@ TARGET = Target(
     has_word_masks=True,
     l1_bytes=32 << 10,
     l2_bytes=512 << 10,
+    l3_bytes=32 << 20,
 )
 
 

@@ -14,28 +14,21 @@ func.func @lower_compactions(%arg0: memref<100xf64, strided<[1]>>) {
   %7 = tensor.read %m0 {index = [d0]} : tensor<100xi1>
   %m2 = memref.alloc : memref<100xi1, strided<[1]>>
   tensor.write %7, %m2 {index = [d0]}
-  %8 = tensor.read %arg0 {index = [d0]} : tensor<100xf64>
-  %m3 = memref.alloc : memref<100xf64, strided<[1]>>
-  tensor.write %8, %m3 {index = [d0]}
-  %m4 = memref.alloc : memref<(%s0)xf64, strided<[1]>>
-  %9 = arith.constant {value = 0} : i64
-  %10 = scf.for ^l1 %9 {count = 100} : i64 {
-  ^bb0(%s1: i64 (>= 0, <= 99), %11: i64):
-    %s2 = affine.symbol %11 : i64 (>= 0)
-    %12 = affine.apply {expr = %s2} : i64
-    %13 = affine.apply {expr = %s0} : i64
-    %14 = arith.cmpi %12, %13 {predicate = "slt"} : i1
-    scf.if ^l0 %14 {
-      %15 = memref.load %m3 {index = [%s1]} : f64
-      memref.store %15, %m4 {index = [%s2]}
-      scf.yield {to = ^l0}
-    } {
-      scf.yield {to = ^l0}
-    }
-    %16 = memref.load %m2 {index = [%s1]} : i1
-    %17 = np.astype %16 : i64
-    %18 = np.add %11, %17 : i64
-    scf.yield %18 {to = ^l1}
+  %m3 = memref.alloc : memref<(%s0)xf64, strided<[1]>>
+  %m4 = memref.alloc : memref<(%s0 + 1)xi64, strided<[1]>>
+  %8 = arith.constant {value = 0} : i64
+  %9 = scf.for ^l0 %8 {count = 100} : i64 {
+  ^bb0(%s1: i64 (>= 0, <= 99), %10: i64):
+    %s2 = affine.symbol %10 : i64 (>= 0)
+    %11 = affine.apply {expr = %s1} : i64
+    memref.store %11, %m4 {index = [%s2]}
+    %12 = memref.load %m2 {index = [%s1]} : i1
+    %13 = np.astype %12 : i64
+    %14 = np.add %10, %13 : i64
+    scf.yield %14 {to = ^l0}
   }
-  func.exit %m4 {exit = 3, kind = "return"}
+  %15 = tensor.read %m4 {index = [d0]} : tensor<(%s0)xi64>
+  %16 = memref.gather %15, %arg0 : tensor<(%s0)xf64>
+  tensor.write %16, %m3 {index = [d0]}
+  func.exit %m3 {exit = 3, kind = "return"}
 }

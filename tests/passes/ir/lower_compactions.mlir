@@ -1,5 +1,5 @@
 // passes: lower_compactions
-// A compaction whose result is needed becomes a loop.
+// A compaction whose result is needed becomes a gather from the original array.
 func.func @lower_compactions(%arg0: memref<100xf64, strided<[1]>>) {
   %0 = tensor.read %arg0 {index = [d0]} : tensor<100xf64>
   %1 = arith.constant {value = 0.0} : f64
