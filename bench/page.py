@@ -126,7 +126,7 @@ def _machine(names: tuple[str, ...]) -> str:
 def _summary(suite: Suite, rows: dict[str, report.Row]) -> list[str]:
     gains = [report.speed_up(row, "jitmlir") for row in rows.values()]
     leads = [report.lead(row) for row in rows.values()] if len(suite.plan.backends) > 2 else []
-    right = sum(not row["jitmlir"].failure for row in rows.values())
+    right = sum(not (row["jitmlir"].failure or row["jitmlir"].is_chaotic) for row in rows.values())
     cells = [report.ratio(of(xs)) if xs else "" for xs in (gains, leads) for of in (geometric_mean, min)]
     return [suite.title, f"{right}/{len(suite.names)}", *cells]
 
@@ -138,7 +138,7 @@ def main() -> None:
     options = parser.parse_args()
     notebook, suites = Notebook(options.resume), _suites(options.npbench)
     results = [(suite, notebook.rows(suite)) for suite in suites]
-    heading = ["suite", "right", "over NumPy", "at worst", "over best rival", "at worst"]
+    heading = ["suite", "checked right", "over NumPy", "at worst", "over best rival", "at worst"]
     parts = [
         "# Benchmarks",
         report.as_markdown([heading, *(_summary(suite, rows) for suite, rows in results)]),

@@ -7,11 +7,11 @@ from bench.worker import Result
 Row = dict[str, Result]  # one workload's results by back end, NumPy's first
 Table = list[list[str]]
 
-KEY = (
-    "Figures are speed-ups over NumPy, so under 1 is a loss. - means that the back end could not run the "
-    "source, or gave a wrong result; in a mean it scores 1, and the brackets say how many it ran. * means "
-    "that part of the function stayed in Python. The best rival is the fastest of NumPy and the peers."
-)
+KEY = """\
+Figures are speed-ups over NumPy, so under 1 is a loss. The best rival is the fastest of NumPy and the
+peers. `-`: the back end could not run the source, or gave a wrong result; in a mean it scores 1, and the
+brackets say how many it ran. `*`: part of the function stayed in Python. `?`: the system is chaotic, so
+the result cannot be checked; NumPy's own fails the check when its inputs move by one ULP."""
 
 
 def render(rows: dict[str, Row], markdown: bool) -> str:
@@ -52,7 +52,8 @@ def _median(times: list[float | None]) -> str:
 def speed_ups(rows: dict[str, Row]) -> Table:
     def cell(row: Row, backend: str) -> str:
         result = row[backend]
-        return "-" if result.failure else ratio(speed_up(row, backend)) + "*" * result.fell_back
+        marks = "*" * result.fell_back + "?" * result.is_chaotic
+        return "-" if result.failure else ratio(speed_up(row, backend)) + marks
 
     compilers = _compilers(rows)
     has_peers = len(compilers) > 1

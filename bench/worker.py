@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from time import perf_counter
@@ -15,7 +16,7 @@ import numpy as np
 from bench import backends
 from bench.npbench import PORTS, npbench_workloads
 from bench.workload import Workload, builtin_workloads
-from jitmlir.report.agreement import check
+from jitmlir.report.agreement import WrongResult, arrays_in, check
 from jitmlir.report.timing import observe, samples
 
 
@@ -35,6 +36,7 @@ class Result:
     first_call: float | None = None
     first_call_again: float | None = None  # in a later process, with any disk cache warm
     fell_back: bool = False
+    is_chaotic: bool = False  # NumPy's own result is too sensitive to check this one against
     failure: str | None = None
 
 
@@ -62,8 +64,30 @@ def run(job: Job, cache: str, timeout: float) -> Result:
         return Result(**json.loads(reply.read_text()))
 
 
-def _time_workload(workload: Workload, job: Job) -> tuple[float, float]:
-    """Seconds for the best warm call, and for decorating and making the first call."""
+def _nudged(args: tuple) -> tuple:
+    nudged = copy.deepcopy(args)
+    for array in (array for array in arrays_in(nudged) if array.dtype.kind == "f"):
+        np.nextafter(array, np.inf, out=array)
+    return nudged
+
+
+def _is_checkable(function: Callable, args: tuple, seen: object, rtol: float) -> bool:
+    """Raises if a result is wrong, unless NumPy's moves as far when its inputs move by one ULP."""
+    wanted = observe(function, copy.deepcopy(args)).seen
+    try:
+        check(wanted, seen, rtol)
+    except WrongResult:
+        if not rtol:
+            raise
+        try:
+            check(wanted, observe(function, _nudged(args)).seen, rtol)
+        except WrongResult:
+            return False
+        raise
+    return True
+
+
+def _time_workload(workload: Workload, job: Job) -> Result:
     decorate = backends.decorator(job.backend, job.strict)
     function, args = workload.build(np.random.default_rng(0))
     # The first call gets other data, so that values baked into a compilation give a wrong result.
@@ -75,21 +99,20 @@ def _time_workload(workload: Workload, job: Job) -> tuple[float, float]:
     first_call, first_seen = observe(compiled, copy.deepcopy(first_args))
     best = min(samples(compiled, lambda: copy.deepcopy(args), job.budget))
 
+    is_checked = True
     # NPBench's ports are taken on trust: JAX's return what the kernel would write.
     if compiled is not function and job.backend not in PORTS:
-        check(observe(function, copy.deepcopy(first_args)).seen, first_seen, workload.rtol)
-        seen = observe(compiled, copy.deepcopy(args)).seen
-        check(observe(function, copy.deepcopy(args)).seen, seen, workload.rtol)
-    return best, decorating + first_call
+        runs = ((first_args, first_seen), (args, observe(compiled, copy.deepcopy(args)).seen))
+        is_checked = all([_is_checkable(function, *run, workload.rtol) for run in runs])
+    return Result(best, decorating + first_call, fell_back=not job.strict, is_chaotic=not is_checked)
 
 
 def _measure(job: Job) -> Result:
     (workload,) = (found for found in suite(job.npbench, job.preset) if found.name == job.workload)
     try:
-        seconds, first_call = _time_workload(workload, job)
+        return _time_workload(workload, job)
     except Exception as error:
         return Result(failure=f"{type(error).__name__}: {' '.join(str(error).split())[:200]}")
-    return Result(seconds, first_call, fell_back=not job.strict)
 
 
 if __name__ == "__main__":
