@@ -16,10 +16,13 @@ from jitmlir.formulas import Formula, Listing
 from jitmlir.function import Compiled
 from jitmlir.options import Choices, checked
 from jitmlir.specialisations import Specialisations
-from jitmlir.tracing.values import Unsupported, WillRaise
+from jitmlir.tracing.values import Unsupported
 
 #: With these, a function could tell a stand-in from a Dask array.
 _INSPECTORS = ("isinstance", "type", "hasattr", "getattr")
+
+#: What tracing a function, or running it on formulas, raises if it does anything else.
+_NOT_ELEMENTWISE = (Unsupported, FallbackError, TypeError, AttributeError, ValueError, ArithmeticError)
 
 
 class DaskSpecialisations(Specialisations):
@@ -46,15 +49,7 @@ class DaskSpecialisations(Specialisations):
                 return None
             positional, keywords = replaced(Formula.of_array)
             result = self.plain(*positional, **keywords)
-        except (
-            Unsupported,
-            WillRaise,
-            FallbackError,
-            TypeError,
-            AttributeError,
-            ValueError,
-            ArithmeticError,
-        ):
+        except _NOT_ELEMENTWISE:
             return None
         formulas = result if type(result) is tuple else (result,)
         if not all(type(formula) is Formula for formula in formulas):
@@ -73,9 +68,8 @@ def _lazily(formula: Formula, choices: Choices) -> Any:
     listing = Listing(formula)
     if not listing.lines:
         return listing.arrays[0]
-    task = functools.partial(
-        jitmlir_block, listing.source(), tuple(listing.functions), choices, listing.numbers
-    )
+    source, functions = listing.source(), tuple(listing.functions)
+    task = functools.partial(jitmlir_block, source, functions, choices, listing.numbers)
     return sys.modules["dask.array.core"].elemwise(task, *listing.arrays, dtype=formula.dtype)
 
 

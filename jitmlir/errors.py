@@ -1,6 +1,8 @@
-"""The one exception that users see."""
+"""The one exception that users see, and the place that it points to."""
 
 from __future__ import annotations
+
+from types import CodeType
 
 
 class FallbackError(Exception):
@@ -12,3 +14,8 @@ class FallbackError(Exception):
 
     def __str__(self) -> str:
         return f"{self.reason} ({self.filename}, line {self.lineno})"
+
+
+def start_of(code: CodeType | None) -> tuple[str, int]:
+    """The file and line to blame when no one statement is at fault."""
+    return (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)

@@ -19,6 +19,8 @@ _FUNCTIONS: dict[Any, tuple[int, ...]] = {
 }
 _KEYWORDS = {"dtype", "decimals", "min", "max", "a_min", "a_max", "rtol", "atol", "nan", "posinf", "neginf"}
 _IMMUTABLE = (int, float, complex, str, type, type(None), np.generic, np.dtype)
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_BITWISE = ("and", "or", "xor", "lshift", "rshift")
 
 
 class Formula:
@@ -120,20 +122,7 @@ def _method(name: str, reflected: bool) -> Callable[..., Formula]:
 
 for _name in ("neg", "pos", "abs", "invert", "lt", "le", "gt", "ge", "eq", "ne"):
     setattr(Formula, f"__{_name}__", _method(_name, reflected=False))
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "and",
-    "or",
-    "xor",
-    "lshift",
-    "rshift",
-):
+for _name in (*_ARITHMETIC, *_BITWISE):
     setattr(Formula, f"__{_name}__", _method(_name, reflected=False))
     setattr(Formula, f"__r{_name}__", _method(_name, reflected=True))
 

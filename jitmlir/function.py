@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from jitmlir import pickling
-from jitmlir.errors import FallbackError
+from jitmlir.errors import FallbackError, start_of
 from jitmlir.options import Options, checked, is_disabled
 
 if TYPE_CHECKING:
@@ -49,11 +49,8 @@ class Compiled(Generic[P, R]):
         if self._versions is None:
             return CacheInfo(0, 0, 0)
         workshop = self._versions.workshop
-        return CacheInfo(
-            max(workshop.runs[0] - workshop.compiles - workshop.disk_hits, 0),
-            workshop.compiles,
-            workshop.disk_hits,
-        )
+        hits = max(workshop.runs[0] - workshop.compiles - workshop.disk_hits, 0)
+        return CacheInfo(hits, workshop.compiles, workshop.disk_hits)
 
     def cache_clear(self) -> None:
         """Forget every compiled version, and reset the counts."""
@@ -94,10 +91,7 @@ class Compiled(Generic[P, R]):
 
     def _without_the_compiler(self, reason: str) -> Callable[..., Any]:
         if self.options.strict:
-            code = getattr(self.__wrapped__, "__code__", None)
-            raise FallbackError(
-                reason, *((code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0))
-            )
+            raise FallbackError(reason, *start_of(getattr(self.__wrapped__, "__code__", None)))
         self._install(self.__wrapped__)
         if not _explained:
             _explained.append(reason)

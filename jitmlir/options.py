@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jitmlir.runtime import cpus
 
 MAX_THREADS = 256
-
 
 #: The lesser x86-64 CPUs that `JITMLIR_CPU` may name, with the features that matter to the passes.
 X86_LEVELS = {
@@ -17,7 +17,6 @@ X86_LEVELS = {
     "x86-64-v3": ("avx2", "fma"),
     "x86-64-v4": ("avx2", "fma", "avx512f", "avx512bw"),
 }
-
 
 #: The arguments of `checked`.
 Choices = tuple[bool, bool, int | None, bool, frozenset[Any], frozenset[str]]
@@ -38,15 +37,20 @@ class Options(NamedTuple):
         return self.strict, self.fastmath, threads, self.cache, self.eager, self.disable
 
 
-def checked(strict: Any, fastmath: Any, threads: Any, cache: Any, eager: Any, disable: Any) -> Options:
+def checked(
+    strict: Any = False,
+    fastmath: Any = False,
+    threads: Any = None,
+    cache: Any = True,
+    eager: Any = (),
+    disable: Any = (),
+) -> Options:
     for name, flag in {"strict": strict, "fastmath": fastmath, "cache": cache}.items():
         if not isinstance(flag, bool):
             raise TypeError(f"{name} must be True or False, not {flag!r}")
-    if not (isinstance(eager, list | tuple | set | frozenset) and all(map(callable, eager))):
+    if not _is_collection_of(callable, eager):
         raise TypeError(f"eager must be a list of functions, such as [np.exp], not {eager!r}")
-    if not (
-        isinstance(disable, list | tuple | set | frozenset) and all(isinstance(name, str) for name in disable)
-    ):
+    if not _is_collection_of(lambda name: isinstance(name, str), disable):
         raise TypeError(f"disable must be a list of the names of passes, not {disable!r}")
     if (cpu := os.environ.get("JITMLIR_CPU")) and cpu not in X86_LEVELS:
         raise ValueError(f"JITMLIR_CPU must be one of {', '.join(X86_LEVELS)}, not {cpu!r}")
@@ -57,7 +61,15 @@ def checked(strict: Any, fastmath: Any, threads: Any, cache: Any, eager: Any, di
 
 
 def is_disabled() -> bool:
-    return os.environ.get("JITMLIR_DISABLE", "0") not in ("", "0")
+    return is_set("JITMLIR_DISABLE")
+
+
+def is_set(variable: str) -> bool:
+    return os.environ.get(variable, "0") not in ("", "0")
+
+
+def _is_collection_of(is_item: Callable[[Any], bool], value: Any) -> bool:
+    return isinstance(value, list | tuple | set | frozenset) and all(map(is_item, value))
 
 
 def _threads(threads: Any) -> int:

@@ -21,7 +21,6 @@ from jitmlir.versions import Versions, Workshop
 #: A residual function that has found nothing to compile in this many calls gives way to the plain one.
 _TRIAL_CALLS = 5
 
-
 #: Holds the reason why this process can run no machine code, once the user has been told.
 _explained: list[Exception] = []
 
@@ -102,13 +101,13 @@ class Specialisations(Versions):
     def _in_regions(self, compilation: Compilation) -> Callable[..., Any]:
         from jitmlir.partial.residual import rewrite
 
-        plain, guards, calls = self.plain, compilation.t.guards, 0
+        plain, t, calls = self.plain, compilation.t, 0
         is_function = isinstance(plain, types.FunctionType)
         residual = rewrite(plain.__code__, plain.__globals__, self.workshop) if is_function else None
         if residual is None:
             self.refuse(compilation, plain, counts=True)
             return plain
-        t = compilation.t
+        guards = t.guards
         idle = forwarding(plain, guards, t.inputs)
         for field in ("__code__", "__defaults__", "__kwdefaults__"):  # of which the twin has copies
             guards.check("identity", guards.fetch(guards.constant(plain), field))

@@ -6,13 +6,13 @@ arrays which the function finds for itself, in globals or attributes.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from jitmlir.ir.core import Op
+from jitmlir.options import is_set
 from jitmlir.quiet import quietly
 
 #: Other work on floats may round differently from NumPy's.
@@ -34,7 +34,7 @@ class LeftToPython(Exception):
 
 
 def is_wanted() -> bool:
-    return os.environ.get("JITMLIR_VERIFY", "0") not in ("", "0")
+    return is_set("JITMLIR_VERIFY")
 
 
 def stop_trial(*args: Any, **kwargs: Any) -> None:

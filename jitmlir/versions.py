@@ -10,11 +10,13 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir.driver import Compilation
+from jitmlir.errors import start_of
 from jitmlir.options import Options
 from jitmlir.runtime import capi, library
 from jitmlir.runtime.program import Program, forwarding
@@ -46,9 +48,10 @@ class Fallback(NamedTuple):
 class Workshop:
     """What a function shares with its regions and helpers: the options, and the record of what was done."""
 
-    def __init__(self, options: Options, patience: float = 500_000) -> None:
+    def __init__(self, options: Options, patience: float = 500_000, explains: bool = False) -> None:
         self.options = options
         self.patience = patience  # a region is compiled once it would have saved this many nanoseconds
+        self.explains = explains  # whether to keep the kernels, and to seek a reason for every line in Python
         self.runs, self.compiles, self.disk_hits, self.seconds = array.array("q", [0]), 0, 0, 0.0
         self.kernels: list[Kernel] = []
         self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line
@@ -58,16 +61,13 @@ class Workshop:
     def note_fallback(self, problem: Exception, code: CodeType | None) -> Fallback:
         if _is_from_a_signal_handler(problem):  # such as a timeout, which is the program's to handle
             raise problem
-        start = (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
-        filename, lineno, *_ = getattr(problem, "location", None) or start
+        filename, lineno, *_ = getattr(problem, "location", None) or start_of(code)
         fallback = Fallback(str(problem), filename, lineno)
         if not isinstance(problem, Unsupported | RecursionError):  # the caller may have used up the stack
-            log.error(
-                "the compiler failed at %s, line %d; please report this", filename, lineno, exc_info=problem
-            )
-            fallback = fallback._replace(
-                reason=f"an error in the compiler ({type(problem).__name__}: {problem})"
-            )
+            message = "the compiler failed at %s, line %d; please report this"
+            log.error(message, filename, lineno, exc_info=problem)
+            reason = f"an error in the compiler ({type(problem).__name__}: {problem})"
+            fallback = Fallback(reason, filename, lineno)
         elif fallback not in self.fallbacks:
             log.info("left to Python: %s (%s, line %d)", *fallback)
         self.fallbacks[fallback] = None
@@ -107,18 +107,25 @@ class Versions:
         self.enter = entry
 
     def _miss(self, tried: list[Program], /, *args: Any, **kwargs: Any) -> Any:
-        with _lock:
-            start, outer = time.perf_counter(), len(self._under_way)  # verifying may call this function
+        with self.compiling():
             try:
                 # Another thread may have just compiled the very version that this one needs.
                 call = self.specialise(args, kwargs) if tried is self._programs else self.enter
             except Exception as problem:
                 call = self.after_an_error(problem)
+        return call(*args, **kwargs)
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Each `compilation` made inside lets go of its arguments at the end."""
+        with _lock:
+            start, outer = time.perf_counter(), len(self._under_way)  # verifying may call this function
+            try:
+                yield
             finally:
                 while len(self._under_way) > outer:
                     self._under_way.pop().release()
             self.workshop.seconds += time.perf_counter() - start
-        return call(*args, **kwargs)
 
     def compilation(
         self,
@@ -130,16 +137,16 @@ class Versions:
         if reason := capi.broken_assumption():
             raise Unsupported(f"machine code cannot run here: {reason}")
         library.uses_disk = self.workshop.options.cache
-        self._under_way.append(
-            Compilation(function, self.workshop.options, args, kwargs, self.history, ignored)
-        )
-        return self._under_way[-1]
+        compilation = Compilation(function, self.workshop.options, args, kwargs, self.history, ignored)
+        self._under_way.append(compilation)
+        return compilation
 
     def accept(self, compilation: Compilation, traced: Traced) -> Callable[..., Any]:
         workshop = self.workshop
         program = compilation.compile(traced, self.otherwise, workshop.runs)
         self.history.record(compilation.shapes, compilation.t.pinned, compilation.t.guards.steps)
-        workshop.kernels += compilation.kernels
+        if workshop.explains:
+            workshop.kernels += compilation.kernels
         workshop.fallbacks.update((Fallback(call.reason, *call.location[:2]), None) for call in traced.calls)
         workshop.compiles += not compilation.was_on_disk
         workshop.disk_hits += compilation.was_on_disk

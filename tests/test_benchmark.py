@@ -141,7 +141,7 @@ class TestCommand:
         assert small["numpy"]["peak_bytes"] < 80_000 <= large["numpy"]["peak_bytes"]
 
     def test_help(self, capsys):
-        assert bench.main(["--help"]) == 0
+        assert status_of(["--help"]) == 0
         assert "--sizes" in capsys.readouterr().out
 
     @pytest.mark.parametrize(
@@ -166,9 +166,16 @@ class TestCommand:
     )
     def test_a_mistake_gives_one_line(self, command, status, message, capsys, monkeypatch):
         monkeypatch.setitem(sys.modules, "matplotlib.backend_bases", None)
-        assert bench.main(command.split()) == status
+        assert status_of(command.split()) == status
         out, err = capsys.readouterr()
         assert not out and message in err and err.count("\n") == 1
+
+
+def status_of(arguments):
+    try:
+        return bench.main(arguments)
+    except SystemExit as end:
+        return end.code
 
 
 def test_the_suite_runs_a_workload(monkeypatch):

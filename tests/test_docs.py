@@ -18,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = {
     "README.md": "",
     "docs/benchmarking.md": "",
+    "docs/dask.md": "",
     "docs/explain.md": "",
     "docs/extending.md": (
         "from numpy import nonzero\n"
@@ -39,6 +40,8 @@ def script_of(page, folder):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_python_blocks_run(page, tmp_path):
+    if page == "docs/dask.md":
+        pytest.importorskip("dask.array")
     done = subprocess.run(
         [sys.executable, script_of(page, tmp_path)],
         cwd=tmp_path,

@@ -1,6 +1,9 @@
 """The annotated source that `explain` gives, as text and as HTML."""
 
 import re
+import time
+import types
+import weakref
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -9,6 +12,8 @@ import pytest
 
 import jitmlir
 from jitmlir.report.advice import advice_for
+from jitmlir.report.listing import Row
+from jitmlir.report.wording import marks
 
 X = np.linspace(1, 2, 60_000).reshape(300, 200)
 
@@ -67,7 +72,7 @@ def test_marks_fused_lines_in_a_helper():
     report = explained(centred, X)
     assert [listing.name for listing in report.listings] == ["centred", "softmax"]
     assert margin(report, "weights = np.exp") == "kernel 1"
-    assert margin(report, "return weights /").startswith("kernel 1")
+    assert margin(report, "return weights /").startswith(("kernel 1", "kernels 1"))
     assert margin(report, "def softmax") == ""
     assert "Python" not in str(report)
 
@@ -117,6 +122,61 @@ def test_marks_python_with_its_reason_and_advice():
 )
 def test_advice_fits_the_reason(reason, word):
     assert word in advice_for(reason)
+
+
+def test_every_line_that_cannot_compile_gets_a_reason():
+    def f(x, state):
+        print(end="")
+        noise = np.random.normal(size=x.shape)
+        state.last = x * noise + 1
+        start = time.time()
+        try:
+            y = np.exp(x) + np.random.rand()
+        except ValueError:
+            y = x
+        return y * start
+
+    (listing,) = explained(f, X, types.SimpleNamespace()).listings
+    assert [n for n, row in enumerate(listing.rows) if len(row.reasons) == 1] == [1, 2, 3, 4, 5, 6]
+
+
+def test_packing_counts_as_part_of_the_kernel_that_it_serves():
+    def layers(x, first, second):
+        hidden = np.maximum(x @ first, 0)
+        return hidden @ second
+
+    arguments = [np.ones(shape, np.float32) for shape in [(256, 48), (48, 64), (64, 32)]]
+    report = explained(layers, *arguments)
+    assert all(kernel.flops for kernel in report.kernels)
+    assert sum(kernel.packed for kernel in report.kernels) == 2
+    assert "float32[48, 64]" in {buffer.type for buffer in report.kernels[0].reads}
+
+
+def test_a_copy_that_is_returned_stays_a_kernel():
+    report = explained(lambda x: ((y := x.T.copy()), np.sort(y)), X)
+    assert not report.kernels[0].ops and not any(kernel.packed for kernel in report.kernels)
+
+
+@pytest.mark.parametrize(
+    ("kernels", "text"),
+    [((1, 2), "kernels 1, 2"), ((1, 2, 3, 4, 7), "kernels 1-4, 7"), ((1, 3, 5, 7), "4 kernels")],
+)
+def test_a_line_in_many_kernels(kernels, text):
+    assert marks(Row(1, "", kernels, 0, False, ())) == [("kernel", text)]
+
+
+def test_ordinary_calls_keep_no_kernels():
+    f = jitmlir.compile(softmax, strict=True, cache=False)
+    f(X)
+    assert not f._specialisations().workshop.kernels
+
+
+@pytest.mark.parametrize("member", ["explain", "lower"])
+def test_looking_inside_does_not_keep_the_arguments(member):
+    f, x = jitmlir.compile(softmax), X.copy()
+    _shown, argument = getattr(f, member)(x), weakref.ref(x)
+    del x
+    assert argument() is None
 
 
 def test_says_why_it_was_last_recompiled():

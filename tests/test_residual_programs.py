@@ -151,10 +151,10 @@ def every_region_is_worth_compiling():
 
 
 @settings(max_examples=settings.default.max_examples // 2)
-@given(programs())
-def test_a_rewritten_function_does_what_it_did(lines):
+@given(programs(), st.booleans())
+def test_a_rewritten_function_does_what_it_did(lines, explains):
     function = define(lines)
-    workshop = Workshop(options.checked(False, False, 1, False, (), ()), patience=0)
+    workshop = Workshop(options.checked(threads=1, cache=False), patience=0, explains=explains)
     rewritten = residual.rewrite(function.__code__, function.__globals__, workshop).like(function)
     for seed in range(4):
         found = difference(observed(function, seed), observed(rewritten, seed))

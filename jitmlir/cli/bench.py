@@ -12,10 +12,12 @@ import sys
 import types
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
+from jitmlir.cli import refuse
+from jitmlir.cli.arguments import Parser
 from jitmlir.report import plot
 from jitmlir.report.agreement import WrongResult
 from jitmlir.report.benchmark import benchmark, one_line, peers_named
@@ -27,27 +29,19 @@ class _Mistake(Exception):
     """In the command line, or in the code that it names."""
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise _Mistake(f"{message} (see jitmlir bench --help)")
-
-
 def main(arguments: list[str]) -> int:
     try:
         _run(_parsed(arguments))
-    except SystemExit:  # which is how argparse ends --help
-        return 0
     except _Mistake as mistake:
-        print(f"jitmlir bench: {mistake}", file=sys.stderr)
-        return 2
+        return refuse(str(mistake))
     except WrongResult as difference:
-        print(f"jitmlir bench: the compiled results are not NumPy's: {difference}", file=sys.stderr)
+        print(f"jitmlir: the compiled results are not NumPy's: {difference}", file=sys.stderr)
         return 1
     return 0
 
 
 def _parsed(arguments: list[str]) -> argparse.Namespace:
-    parser = _Parser(
+    parser = Parser(
         prog="jitmlir bench",
         description="Time a function under NumPy and under jitmlir, and check that the results agree.",
         epilog="example: jitmlir bench model.py:step --args 'rng.random(n), 0.1' --sizes 1e3,1e5",
@@ -172,5 +166,7 @@ def _run(options: argparse.Namespace) -> None:
             options.json.write_text(json.dumps(figures, indent=1) + "\n")
         if options.plot:
             plot.save(sweep, options.plot)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise _Mistake(error) from None

@@ -14,7 +14,8 @@ def _counted(entries: int) -> str:
 def info() -> int:
     folder, entries = disk.folder(), disk.entries()
     size = sum(status.st_size for _, status in entries)
-    print(f"{folder}: {_counted(len(entries))}, {size / 2**20:.1f} MiB of at most {disk.MOST_BYTES >> 20}")
+    most = disk.MOST_BYTES >> 20
+    print(f"{folder}: {_counted(len(entries))}, {size / 2**20:.1f} MiB of at most {most} MiB")
     if os.path.isdir(folder) and not disk.is_trusted(os.stat(folder)):
         print("It is not used, because it belongs to someone else or others can write to it.")
     return 0
@@ -24,7 +25,6 @@ def clear() -> int:
     before = len(disk.entries())
     disk.evict(0)
     left = len(disk.entries())
-    print(
-        f"{disk.folder()}: removed {_counted(before - left)}" + f", and could not remove {left}" * bool(left)
-    )
+    failures = f", and could not remove {left}" if left else ""
+    print(f"{disk.folder()}: removed {_counted(before - left)}{failures}")
     return int(bool(left))

@@ -51,16 +51,13 @@ class Scope:
     def globals(self) -> scope.Names:
         """Those that stay global while a loop runs in another frame."""
         nodes = ast.walk(self.node) if self.is_module else syntax.own_nodes(self.node.body)
-        declared = frozenset(name for node in nodes if isinstance(node, ast.Global) for name in node.names)
+        declared = scope.declared(nodes, ast.Global)
         return declared | self.shared if self.is_module else declared
 
     @functools.cached_property
     def in_closures(self) -> scope.Names:
-        inner = [
-            node
-            for node in syntax.own_nodes(self.node.body)
-            if isinstance(node, (*syntax.SCOPES, ast.GeneratorExp))
-        ]
+        closures = (*syntax.SCOPES, ast.GeneratorExp)
+        inner = [node for node in syntax.own_nodes(self.node.body) if isinstance(node, closures)]
         return frozenset[str]().union(*map(scope.used, inner)) & self.shared - self.globals
 
     @functools.cached_property

@@ -41,7 +41,7 @@ def main(arguments: list[str]) -> int:
     given = _command_line().parse_args(arguments)
     filename = "<stdin>" if given.file == "-" else given.file
     try:
-        chosen = options.checked(False, given.fastmath, given.threads, True, (), ())
+        chosen = options.checked(fastmath=given.fastmath, threads=given.threads)
         passes = [
             entry
             for name in given.passes.replace(",", " ").split()
@@ -55,9 +55,9 @@ def main(arguments: list[str]) -> int:
             timings.append((entry.name, run_pass(entry, function, context)))
             if given.print_after_all:
                 print(f"// ----- after {entry.name} -----\n{printer.to_text(function)}")
+    except BrokenPipeError:
+        raise
     except OSError as problem:
-        if isinstance(problem, BrokenPipeError):
-            raise
         return refuse(f"cannot read {filename}: {problem.strerror}")
     except UnicodeDecodeError:
         return refuse(f"cannot read {filename}: it is not UTF-8 text")

@@ -15,7 +15,7 @@ def main(arguments: list[str]) -> int:
         "`disable=` and JITMLIR_DISABLE_PASSES switch optional ones off.",
     ).parse_args(arguments)
     try:
-        disabled = options.checked(False, False, None, True, (), ()).disable
+        disabled = options.checked().disable
     except ValueError as problem:
         return refuse(str(problem))
     width = max(len(entry.name) for entry in catalogue.in_order())

@@ -84,7 +84,7 @@ def _rebound_round_functions(module: ast.Module) -> dict[ast.AST, scope.Names]:
     for outer in ast.walk(module):
         if not isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef):
             continue
-        declared = [name for node in ast.walk(outer) if isinstance(node, ast.Nonlocal) for name in node.names]
+        declared = scope.declared(ast.walk(outer), ast.Nonlocal)
         for position, statement in enumerate(outer.body):
             for inner in (node for node in ast.walk(statement) if isinstance(node, ast.FunctionDef)):
                 found[inner] = scope.assigned(outer.body[position:]).union(declared, found.get(inner, ()))
@@ -106,22 +106,19 @@ def _candidates(node: Any, depth: int) -> Iterator[tuple[list[ast.stmt], ast.For
     for block in (node.body, getattr(node, "orelse", [])):
         for statement in block:
             is_loop = isinstance(statement, ast.For | ast.While)
-            if isinstance(statement, ast.For | ast.While) and not statement.orelse:
-                parts = list(syntax.own_nodes(statement.body))
-                is_heavy = not depth or any(
-                    isinstance(part, ast.For | ast.While | ast.Attribute | ast.Slice) for part in parts
-                )
-                has_arithmetic = any(isinstance(part, ast.BinOp | ast.AugAssign | ast.Call) for part in parts)
-                if (
-                    is_heavy
-                    and has_arithmetic
-                    and not any(
-                        isinstance(part, _TIED_TO_THE_FRAME) for part in syntax.own_nodes([statement])
-                    )
-                ):
-                    yield block, statement
+            if isinstance(statement, ast.For | ast.While) and _is_candidate(statement, is_inner=depth > 0):
+                yield block, statement
             if is_loop or isinstance(statement, ast.If):
                 yield from _candidates(statement, depth + is_loop)
+
+
+def _is_candidate(loop: ast.For | ast.While, is_inner: bool) -> bool:
+    if loop.orelse or any(isinstance(part, _TIED_TO_THE_FRAME) for part in syntax.own_nodes([loop])):
+        return False
+    parts = list(syntax.own_nodes(loop.body))
+    is_heavy = any(isinstance(part, ast.For | ast.While | ast.Attribute | ast.Slice) for part in parts)
+    has_arithmetic = any(isinstance(part, ast.BinOp | ast.AugAssign | ast.Call) for part in parts)
+    return has_arithmetic and (is_heavy or not is_inner)
 
 
 def _add_check(
@@ -132,10 +129,7 @@ def _add_check(
 
     rest = load(iterator) if isinstance(node, ast.For) else ast.Constant(None)
     is_due = ast.BoolOp(ast.And(), [constants.member(loop, "hot"), call("can_finish", rest)])
-    handover: list[ast.stmt] = [
-        ast.Assign([syntax.store(loop.outputs)], call("finish", rest)),
-        ast.Break(),
-    ]
+    handover: list[ast.stmt] = [ast.Assign([syntax.store(loop.outputs)], call("finish", rest)), ast.Break()]
     node.body += placed([ast.If(is_due, handover, [])], node)
     if isinstance(node, ast.For):
         # `chain` asks for an iterator once, as the loop would, and may itself be asked any number of times.

@@ -13,6 +13,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
+from jitmlir.cli import refuse
 from jitmlir.cli.watcher import Watcher
 from jitmlir.partial.ownership import is_the_compilers, is_users
 
@@ -21,11 +22,9 @@ def run(target: str, arguments: list[str], is_module: bool, wants_report: bool) 
     try:
         watcher = Watcher()
     except ValueError as problem:
-        print(f"jitmlir: {problem}", file=sys.stderr)
-        return 2
+        return refuse(str(problem))
     if not is_module and not os.path.exists(target):
-        print(f"jitmlir: can't open file {target!r}: no such file", file=sys.stderr)
-        return 2
+        return refuse(f"can't open file {target!r}: no such file")
     if not sys.flags.safe_path:
         sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(target))
     sys.argv[:] = ["-m" if is_module else target, *arguments]
@@ -39,9 +38,8 @@ def run(target: str, arguments: list[str], is_module: bool, wants_report: bool) 
         raise
     except BaseException as error:
         # Python still ends the process, and so chooses the status, but has nothing left to print.
-        sys.excepthook(
-            type(error), error.with_traceback(_users_part(error.__traceback__)), error.__traceback__
-        )
+        traceback = _users_part(error.__traceback__)
+        sys.excepthook(type(error), error.with_traceback(traceback), traceback)
         sys.excepthook = lambda *_: None
         raise
 
@@ -84,12 +82,10 @@ def _run_module(name: str, watcher: Watcher) -> int:
         return 1
     loader: Any = spec.loader
     sys.argv[0] = origin = spec.origin or name
-    is_ours = isinstance(loader, _Loader)
-    code = (
-        watcher.compile(loader.get_data(origin), origin, is_main=True)
-        if is_ours
-        else loader.get_code(spec.name)
-    )
+    if isinstance(loader, _Loader):
+        code = watcher.compile(loader.get_data(origin), origin, is_main=True)
+    else:
+        code = loader.get_code(spec.name)
     return _execute(
         code,
         __file__=origin,
@@ -122,11 +118,9 @@ class _Loader(importlib.machinery.SourceFileLoader):
 
     def get_code(self, fullname: str) -> types.CodeType | None:
         source = self.get_data(self.path)
-        return (
-            self.watcher.compile(source, self.path, is_main=False)
-            if b"numpy" in source or b"numba" in source
-            else super().get_code(fullname)
-        )
+        if b"numpy" in source or b"numba" in source:
+            return self.watcher.compile(source, self.path, is_main=False)
+        return super().get_code(fullname)
 
 
 class _Finder:
@@ -139,12 +133,9 @@ class _Finder:
         self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
         spec = importlib.machinery.PathFinder.find_spec(name, path, target)
-        if (
-            spec
-            and spec.origin
-            and type(spec.loader) is importlib.machinery.SourceFileLoader
-            and is_users(spec.origin)
-        ):
+        if spec is None or type(spec.loader) is not importlib.machinery.SourceFileLoader:
+            return spec
+        if spec.origin and is_users(spec.origin):
             spec.loader = loader = _Loader(name, spec.origin)
             loader.watcher = self._watcher
         return spec

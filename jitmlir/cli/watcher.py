@@ -32,7 +32,7 @@ _DONE = float("-inf")
 
 class Watcher:
     def __init__(self) -> None:
-        self._options = options.checked(False, False, None, True, (), ())
+        self._options = options.checked()
         self._is_enabled = not options.is_disabled() and hasattr(signal, "setitimer")
         self._loops: dict[tuple[str, str], list[Loop]] = {}  # by file and function
         self._seconds: dict[Any, float] = {}  # by code object or loop

@@ -16,27 +16,25 @@ _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 
 _UNKNOWN_ITERATIONS = 1000
 
+#: Each of these stands for a step that the interpreter would have taken.
+_INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.excuse", "scf.yield")
+
 
 def saving(t: Trace, function: Op) -> float:
     def of(op: Op) -> float:
         if op.regions:
             return _iterations(t, op) * sum(of(inner) for region in op.regions for inner in region.ops)
         if op.name in ("tensor.write", "tensor.reduce"):
-            return (_NUMPY_CALL if op.name == "tensor.write" else _NUMPY_REDUCTION) + _traffic(
-                t, op.operands[0]
-            )
+            overhead = _NUMPY_CALL if op.name == "tensor.write" else _NUMPY_REDUCTION
+            return overhead + _traffic(t, op.operands[0])
         if op.name == "func.call_python":
             copied = op.operands[op.attrs["reads"] : op.attrs["passed"]] if op.attrs["copies"] else []
             return -_CALL_BACK - sum(_traffic(t, value) for value in copied)
         if op.name.startswith("np.") and op.result.shape:
             return _size(t, op.result) * (traits(op).cost - 1) * _PER_UNIT_OF_COST
-        if op.name.startswith("func.exit"):  # the arrays that leave must be written whoever does it
-            return -sum(_traffic(t, value) for value in op.operands if value.producer("memref.alloc")) * (
-                op.name == "func.exit"
-            )
-        return _SCALAR_OP * op.name.startswith(
-            ("np.", "math.", "memref.load", "memref.store", "arith.excuse", "scf.yield")
-        )
+        if op.name == "func.exit":  # the arrays that leave must be written whoever does it
+            return -sum(_traffic(t, value) for value in op.operands if value.producer("memref.alloc"))
+        return _SCALAR_OP * op.name.startswith(_INTERPRETED)
 
     return of(function) - _OUR_CALL
 

@@ -20,9 +20,10 @@ import types
 from collections import Counter
 from typing import Any
 
+from jitmlir.ir.core import Location
 from jitmlir.partial import scope, stretches, syntax
 from jitmlir.partial.constants import Constants
-from jitmlir.partial.sites import CallSite, Home, Site, Switch
+from jitmlir.partial.sites import CallSite, Home, Probe, Site, Switch
 from jitmlir.partial.splitting import Splitter
 from jitmlir.partial.stretches import Member
 from jitmlir.partial.syntax import assign, load, placed
@@ -55,6 +56,7 @@ _NEVER_TRACED = (
     ast.With,
     *syntax.SCOPES,
 )
+_DECLARATIONS = (ast.Global, ast.Nonlocal)
 
 #: A longer run is cut, since each of its sites may trace all that follows.
 _LONGEST_RUN = 100
@@ -79,9 +81,9 @@ def rewrite(code: types.CodeType, namespace: dict[str, Any], workshop: Workshop)
     """None if the function cannot be rewritten, or has nothing that could gain by it."""
     try:
         node = definition_of(code, namespace)
-        return (
-            _Rewriter(node, code, namespace, workshop).residual() if syntax.can_be_rewritten(node) else None
-        )
+        if not syntax.can_be_rewritten(node):
+            return None
+        return _Rewriter(node, code, namespace, workshop).residual()
     except (Unsupported, RecursionError, SyntaxError):  # the last two, for code that nests too deeply
         return None
     except Exception as problem:
@@ -99,22 +101,15 @@ class _Rewriter:
     ) -> None:
         self.node, self.code, self.constants = node, code, Constants()
         body = node.body if isinstance(node, ast.FunctionDef) else placed([ast.Return(node.body)], node.body)
-        declarations = [
-            part for part in syntax.own_nodes(body) if isinstance(part, ast.Global | ast.Nonlocal)
-        ]
+        own = list(syntax.own_nodes(body))
         variables = scope.assigned(body).union(scope.parameters(node), code.co_freevars)
         shared = scope.seen_elsewhere(body).union(code.co_freevars)
-        rebound = {
-            name
-            for part in ast.walk(node)
-            if isinstance(part, ast.Global | ast.Nonlocal)
-            for name in part.names
-        }
+        rebound = scope.declared(ast.walk(node))
         self.splitter = Splitter(namespace, variables, variables.difference(rebound, code.co_freevars))
-        self.declarations: list[ast.stmt] = list(declarations)
+        self.declarations: list[ast.stmt] = [part for part in own if isinstance(part, _DECLARATIONS)]
         self.body = self.splitter.block(body)
         self.liveness = scope.Liveness(self.body, always=shared)
-        self.outliving = frozenset(code.co_cellvars).union(*(part.names for part in declarations))
+        self.outliving = scope.declared(own).union(code.co_cellvars)
         self.home = Home(code, namespace, variables.union(self.splitter.temporaries), workshop, rewrite)
         self.switches: list[Switch] = []
 
@@ -122,9 +117,8 @@ class _Rewriter:
         body = self._block(self.body, in_loop=False)
         if not self.switches:
             return None
-        node = syntax.definition(
-            self.code.co_name, [], [*self.declarations, assign(_OUT, ast.Constant(None)), *body], self.node
-        )
+        opening = [*self.declarations, assign(_OUT, ast.Constant(None))]
+        node = syntax.definition(self.code.co_name, [], opening + body, self.node)
         node.args, node.lineno = _bare(self.node.args), self.code.co_firstlineno
         # The sites in a nested declaration's block read its names first, which the compiler would refuse.
         for part in syntax.own_nodes(body):
@@ -145,9 +139,8 @@ class _Rewriter:
             return False
         parts = list(syntax.own_nodes([statement]))
         # A region that returns hands over no variable, and one in a `try` may be needed yet.
-        can_return = (
-            not self.outliving and self.liveness.on_error[statement] == self.liveness.on_error[self.body[0]]
-        )
+        on_error = self.liveness.on_error
+        can_return = not self.outliving and on_error[statement] == on_error[self.body[0]]
         is_bare_annotation = any(isinstance(part, ast.AnnAssign) and part.value is None for part in parts)
         refused = _NEVER_TRACED if can_return else (*_NEVER_TRACED, ast.Return)
         return not is_bare_annotation and not any(isinstance(part, refused) for part in parts)
@@ -156,27 +149,37 @@ class _Rewriter:
         result: list[ast.stmt] = []
         for can_join, group in itertools.groupby(block, self._can_join_a_region):
             statements = list(group)
-            for start in range(0, len(statements), _LONGEST_RUN):
-                run = statements[start : start + _LONGEST_RUN]
-                result += (
-                    self._run(run, in_loop)
-                    if can_join
-                    else [s for one in run for s in self._in_python(one, in_loop)]
-                )
+            if can_join:
+                for start in range(0, len(statements), _LONGEST_RUN):
+                    result += self._run(statements[start : start + _LONGEST_RUN], in_loop)
+            else:
+                for statement in statements:
+                    self._note_if_never_traced(statement)
+                    result += self._in_python(statement, in_loop)
         return result
+
+    def _note_if_never_traced(self, statement: ast.stmt) -> None:
+        if self.home.workshop.explains and isinstance(statement, ast.Try | ast.With):
+            problem = Unsupported(f"a `{type(statement).__name__.lower()}` statement")
+            problem.location = Location(self.code.co_filename, statement.lineno, self.code.co_name)
+            self.home.workshop.note_fallback(problem, self.code)
 
     def _run(self, run: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
         members = [Member.of(statement, self.liveness) for statement in run]
         result: list[ast.stmt] = []
         sites: list[Site | None] = []
-        for position, (member, inputs) in enumerate(
-            zip(members, stretches.inputs(members, self.home.variables), strict=True)
-        ):
+        inputs = stretches.inputs(members, self.home.variables)
+        for position, member in enumerate(members):
             statement, site = member.statement, None
             if self.splitter.has_work(statement):
-                site = Site(self.home, members[position:], sorted(inputs), sites, position)
+                site = Site(self.home, members[position:], sorted(inputs[position]), sites, position)
                 self.switches.append(site)
                 result += placed([self._entry(site)], statement)
+            elif self.home.workshop.explains and self.splitter.may_not_compile(statement):
+                (own_inputs,) = stretches.inputs([member], self.home.variables)
+                probe = Probe(self.home, [member], sorted(own_inputs), [], 0)
+                self.switches.append(probe)
+                result += placed([self._entry(probe)], statement)
             sites.append(site)
             written = self._in_python(statement, in_loop)
             if not any(sites):
@@ -195,16 +198,10 @@ class _Rewriter:
     def _entry(self, site: Site) -> ast.stmt:
         """An input that is not bound may be one that the statements would never have read."""
         unbound = ast.ExceptHandler(self.constants.member(site, "unbound"), None, [ast.Pass()])
-        inputs = ast.Try(
-            [ast.Expr(ast.Tuple(list(map(load, site.parameters)), ast.Load()))],
-            [unbound],
-            [assign(_OUT, self._call(site))],
-            [],
-        )
-        is_due = ast.BoolOp(
-            ast.And(), [self.constants.member(site, "on"), ast.UnaryOp(ast.Not(), load(_OUT))]
-        )
-        return ast.If(is_due, [inputs], [])
+        read_inputs = ast.Expr(ast.Tuple(list(map(load, site.parameters)), ast.Load()))
+        attempt = ast.Try([read_inputs], [unbound], [assign(_OUT, self._call(site))], [])
+        is_uncovered = ast.UnaryOp(ast.Not(), load(_OUT))
+        return ast.If(ast.BoolOp(ast.And(), [self.constants.member(site, "on"), is_uncovered]), [attempt], [])
 
     def _releases(self, statement: ast.stmt) -> list[ast.stmt]:
         """A temporary that has been used must not keep its array alive."""
@@ -242,17 +239,9 @@ class _Rewriter:
             inside = in_iterable or (isinstance(node, ast.comprehension) and field == "iter")
             if isinstance(value, ast.AST):
                 setattr(changed, field, self._with_expression_sites(value, bound, inside))
-            elif (
-                isinstance(value, list)
-                and value
-                and isinstance(value[0], ast.AST | None)
-                and not isinstance(value[0], ast.stmt)
-            ):
-                setattr(
-                    changed,
-                    field,
-                    [item and self._with_expression_sites(item, bound, inside) for item in value],
-                )
+            elif _holds_parts_of_an_expression(value):
+                items = [item and self._with_expression_sites(item, bound, inside) for item in value]
+                setattr(changed, field, items)
         if isinstance(node, syntax.COMPREHENSIONS) and not in_iterable:
             field = "value" if isinstance(node, ast.DictComp) else "elt"
             setattr(changed, field, self._item(getattr(node, field), getattr(changed, field), bound))
@@ -264,22 +253,25 @@ class _Rewriter:
         return changed
 
     def _item(self, item: ast.expr, otherwise: ast.expr, bound: scope.Names) -> ast.expr:
-        is_plain = not any(
-            isinstance(p, (ast.IfExp, ast.BoolOp, ast.NamedExpr, *syntax.COMPREHENSIONS, *_NEVER_TRACED))
-            for p in ast.walk(item)
-        )
+        refused = (ast.IfExp, ast.BoolOp, ast.NamedExpr, *syntax.COMPREHENSIONS, *_NEVER_TRACED)
+        is_plain = not any(isinstance(part, refused) for part in ast.walk(item))
         if not (is_plain and self.splitter.has_work(item)):
             return otherwise
         name, nothing = f".item{len(self.switches)}", frozenset[str]()
         member = Member(placed([assign(name, item)], item)[0], (name,), False, frozenset([name]), nothing)
         site = Site(self.home, [member], sorted(scope.used(item) & (self.home.variables | bound)), [], 0)
         self.switches.append(site)
-        found = ast.BoolOp(
-            ast.And(),
-            [self.constants.member(site, "on"), ast.NamedExpr(ast.Name(name, ast.Store()), self._call(site))],
-        )
+        entered = ast.NamedExpr(ast.Name(name, ast.Store()), self._call(site))
+        found = ast.BoolOp(ast.And(), [self.constants.member(site, "on"), entered])
         release = ast.NamedExpr(ast.Name(name, ast.Store()), ast.Constant(None))
         return ast.IfExp(found, _first(ast.Tuple([_first(load(name)), release], ast.Load())), otherwise)
+
+
+def _holds_parts_of_an_expression(field: Any) -> bool:
+    """None stands for the key of a `**` in a dict."""
+    if not (isinstance(field, list) and field):
+        return False
+    return isinstance(field[0], ast.AST | None) and not isinstance(field[0], ast.stmt)
 
 
 def _first(node: ast.expr) -> ast.expr:
@@ -297,9 +289,7 @@ def _bare(arguments: ast.arguments) -> ast.arguments:
 
 
 def _without_declarations(block: list[ast.stmt]) -> list[ast.stmt]:
-    return [
-        ast.copy_location(ast.Pass(), s) if isinstance(s, ast.Global | ast.Nonlocal) else s for s in block
-    ]
+    return [ast.copy_location(ast.Pass(), s) if isinstance(s, _DECLARATIONS) else s for s in block]
 
 
 def _renamed(code: types.CodeType, qualname: str) -> types.CodeType:
@@ -324,9 +314,8 @@ def _with_original_functions(code: types.CodeType, original: types.CodeType) -> 
     counts = Counter(map(key, syntax.nested_code(original)))
 
     def restored(constant: Any) -> Any:
-        is_function = isinstance(constant, types.CodeType) and not constant.co_name.endswith(
-            ("comp>", "expr>")
-        )
-        return originals[key(constant)] if is_function and counts[key(constant)] == 1 else constant
+        if not isinstance(constant, types.CodeType) or constant.co_name.endswith(("comp>", "expr>")):
+            return constant
+        return originals[key(constant)] if counts[key(constant)] == 1 else constant
 
     return code.replace(co_consts=tuple(map(restored, code.co_consts)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from jitmlir.partial import syntax
 
@@ -44,30 +45,31 @@ def assigned(nodes: Iterable[ast.AST]) -> Names:
     return frozenset(names)
 
 
+def declared(nodes: Iterable[ast.AST], kind: Any = ast.Global | ast.Nonlocal) -> Names:
+    """The names in those of the nodes that are such declarations."""
+    declarations: list[Any] = [node for node in nodes if isinstance(node, kind)]
+    return frozenset(name for node in declarations for name in node.names)
+
+
 def seen_elsewhere(body: list[ast.stmt]) -> Names:
     """Variables that code may read at any time: through a closure, as globals, or by name from the frame."""
     own = list(syntax.own_nodes(body))
-    declared = {name for node in own if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
     deferred = [node for node in own if isinstance(node, (*syntax.SCOPES, ast.GeneratorExp))]
     in_closures = [used(node) - _own_variables(node) for node in deferred]
     # Libraries such as numexpr and pandas look up the names in a string among their caller's variables.
     calls = [node for node in own if isinstance(node, ast.Call)]
     arguments = syntax.own_nodes(part for call in calls for part in (*call.args, *call.keywords))
-    texts = [
-        part.value for part in arguments if isinstance(part, ast.Constant) and isinstance(part.value, str)
-    ]
+    constants = (part.value for part in arguments if isinstance(part, ast.Constant))
+    texts = [value for value in constants if isinstance(value, str)]
     never_read = assigned(body).difference(*map(used, body))
-    return never_read.union(declared, *in_closures, *(re.findall(r"\w+", text) for text in texts))
+    return never_read.union(declared(own), *in_closures, *(re.findall(r"\w+", text) for text in texts))
 
 
 def _own_variables(node: ast.AST) -> Names:
     if not isinstance(node, ast.FunctionDef):
         return _NONE
-    shared = {
-        name for part in ast.walk(node) if isinstance(part, ast.Global | ast.Nonlocal) for name in part.names
-    }
     outside_the_body = used(node.args).union(*map(used, node.decorator_list))
-    return (assigned(node.body) | parameters(node)) - shared - outside_the_body
+    return (assigned(node.body) | parameters(node)) - declared(ast.walk(node)) - outside_the_body
 
 
 def parameters(node: ast.FunctionDef | ast.Lambda) -> Names:
@@ -91,9 +93,8 @@ class Liveness:
 
     def _statement(self, node: ast.stmt, live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
         if isinstance(node, ast.If):
-            return used(node.test).union(
-                *(self._block(arm, live, always, jumps) for arm in (node.body, node.orelse))
-            )
+            arms = [self._block(arm, live, always, jumps) for arm in (node.body, node.orelse)]
+            return used(node.test).union(*arms)
         if isinstance(node, ast.For | ast.While):
             each_time = node.test if isinstance(node, ast.While) else node.target
             bound = assigned([node.target]) if isinstance(node, ast.For) else _NONE

@@ -100,10 +100,8 @@ class Site(Switch, Versions):
                 traced = self._checked(compilation, count)
                 break
             except Unsupported as problem:
-                reached = (
-                    0 if isinstance(problem, TooLarge) else _position_in(node.body, compilation.statement())
-                )
-                count = min(reached, count - 1)
+                stopped_at = _position_in(node.body, compilation.statement())
+                count = 0 if isinstance(problem, TooLarge) else min(stopped_at, count - 1)
                 if count == 0:
                     if not isinstance(problem, WillRaise):
                         self.workshop.note_fallback(problem, self.home.code)
@@ -123,13 +121,11 @@ class Site(Switch, Versions):
             return self._decline
         first, last = self.members[0].statement, self.members[count - 1].statement
         code = self.home.code
-        self.workshop.regions[
-            code.co_name, code.co_filename, first.lineno, last.end_lineno or last.lineno
-        ] = None
+        last_line = last.end_lineno or last.lineno
+        self.workshop.regions[code.co_name, code.co_filename, first.lineno, last_line] = None
         if verification.is_wanted():  # what was traced is a stub, which only points to the statements
-            compilation.reference = types.FunctionType(
-                syntax.compile_function(node, code), self.home.namespace
-            )
+            statements = syntax.compile_function(node, code)
+            compilation.reference = types.FunctionType(statements, self.home.namespace)
         return self.accept(compilation, traced)
 
     def _wait(self, compilation: Compilation, runs: int) -> None:
@@ -160,12 +156,10 @@ class Site(Switch, Versions):
         if not assigned.isdisjoint(compilation.t.free_names):
             raise Unsupported("a call that reads a variable which is assigned nearby")
         if not traced.writes_outside:  # Python can run the statements again, and raise for itself
-            return traced._replace(
-                exits=[e if e.kind == "return" else e._replace(result=None) for e in traced.exits]
-            )
-        may_stop = (
-            compilation.t.careful or traced.calls or any(exit_.kind != "return" for exit_ in traced.exits)
-        )
+            exits = [one if one.kind == "return" else one._replace(result=None) for one in traced.exits]
+            return traced._replace(exits=exits)
+        leaves_early = any(one.kind != "return" for one in traced.exits)
+        may_stop = compilation.t.careful or traced.calls or leaves_early
         if may_stop and any(not assigned.isdisjoint(member.live_on_error) for member in self.members[:count]):
             raise Unsupported(
                 "writes that may be followed by an exception, whose handler needs the variables"
@@ -174,9 +168,22 @@ class Site(Switch, Versions):
 
 
 def _position_in(block: list[ast.stmt], statement: ast.stmt | None) -> int:
-    return next(
-        (n for n, outer in enumerate(block) if any(node is statement for node in ast.walk(outer))), len(block)
-    )
+    holders = (n for n, outer in enumerate(block) if any(node is statement for node in ast.walk(outer)))
+    return next(holders, len(block))
+
+
+class Probe(Site):
+    """For `explain`: traces a statement that has no work to compile, only to learn what would stop it."""
+
+    def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
+        self.switch_off()
+        try:
+            self._region(1, args)[1].trace()
+        except WillRaise:
+            pass
+        except Unsupported as problem:
+            self.workshop.note_fallback(problem, self.home.code)
+        return self._decline
 
 
 class CallSite(Switch):
@@ -215,10 +222,7 @@ class CallSite(Switch):
         key = (id(code), id(namespace))
         if key not in known:
             is_ours = namespace is self.home.namespace or is_users(code.co_filename)
-            known[key] = (
-                code,
-                namespace,
-                self.home.rewrite(code, namespace, self.home.workshop) if is_ours else None,
-            )
-        residual: Residual | None = known[key][-1]
+            rewritten = self.home.rewrite(code, namespace, self.home.workshop) if is_ours else None
+            known[key] = (rewritten, code, namespace)  # the last two are held so that their ids stay theirs
+        residual: Residual | None = known[key][0]
         return residual

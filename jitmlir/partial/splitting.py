@@ -56,9 +56,8 @@ class Splitter:
             return False
         callee = self._global(node.func)
         if callee is None:
-            return not (
-                isinstance(node.func, ast.Attribute) and (np.generic, node.func.attr) in registry.MEMBERS
-            )
+            method = node.func.attr if isinstance(node.func, ast.Attribute) else None
+            return (np.generic, method) not in registry.MEMBERS
         is_scalar_type = isinstance(callee, type) and issubclass(callee, np.generic)
         return not (
             isinstance(callee, np.ufunc)
@@ -81,6 +80,11 @@ class Splitter:
             or (isinstance(part, ast.Call) and not self.is_foreign_call(part))
             for part in syntax.own_nodes([node])
         )
+
+    def may_not_compile(self, statement: ast.stmt) -> bool:
+        """Whether it makes a foreign call, or stores into an object."""
+        places = [part for part in ast.walk(statement) if isinstance(part, ast.Attribute | ast.Subscript)]
+        return self._calls_out(statement) or any(isinstance(place.ctx, ast.Store) for place in places)
 
     def _calls_out(self, node: ast.AST) -> bool:
         return any(map(self.is_foreign_call, ast.walk(node)))
@@ -121,14 +125,12 @@ class Splitter:
             return self._update(node)
         targets = getattr(node, "targets", [])
         value = self._split(value)
-        stays_in_python = isinstance(node, ast.If | ast.Return | ast.Yield) or not all(
-            isinstance(t, ast.Name | ast.Tuple) for t in targets
-        )
+        binds_names = all(isinstance(target, ast.Name | ast.Tuple) for target in targets)
+        stays_in_python = isinstance(node, ast.If | ast.Return | ast.Yield) or not binds_names
         is_mixed = isinstance(node, ast.AugAssign) and self.is_foreign_call(value)
         # `if a and b` tests each operand's truth once; by way of a variable it would test one twice.
-        is_test = isinstance(node, ast.If) and (
-            isinstance(value, ast.BoolOp | ast.IfExp | ast.UnaryOp) or _is_chain(value)
-        )
+        is_logic = isinstance(value, ast.BoolOp | ast.IfExp | ast.UnaryOp) or _is_chain(value)
+        is_test = isinstance(node, ast.If) and is_logic
         setattr(node, field, self._kept(value) if (stays_in_python or is_mixed) and not is_test else value)
         return node
 
@@ -150,9 +152,9 @@ class Splitter:
         return ast.copy_location(ast.Assign([target], current), node)
 
     def _is_steady(self, node: ast.expr) -> bool:
-        return isinstance(node, ast.Constant) or (
-            isinstance(node, ast.Name) and (node.id in self._steady or node.id in self.temporaries)
-        )
+        if isinstance(node, ast.Name):
+            return node.id in self._steady or node.id in self.temporaries
+        return isinstance(node, ast.Constant)
 
     def _kept(self, node: ast.expr) -> ast.expr:
         """Evaluate it now, in a statement of its own."""
@@ -163,20 +165,16 @@ class Splitter:
         return ast.copy_location(syntax.load(self.temporaries[-1]), node)
 
     def _split(self, node: Any) -> Any:
-        if (
-            type(node) not in _OPERANDS
-            or _is_chain(node)
-            or any(k.arg is None for k in getattr(node, "keywords", ()))
-        ):
+        unpacks_keywords = any(keyword.arg is None for keyword in getattr(node, "keywords", ()))
+        if type(node) not in _OPERANDS or _is_chain(node) or unpacks_keywords:
             return node
         node, is_foreign = copy.copy(node), self.is_foreign_call(node)
         slots = _slots(node)
         operands = [holder[key] for holder, key in slots]
-        last_call = max((n for n, operand in enumerate(operands) if self._calls_out(operand)), default=-1)
-        last_work = max(
-            (n for n, operand in enumerate(operands) if is_foreign and self.has_work(operand)), default=-1
-        )
-        for position, (holder, key) in enumerate(slots[: max(last_call, last_work) + 1]):
+        calling = [n for n, operand in enumerate(operands) if self._calls_out(operand)]
+        working = [n for n, operand in enumerate(operands) if is_foreign and self.has_work(operand)]
+        last_call = max(calling, default=-1)
+        for position, (holder, key) in enumerate(slots[: max([last_call, *working]) + 1]):
             operand = holder[key]
             is_callee = isinstance(node, ast.Call) and position == 0
             if is_callee and not (is_foreign and last_call > 0):

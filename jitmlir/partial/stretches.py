@@ -66,7 +66,5 @@ def body(members: Sequence[Member]) -> list[ast.stmt]:
         returning(member.statement, members[: n + 1]) if member.may_return else member.statement
         for n, member in enumerate(members)
     ]
-    return [
-        *statements,
-        *syntax.placed([ast.Return(_chain(members, members[-1].live_after))], members[-1].statement),
-    ]
+    last = members[-1]
+    return statements + syntax.placed([ast.Return(_chain(members, last.live_after))], last.statement)

@@ -40,9 +40,8 @@ def looks_at_frames(parts: Iterable[ast.AST]) -> bool:
 def can_be_rewritten(node: ast.AST) -> bool:
     """Private names rule it out too, since they are mangled by the class round them."""
     names = _identifiers(ast.walk(node)) - {getattr(node, "name", "")}
-    return _INTROSPECTIVE.isdisjoint(names) and not any(
-        n.startswith("__") and not n.endswith("__") for n in names
-    )
+    has_private_names = any(name.startswith("__") and not name.endswith("__") for name in names)
+    return _INTROSPECTIVE.isdisjoint(names) and not has_private_names
 
 
 def blocks(statement: ast.AST) -> list[tuple[Any, str]]:
@@ -54,14 +53,11 @@ def blocks(statement: ast.AST) -> list[tuple[Any, str]]:
 
 def leaves_its_loop(node: ast.AST) -> bool:
     """Whether a `break` or `continue` in it belongs to a loop round it."""
-    inner = [
-        (owner, field)
-        for owner, field in blocks(node)
-        if field == "orelse" or not isinstance(node, ast.For | ast.While)
-    ]
-    return isinstance(node, ast.Break | ast.Continue) or any(
-        leaves_its_loop(s) for pair in inner for s in getattr(*pair)
-    )
+    if isinstance(node, ast.Break | ast.Continue):
+        return True
+    is_loop = isinstance(node, ast.For | ast.While)
+    inner = [getattr(owner, field) for owner, field in blocks(node) if field == "orelse" or not is_loop]
+    return any(leaves_its_loop(statement) for block in inner for statement in block)
 
 
 def load(name: str) -> ast.expr:
@@ -97,9 +93,8 @@ def nested_code(code: CodeType) -> list[CodeType]:
 
 def compile_function(node: ast.FunctionDef, like: CodeType, free: Sequence[str] = ()) -> CodeType:
     """The code of a function from the same file as `like`, in whose closure are the `free` variables."""
-    module = ast.Module(
-        [definition("outer", free, [ast.Global([node.name])] * (node.name not in free) + [node], node)], []
-    )
+    declarations: list[ast.stmt] = [] if node.name in free else [ast.Global([node.name])]
+    module = ast.Module([definition("outer", free, [*declarations, node], node)], [])
     flags = like.co_flags & __future__.annotations.compiler_flag
     with quietly():
         (outer,) = nested_code(compile(module, like.co_filename, "exec", flags, dont_inherit=True))

@@ -55,9 +55,8 @@ class Comparison:
             [name, _time(t.seconds), _ratio(t.speed_up), _spread(t), _ratio(t.seconds / self.jitmlir.seconds)]
             for name, t in sorted(self.without.items(), key=lambda item: -item[1].seconds)
         ]
-        return (
-            _table([["without", "per call", "speed-up", "spread", "the pass gains"], *rows]) if rows else []
-        )
+        header = ["without", "per call", "speed-up", "spread", "the pass gains"]
+        return _table([header, *rows]) if rows else []
 
 
 def _time(seconds: float) -> str:

@@ -11,7 +11,7 @@ from jitmlir.options import Options
 from jitmlir.report import notebook, wording
 from jitmlir.report.advice import advice_for
 from jitmlir.report.kernels import Kernel
-from jitmlir.report.listing import Listing, listings
+from jitmlir.report.listing import Listing, Row, listings
 from jitmlir.specialisations import Specialisations
 from jitmlir.versions import Fallback, Workshop
 
@@ -34,12 +34,14 @@ class Report:
         if self.last_change:
             lines.append(f"It was last recompiled because {self.last_change} changed.")
         if any(row.in_python and not row.reasons for listing in self.listings for row in listing.rows):
-            lines.append("A Python line with no reason makes a call that may not compile, or is too small.")
+            lines.append(
+                "A Python line with no reason has too little array work, or its block or helper has one."
+            )
         return lines
 
     def __repr__(self) -> str:
         rows = (row for listing in self.listings for row in listing.rows)
-        margin = max((len(" + ".join(text for _, text in wording.marks(row))) for row in rows), default=0)
+        margin = max((len(_marks(row)) for row in rows), default=0)
         sections = [self._summary(), *(_listed(listing, margin) for listing in self.listings)]
         for number, kernel in enumerate(self.kernels, 1):
             facts = (wording.operations(kernel), wording.schedule(kernel), wording.cost(kernel))
@@ -51,6 +53,10 @@ class Report:
         return notebook.as_html(self._summary(), self.listings, self.kernels)
 
 
+def _marks(row: Row) -> str:
+    return " + ".join(text for _, text in wording.marks(row))
+
+
 def _wrapped(text: str, indent: str, hanging: str = "") -> list[str]:
     return textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=indent + hanging)
 
@@ -59,8 +65,7 @@ def _listed(listing: Listing, margin: int) -> Iterator[str]:
     yield f"{listing.name} in {listing.filename}"
     digits = len(str(listing.rows[-1].lineno))
     for row in listing.rows:
-        marks = " + ".join(text for _, text in wording.marks(row))
-        yield f"  {marks:{margin}}  {row.lineno:{digits}} | {row.text}".rstrip()
+        yield f"  {_marks(row):{margin}}  {row.lineno:{digits}} | {row.text}".rstrip()
         indent = " " * (margin + digits + 4) + " | " + " " * (len(row.text) - len(row.text.lstrip()))
         for reason in row.reasons:
             yield from _wrapped(f"^ left to Python: {reason}", indent, "  ")
@@ -75,7 +80,7 @@ def explain(
     earlier: Specialisations | None = None,
 ) -> Report:
     """Compiles afresh, so that the report is of this call alone, and with no wait for a region to earn it."""
-    workshop = Workshop(options._replace(strict=False, cache=False), patience=0)
+    workshop = Workshop(options._replace(strict=False, cache=False), patience=0, explains=True)
     versions = Specialisations(plain, workshop, lambda entry: None)
     versions.enter(*args, **kwargs)
     kernels = [

@@ -297,9 +297,8 @@ def _search(compilation: Compilation, function: Op) -> str | None:
     dtypes = {value.dtype for op in function.walk() for value in op.results}
     epsilon = max((float(np.finfo(dtype).eps) for dtype in dtypes if dtype.kind in "fc"), default=0.0)
     expected, contents = interpret(function, arguments), digest.contents(function)
-    raises = any(
-        op.attrs.get("exit") == expected.exit and op.attrs.get("kind") == "raise" for op in function.walk()
-    )
+    taken = [op for op in function.walk() if op.attrs.get("exit") == expected.exit]
+    raises = any(op.attrs.get("kind") == "raise" for op in taken)
     for entry in catalogue.in_order():
         if not entry.leaves <= TENSORS | LINALG:
             break

@@ -47,11 +47,42 @@ class Kernel(NamedTuple):
     threads: int = 1  # the most that it has work for
     reads: tuple[Buffer, ...] = ()
     writes: tuple[Buffer, ...] = ()
+    packed: int = 0  # the operands that are first copied into the order in which it reads them
 
 
-def kernels_in(body: Region) -> Iterator[Kernel]:
+def kernels_in(body: Region) -> list[Kernel]:
     """In order. The code between them comes too, as entries of the kind "scalar"."""
-    return _with_scalar_code(body, 1, Memory(Op("func.func", regions=[body])))
+    function = Op("func.func", regions=[body])
+    memory = Memory(function)
+    kernels = list(_with_scalar_code(body, 1, memory))
+    if not any(map(_is_copy, kernels)):
+        return kernels
+    handed_over = [value for op in function.walk() if op.name.startswith("func.") for value in op.operands]
+    visible = _buffers((v for v in (*body.args, *handed_over) if v.type.kind == "memref"), memory)
+    return _with_packing_merged(kernels, set(visible))
+
+
+def _is_copy(kernel: Kernel) -> bool:
+    return kernel.kind == "loops" and not kernel.ops
+
+
+def _with_packing_merged(kernels: list[Kernel], visible: set[Buffer]) -> list[Kernel]:
+    """A copy that only prepares the operands of one kernel, for the same line, counts as part of that."""
+    merged: list[Kernel] = []
+    for kernel in reversed(kernels):
+        copies = set(kernel.writes)
+        users = [n for n, later in enumerate(merged) if not copies.isdisjoint(later.reads + later.writes)]
+        if _is_copy(kernel) and copies.isdisjoint(visible) and len(users) == 1:
+            user = merged[users[0]]
+            if copies.isdisjoint(user.writes) and set(kernel.places) <= set(user.places):
+                merged[users[0]] = user._replace(
+                    bytes_moved=user.bytes_moved + kernel.bytes_moved,
+                    reads=tuple(sorted({*user.reads, *kernel.reads} - copies)),
+                    packed=user.packed + len(copies),
+                )
+                continue
+        merged.append(kernel)
+    return merged[::-1]
 
 
 def _with_scalar_code(region: Region, threads: int, memory: Memory) -> Iterator[Kernel]:
@@ -111,20 +142,20 @@ def _described(kernel: Op, threads: int, memory: Memory) -> Kernel:
     totals = [underlying(o.access.base).op for nest, _ in nests for o in nest.outputs if o.combiner]
     places = sorted({op.location[:2] for op in [*inside, *totals] if op and op.location})
     return Kernel(
-        tuple(name.removeprefix("np.") for name in names),
-        len(written),
-        tuple(sorted({lineno for _, lineno in places})),
-        flops,
-        sum(read.values()) + sum(written.values()),
-        sum(maps.volume(buffer.shape) * buffer.dtype.itemsize for buffer in scratch),
-        _KINDS[kernel.name],
-        tuple(places),
-        tiles,
-        tuple(map(maps.estimate, largest.extents)) if largest else (),
-        _vector_width(largest),
-        threads,
-        _buffers([*read, *_loaded_for(inside)], memory),
-        _buffers(written, memory),
+        ops=tuple(name.removeprefix("np.") for name in names),
+        outputs=len(written),
+        lines=tuple(sorted({lineno for _, lineno in places})),
+        flops=flops,
+        bytes_moved=sum(read.values()) + sum(written.values()),
+        scratch_bytes=sum(maps.volume(buffer.shape) * buffer.dtype.itemsize for buffer in scratch),
+        kind=_KINDS[kernel.name],
+        places=tuple(places),
+        tiles=tiles,
+        tile_shape=tuple(map(maps.estimate, largest.extents)) if largest else (),
+        vector_width=_vector_width(largest),
+        threads=threads,
+        reads=_buffers([*read, *_loaded_for(inside)], memory),
+        writes=_buffers(written, memory),
     )
 
 
@@ -134,9 +165,8 @@ def _traffic(kernel: Op, scratch: set[Value]) -> tuple[dict[Value, int], dict[Va
     totals: tuple[dict[Value, int], dict[Value, int]] = ({}, {})
     for moved, places in zip(totals, effects(kernel)[:2], strict=True):
         for (base, index), shape in (place for place in places if place.access.base not in scratch):
-            touched = min(
-                maps.volume([shape[dim] for dim in maps.dims_in(index)]) * tiles, maps.volume(base.shape)
-            )
+            in_a_tile = maps.volume([shape[dim] for dim in maps.dims_in(index)])
+            touched = min(in_a_tile * tiles, maps.volume(base.shape))
             moved[underlying(base)] = max(moved.get(underlying(base), 0), touched * base.dtype.itemsize)
     return totals
 

@@ -35,14 +35,14 @@ class Lowered:
         kwargs = dict(kwargs)
         cpu = None if _takes_target(versions.plain, args) else kwargs.pop("target", None)
         target = host.host_target() if cpu is None else host.named_target(cpu)
-        try:
-            compilation = versions.compilation(versions.plain, args, kwargs)
-            traced = compilation.trace()
-        except Unsupported as problem:
-            raise FallbackError(
-                *versions.workshop.note_fallback(problem, getattr(versions.plain, "__code__", None))
-            ) from None
-        self._backend = Backend(compilation.options, target, compilation.watches_flags(traced))
+        with versions.compiling():
+            try:
+                compilation = versions.compilation(versions.plain, args, kwargs)
+                traced = compilation.trace()
+            except Unsupported as problem:
+                code = getattr(versions.plain, "__code__", None)
+                raise FallbackError(*versions.workshop.note_fallback(problem, code)) from None
+            self._backend = Backend(compilation.options, target, compilation.watches_flags(traced))
         self._function, self._texts = traced.function, {}
         for stage in PIPELINE:
             self._backend.run_passes(self._function, stage)

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
+
 from jitmlir.report.kernels import Kernel
 from jitmlir.report.listing import Row
+
+#: The most runs of kernel numbers that fit beside a line of source.
+_MOST_RUNS = 3
 
 
 def counted(count: int, noun: str) -> str:
@@ -21,17 +26,32 @@ def size(count: int) -> str:
     return scaled(count, ("B", "kB", "MB", "GB"))
 
 
+def _runs(numbers: tuple[int, ...]) -> list[str]:
+    """Ascending numbers, with three or more in a row as a range."""
+    runs = []
+    for _, pairs in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        run = [str(number) for _, number in pairs]
+        runs += run if len(run) < 3 else [f"{run[0]}-{run[-1]}"]
+    return runs
+
+
+def _kernels(numbers: tuple[int, ...]) -> str:
+    runs = _runs(numbers)
+    if len(runs) > _MOST_RUNS:
+        return counted(len(numbers), "kernel")
+    return f"kernel{'s' * (len(numbers) > 1)} {', '.join(runs)}"
+
+
 def marks(row: Row) -> list[tuple[str, str]]:
     """How a line ran: the kind of each mark, and its text."""
-    numbers = ",".join(map(str, row.kernels)) if len(row.kernels) < 4 else f"{row.kernels[0]},..."
-    found = [("kernel", f"kernel {numbers}")] if row.kernels else []
+    found = [("kernel", _kernels(row.kernels))] if row.kernels else []
     if row.scalar_threads:
         found.append(("scalar", "scalar" + f" on {row.scalar_threads} threads" * (row.scalar_threads > 1)))
     return found + [("python", "Python")] * row.in_python
 
 
 def lines(kernel: Kernel) -> str:
-    return f"line{'s' * (len(kernel.lines) != 1)} {', '.join(map(str, kernel.lines))}"
+    return f"line{'s' * (len(kernel.lines) != 1)} {', '.join(_runs(kernel.lines))}"
 
 
 def operations(kernel: Kernel) -> str:
@@ -43,7 +63,9 @@ def schedule(kernel: Kernel) -> str:
         return "by NumPy's BLAS" if kernel.kind == "blas" else "by NumPy's own C loop"
     shape = " x ".join(map(str, kernel.tile_shape or (1,)))
     vectors = f"vectors of {kernel.vector_width}" if kernel.vector_width > 1 else "no vectors"
-    return f"{counted(kernel.tiles, 'tile')} of {shape}, {vectors}, {counted(kernel.threads, 'thread')}"
+    packing = f", after packing {counted(kernel.packed, 'operand')}" * bool(kernel.packed)
+    threads = counted(kernel.threads, "thread")
+    return f"{counted(kernel.tiles, 'tile')} of {shape}, {vectors}, {threads}{packing}"
 
 
 def cost(kernel: Kernel) -> str:

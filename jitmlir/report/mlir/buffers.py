@@ -91,7 +91,7 @@ def converted(t: Translator, value: Value, type_: Type) -> Name:
     if name.type == result:
         return name
     if value.producer("memref.null"):
-        return t.pure(f"ub.poison : {result}", result)
+        return t.poison(result)
     return t.pure(f"memref.cast {name} : {name.type} to {result}", result)
 
 
@@ -113,8 +113,7 @@ def subscripted(t: Translator, access: Access) -> str:
 
 @translates("memref.null")
 def _null(t: Translator, op: Op) -> Name:
-    type_ = upstream_type(op.result.type)
-    return t.pure(f"ub.poison : {type_}", type_)
+    return t.poison(upstream_type(op.result.type))
 
 
 @translates("memref.reinterpret")

@@ -17,9 +17,8 @@ def _unranked(t: Translator, buffer: Name, of: Value) -> Name:
 
 def _call(t: Translator, op: Op, callee: str, numbers: Index) -> Name | None:
     arguments = [_unranked(t, t[x], x) if x.type.kind == "memref" else t[x] for x in op.operands]
-    results = t.call(
-        callee, [*arguments, *map(t.index, numbers)], [upstream_type(x.type) for x in op.results]
-    )
+    result_types = [upstream_type(x.type) for x in op.results]
+    results = t.call(callee, [*arguments, *map(t.index, numbers)], result_types)
     return results[0] if results else None
 
 

@@ -117,7 +117,7 @@ class _Flow:
     def _return(self, op: Op) -> None:
         t, values = self.t, _handed_over(op)
         given = dict(zip(_slots(values), (t[value] for value in values), strict=True))
-        results = [given.get(slot) or t.pure(f"ub.poison : {slot[0]}", slot[0]) for slot in self.slots]
+        results = [given.get(slot) or t.poison(slot[0]) for slot in self.slots]
         t.text.op(f"return {typed([t.constant(op.attrs['exit'], 'i64'), *results])}")
 
     def _return_if(self, condition: Name, op: Op) -> None:

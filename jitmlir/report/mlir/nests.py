@@ -92,10 +92,8 @@ def _body(t: Translator, generic: Generic, arguments: list[Name]) -> None:
     for dim in sorted(maps.dims_in([op.attrs["expr"] for op in generic.body if op.name == "affine.apply"])):
         t.names[maps.DIMS[dim]] = t.text.define(f"linalg.index {dim} : index", "index")
     t.translate(generic.body)
-    yielded = []
-    for (_, value, combiner), argument in zip(
-        generic.outputs, arguments[-len(generic.outputs) :], strict=True
-    ):
+    yielded, accumulators = [], arguments[-len(generic.outputs) :]
+    for (_, value, combiner), argument in zip(generic.outputs, accumulators, strict=True):
         if combiner:
             b, so_far = Builder(), Value(value.type)
             t.names[so_far] = t.from_memory(argument, value.type)

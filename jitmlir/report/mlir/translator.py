@@ -102,6 +102,9 @@ class Translator:
         literal = f"dense<{literal}>" if type_.startswith("vector") else literal
         return self.pure(f"arith.constant {literal}" + f" : {type_}" * (type_ != "i1"), type_)
 
+    def poison(self, type_: str) -> Name:
+        return self.pure(f"ub.poison : {type_}", type_)
+
     def index(self, expr: Extent) -> Name:
         if isinstance(expr, int):
             return self.constant(expr, "index")

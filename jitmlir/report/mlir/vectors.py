@@ -15,9 +15,11 @@ def _broadcast(t: Translator, x: Name, lanes: int) -> Name:
 
 
 translates("vector.broadcast")(lambda t, op: _broadcast(t, t[op.operands[0]], op.result.type.lanes))
-translates("vector.step")(
-    lambda t, op: t.constant(list(range(op.result.type.lanes)), upstream_type(op.result.type))
-)
+
+
+@translates("vector.step")
+def _step(t: Translator, op: Op) -> Name:
+    return t.constant(list(range(op.result.type.lanes)), upstream_type(op.result.type))
 
 
 @translates("vector.shuffle")
