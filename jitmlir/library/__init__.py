@@ -2,7 +2,8 @@
 
 A composition takes the real function's arguments under their real names. It `require`s whatever it
 relies on before it writes to an argument. If that fails, or it raises, NumPy's own function is called
-instead, so a composition never has to imitate an error. Each module here is one family.
+instead, so a composition never has to imitate an error. Each module here is one family,
+apart from `arguments` and `intrinsics`, which they share.
 """
 
 from __future__ import annotations
@@ -28,7 +29,8 @@ def composes(*functions: Any, method: str | None = None, ufunc_method: str | Non
     def declare(composition: F) -> F:
         _FUNCTIONS.update((id(function), (function, composition)) for function in functions)
         for owner, name in (("ndarray", method), ("ufunc", ufunc_method)):
-            _METHODS.update({(owner, name): composition} if name else {})
+            if name is not None:
+                _METHODS[owner, name] = composition
         return composition
 
     return declare

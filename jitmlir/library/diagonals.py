@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import counted_from_the_start
 from jitmlir.library.intrinsics import constant, read_only, reindexed
-from jitmlir.library.selecting import counted_from_the_start
 
 
 def _offset(k: Any) -> Any:

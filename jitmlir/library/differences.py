@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import along, axes_named, counted_from_the_start, on_axis, replaced
 from jitmlir.library.intrinsics import ABSENT, constant
-from jitmlir.library.selecting import along, as_tuple, counted_from_the_start, replaced
 
 
 @composes(np.diff)
@@ -55,7 +55,7 @@ def _evenly_spaced(slope: Any, y: Any, gap: Any, edge_order: int) -> None:
 
 
 def _unevenly_spaced(slope: Any, y: Any, gaps: Any) -> None:
-    column = gaps[(slice(None),) + (None,) * (y.ndim - 1)]
+    column = on_axis(gaps, 0, y.ndim)
     behind, ahead = column[:-1], column[1:]
     slope[1:-1] = (
         -ahead / (behind * (behind + ahead)) * y[:-2]
@@ -75,9 +75,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> An
     f = np.asarray(f)
     require(f.dtype != bool and f.ndim > 0 and constant(edge_order) in (1, 2))
     f = f.astype(np.float64) if f.dtype.kind in "iu" else f
-    axes = [
-        counted_from_the_start(one, f.ndim) for one in (range(f.ndim) if axis is None else as_tuple(axis))
-    ]
+    axes = axes_named(axis, f.ndim)
     require(all(one not in axes[:n] for n, one in enumerate(axes)))
     spacings = varargs or (1.0,)
     spacings = spacings * len(axes) if len(spacings) == 1 and np.ndim(spacings[0]) == 0 else spacings
@@ -90,9 +88,5 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     y = np.asarray(y)
     own = counted_from_the_start(axis, y.ndim)
     if x is not None:
-        dx = (
-            diff(x)[(None,) * own + (...,) + (None,) * (y.ndim - own - 1)]
-            if np.ndim(x) == 1
-            else diff(x, 1, axis)
-        )
+        dx = on_axis(diff(x), own, y.ndim) if np.ndim(x) == 1 else diff(x, 1, axis)
     return (dx * (y[along(own, 1, None)] + y[along(own, None, -1)]) / 2.0).sum(axis)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import call_loop, composes, require
+from jitmlir.library.arguments import counted_from_the_start, replaced
 from jitmlir.library.intrinsics import constant
-from jitmlir.library.selecting import counted_from_the_start
 
 #: Earlier versions lay some results out differently, and take the axes of `rfftn` in another order.
 _IS_RECENT = np.lib.NumpyVersion(np.__version__) >= "2.2.0"
@@ -36,7 +36,7 @@ def _transform(kind: str, a: Any, n: Any, axis: Any, norm: Any, out: Any) -> Any
     if kind == "rfft":
         loop, length = loop + ("_n_odd" if n % 2 else "_n_even"), n // 2 + 1
     dtype = real if kind == "irfft" else np.promote_types(real, np.complex64)
-    result = np.empty_like(a, dtype, shape=(*a.shape[:axis], length, *a.shape[axis + 1 :]))
+    result = np.empty_like(a, dtype, shape=replaced(a.shape, axis, length))
     scale = _scale(n, norm, kind in ("ifft", "irfft"), real)
     call_loop(loop, (np.moveaxis(a, axis, -1), scale), (np.moveaxis(result, axis, -1),))
     return result

@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import on_axis
 from jitmlir.library.intrinsics import constant, while_tracing
 
 
-def _on_axis(vector: Any, axis: int, ndim: int) -> Any:
-    return vector[(None,) * axis + (slice(None),) + (None,) * (ndim - axis - 1)]
-
-
 def _open_grid(vectors: Any) -> Any:
-    return tuple(_on_axis(vector, axis, len(vectors)) for axis, vector in enumerate(vectors))
+    return tuple(on_axis(vector, axis, len(vectors)) for axis, vector in enumerate(vectors))
 
 
 def _dense_grid(vectors: Any, dtype: Any) -> Any:
@@ -31,7 +28,7 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "x
     require(copy and indexing in ("xy", "ij"))
     axes = (1, 0, *range(2, len(xi))) if indexing == "xy" and len(xi) > 1 else tuple(range(len(xi)))
     vectors = [np.ravel(x) for x in xi]
-    grids = [_on_axis(vector, axis, len(xi)) for vector, axis in zip(vectors, axes, strict=True)]
+    grids = [on_axis(vector, axis, len(xi)) for vector, axis in zip(vectors, axes, strict=True)]
     shape = [len(vectors[axis]) for axis in axes]
     return tuple((grid if sparse else np.broadcast_to(grid, shape)).copy() for grid in grids)
 
@@ -61,9 +58,8 @@ def _coordinates(span: Any) -> Any:
     require(all(type(bound) in (int, float) for bound in (start, span.stop)))
     if isinstance(step, complex):
         count = while_tracing(count_of, step)
-        return (
-            np.arange(count, dtype=float) * (1 if count == 1 else (span.stop - start) / (count - 1)) + start
-        )
+        gap = 1 if count == 1 else (span.stop - start) / (count - 1)
+        return np.arange(count, dtype=float) * gap + start
     require(type(step) in (int, float))
     count = constant(math.ceil((span.stop - start) / step))
     require(count >= 0)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import along, counted_from_the_start, is_python_number, replaced
 from jitmlir.library.grids import count_of, range_of
 from jitmlir.library.intrinsics import constant, empty_in_order, stride_sizes, while_tracing
-from jitmlir.library.selecting import along, counted_from_the_start, is_python_number, replaced
 from jitmlir.library.views import with_axes
 
 

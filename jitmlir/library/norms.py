@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import counted_from_the_start
 from jitmlir.library.intrinsics import constant
 from jitmlir.library.linear_algebra import svd
-from jitmlir.library.selecting import counted_from_the_start
 
 
 def _euclidean(x: Any, axis: Any, keepdims: Any) -> Any:
@@ -28,9 +28,7 @@ def _of_vectors(x: Any, order: Any, axis: int, keepdims: Any) -> Any:
         return sizes.sum(axis=axis, keepdims=keepdims)
     if abs(order) == np.inf:
         require(x.shape[axis] > 0)
-        return (
-            sizes.max(axis=axis, keepdims=keepdims) if order > 0 else sizes.min(axis=axis, keepdims=keepdims)
-        )
+        return (np.max if order > 0 else np.min)(sizes, axis, keepdims=keepdims)
     sizes **= order
     return sizes.sum(axis=axis, keepdims=keepdims) ** (1 / sizes.dtype.type(order))
 

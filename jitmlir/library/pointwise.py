@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import is_python_number
 from jitmlir.library.intrinsics import while_tracing
-from jitmlir.library.selecting import is_python_number
 
 
 @composes(np.nan_to_num)

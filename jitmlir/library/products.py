@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import as_tuple, counted_from_the_start
 from jitmlir.library.intrinsics import constant
-from jitmlir.library.selecting import as_tuple, counted_from_the_start
 from jitmlir.library.views import sliding_window_view, with_axes
+
+#: Up to this many coefficients, a polynomial is one fused expression rather than a pass for each.
+_MOST_FUSED_TERMS = 32
 
 
 def conjugated(a: Any) -> Any:
@@ -75,10 +78,6 @@ def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axi
     for position, part in enumerate(parts):
         result[..., position] = part
     return np.moveaxis(result, -1, axisc)
-
-
-#: Up to this many coefficients, a polynomial is one fused expression rather than a pass for each.
-_MOST_FUSED_TERMS = 32
 
 
 @composes(np.polyval)

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, raises_unless, require
+from jitmlir.library.arguments import along, as_tuple, counted_from_the_start, replaced
 from jitmlir.library.intrinsics import constant, has_fixed_shape, while_tracing
-from jitmlir.library.selecting import along, as_tuple, counted_from_the_start, replaced
 from jitmlir.library.views import with_axes
+
+#: Keeps the sum of the counts from wrapping.
+_MOST_REPEATS = 2**31
 
 
 def _copy_rolled(target: Any, source: Any, shifts: Any, axis: int) -> None:
@@ -133,7 +136,3 @@ def _repeat_each(a: Any, counts: Any, axis: int) -> Any:
             target[filled] = source[position]
             filled += 1
     return result
-
-
-#: Keeps the sum of the counts from wrapping.
-_MOST_REPEATS = 2**31

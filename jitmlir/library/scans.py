@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import counted_from_the_start
 from jitmlir.library.intrinsics import empty_in_order, memory_order, while_tracing
-from jitmlir.library.selecting import counted_from_the_start
 
 
 def _accumulator(ufunc: Any, given: Any, wanted: Any) -> Any:

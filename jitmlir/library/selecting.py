@@ -7,34 +7,14 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import counted_from_the_start
+
+_COUNTS_ARE_INTS = not isinstance(np.count_nonzero(np.ones(1)), np.generic)  # before NumPy 2.3
 
 
-def positions_along(shape: Any, axis: int) -> Any:
+def _positions_along(shape: Any, axis: int) -> Any:
     """The positions on one axis, shaped to broadcast against the rest."""
     return np.arange(shape[axis])[(slice(None),) + (None,) * (len(shape) - axis - 1)]
-
-
-def counted_from_the_start(axis: Any, ndim: int) -> Any:
-    require(isinstance(axis, (int, np.integer)) and -ndim <= axis < ndim)
-    return axis % ndim
-
-
-def along(axis: int, start: Any, stop: Any) -> Any:
-    """The subscript that slices one axis."""
-    return (slice(None),) * axis + (slice(start, stop),)
-
-
-def replaced(shape: Any, axis: int, length: Any) -> Any:
-    return (*shape[:axis], length, *shape[axis + 1 :])
-
-
-def as_tuple(one_or_more: Any) -> Any:
-    return tuple(one_or_more) if isinstance(one_or_more, (tuple, list, range)) else (one_or_more,)
-
-
-def is_python_number(value: Any) -> bool:
-    """These promote weakly, so must not be made into arrays too soon."""
-    return type(value) in (bool, int, float, complex)
 
 
 @composes(np.nonzero, method="nonzero")
@@ -42,7 +22,7 @@ def nonzero(a: Any) -> Any:
     mask = np.asarray(a, dtype=bool)
     require(mask.ndim > 0)
     return tuple(
-        np.broadcast_to(positions_along(mask.shape, axis), mask.shape)[mask] for axis in range(mask.ndim)
+        np.broadcast_to(_positions_along(mask.shape, axis), mask.shape)[mask] for axis in range(mask.ndim)
     )
 
 
@@ -66,18 +46,11 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return int(count) if axis is None and not keepdims and _COUNTS_ARE_INTS else count
 
 
-_COUNTS_ARE_INTS = not isinstance(np.count_nonzero(np.ones(1)), np.generic)  # before NumPy 2.3
-
-
 @composes(np.take, method="take")
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
     a, indices = np.asarray(a), np.asarray(indices)
-    require(
-        out is None
-        and indices.dtype.kind in "iu"
-        and indices.dtype != np.uint64
-        and mode in ("raise", "wrap", "clip")
-    )
+    require(out is None and mode in ("raise", "wrap", "clip"))
+    require(indices.dtype.kind in "iu" and indices.dtype != np.uint64)
     if axis is None:
         a, axis = a.ravel(), 0
     axis = counted_from_the_start(axis, a.ndim)
@@ -92,7 +65,7 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
 def _along(shape: Any, indices: Any, axis: Any) -> Any:
     require(isinstance(indices, np.ndarray) and indices.dtype.kind in "iu" and indices.ndim == len(shape))
     axis = counted_from_the_start(axis, len(shape))
-    return tuple(indices if other == axis else positions_along(shape, other) for other in range(len(shape)))
+    return tuple(indices if other == axis else _positions_along(shape, other) for other in range(len(shape)))
 
 
 @composes(np.take_along_axis)
@@ -112,14 +85,8 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
 @composes(np.unravel_index)
 def unravel_index(indices: Any, shape: Any, order: Any = "C") -> Any:
     flat = np.asarray(indices)
-    require(
-        order == "C"
-        and flat.dtype.kind == "i"
-        and flat.size > 0
-        and isinstance(shape, tuple)
-        and len(shape) > 0
-    )
-    require(flat.ndim < 2 and min(shape) > 0)
+    require(order == "C" and flat.dtype.kind == "i" and flat.size > 0 and flat.ndim < 2)
+    require(isinstance(shape, tuple) and len(shape) > 0 and min(shape) > 0)
     rest, found = flat.astype(np.intp), []
     for extent in shape[::-1]:
         found.append(rest % extent)

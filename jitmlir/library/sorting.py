@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, look_up, raises_unless, require, sorted_rows
+from jitmlir.library.arguments import counted_from_the_start
 from jitmlir.library.intrinsics import constant
-from jitmlir.library.selecting import counted_from_the_start
 
 _JUST_PAST = np.quantile(np.array([0, 0, 1], np.float32), 0.5 + 1e-12)
 
@@ -18,9 +18,8 @@ _SINGLES_ARE_RANKED_IN_DOUBLES = bool(_JUST_PAST > 0 and _JUST_PAST.dtype == np.
 
 def _is_stable(kind: Any, order: Any, stable: Any) -> bool:
     require(order is None and (kind is None or (stable is None and isinstance(kind, str))))
-    require(
-        kind in (None, "quicksort", "stable", "mergesort") and (stable is None or isinstance(stable, bool))
-    )
+    require(kind in (None, "quicksort", "stable", "mergesort"))
+    require(stable is None or isinstance(stable, bool))
     return stable is True or kind in ("stable", "mergesort")
 
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, raises_unless, require
+from jitmlir.library.arguments import counted_from_the_start, on_axis
 from jitmlir.library.intrinsics import constant
 from jitmlir.library.products import conjugated
-from jitmlir.library.selecting import counted_from_the_start
 from jitmlir.library.views import with_axes
 
 
@@ -114,7 +114,7 @@ def average(
         if weights.ndim != a.ndim:
             own = counted_from_the_start(axis, a.ndim)
             require(weights.shape == (a.shape[own],))
-            weights = weights[(None,) * own + (...,) + (None,) * (a.ndim - own - 1)]
+            weights = on_axis(weights, own, a.ndim)
         else:
             require(weights.shape == a.shape)
         dtype = np.result_type(a, weights, a.dtype if a.dtype.kind in "fc" else np.float64)

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from jitmlir.library import composes, require
+from jitmlir.library.arguments import as_tuple, axes_named, counted_from_the_start, replaced
 from jitmlir.library.intrinsics import ABSENT, constant, read_only, reindexed
-from jitmlir.library.selecting import as_tuple, counted_from_the_start, replaced
+
+#: Each item of a list is traced by itself.
+_LONGEST_LIST = 64
 
 
 def with_axes(a: Any, ndim: int) -> Any:
@@ -78,9 +81,7 @@ def sliding_window_view(
     x: Any, window_shape: Any, axis: Any = None, *, subok: Any = False, writeable: Any = False
 ) -> Any:
     x, windows = np.asarray(x), constant(as_tuple(window_shape))
-    axes = [
-        counted_from_the_start(one, x.ndim) for one in (range(x.ndim) if axis is None else as_tuple(axis))
-    ]
+    axes = axes_named(axis, x.ndim)
     require(not writeable and len(windows) == len(axes))
     shape = x.shape
     for one, window in zip(axes, windows, strict=True):
@@ -100,6 +101,3 @@ def view(a: Any, dtype: Any = ABSENT, type: Any = np.ndarray) -> Any:
 def tolist(a: Any) -> Any:
     require(constant(a.size) <= _LONGEST_LIST)
     return [tolist(a[n, ...]) for n in range(len(a))] if a.ndim else a.item()
-
-
-_LONGEST_LIST = 64

@@ -40,14 +40,10 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     if isinstance(function, Method):
         return call(t, function.function, [function.receiver, *args], kwargs)
     if isinstance(function, Closure):
-        bound = _bind(
-            t, function.definition, args, kwargs, lambda: function.defaults, function.keyword_defaults.get
-        )
-        return _inline(
-            t,
-            Frame(function.definition, function.frame.function, function.frame, function.definition.locals),
-            bound,
-        )
+        definition, parent = function.definition, function.frame
+        bound = _bind(t, definition, args, kwargs, lambda: function.defaults, function.keyword_defaults.get)
+        frame = Frame(definition, parent.function, parent, definition.locals)
+        return _inline(t, frame, bound)
     real = function.source.value if isinstance(function, Outside) else function
     is_intrinsic = id(real) in library.INTRINSICS
     if is_intrinsic or id(real) in definitions.COMPOSITIONS or id(real) in definitions.SHAPE_RULES:
@@ -115,9 +111,8 @@ def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict
         return call(t, parts[0], [*parts[1], *args], parts[2] | kwargs)
     method = t.guards.fetch(t.guards.constant(type(value)), "class_attribute", "__call__")
     if type(method.value) is not types.FunctionType:
-        raise Unsupported(
-            f"a call to {_name(value) if hasattr(value, '__name__') else outside.describe(function)}"
-        )
+        callee = _name(value) if hasattr(value, "__name__") else outside.describe(function)
+        raise Unsupported(f"a call to {callee}")
     return call(t, outside.wrap(t, method), [function, *args], kwargs)
 
 
@@ -155,10 +150,8 @@ def _bind(
     positional = [arg.arg for arg in signature.posonlyargs + signature.args]
     by_keyword = {arg.arg for arg in signature.args + signature.kwonlyargs}
     bound = dict(zip(positional, args, strict=False))
-    extra_args, extra_kwargs = (
-        tuple(args[len(positional) :]),
-        {k: v for k, v in kwargs.items() if k not in by_keyword},
-    )
+    extra_args = tuple(args[len(positional) :])
+    extra_kwargs = {name: value for name, value in kwargs.items() if name not in by_keyword}
     repeated = any(name in bound for name in kwargs.keys() & by_keyword)
     bound.update((name, value) for name, value in kwargs.items() if name in by_keyword)
     for position, name in enumerate(positional, -len(positional)):

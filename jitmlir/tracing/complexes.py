@@ -21,7 +21,8 @@ Parts: TypeAlias = tuple[Any, Any]
 #: Python multiplies out the powers up to this.
 _LARGEST_WHOLE_POWER = 100
 
-_BINARY = (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow, operator.eq, operator.ne)
+_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow)
+_BINARY = (*_ARITHMETIC, operator.eq, operator.ne)
 
 
 def handles(function: Callable[..., Any], kinds: Sequence[type | None]) -> bool:
@@ -63,7 +64,7 @@ def conjugate(t: Trace, number: Any, /) -> Any:
 
 def operate(t: Trace, function: Callable[..., Any], *operands: Any) -> Any:
     def build(*operands: Any) -> Any:
-        if sys.version_info >= (3, 14) and function in _BINARY[:5]:
+        if sys.version_info >= (3, 14) and function in _ARITHMETIC:
             raise Unsupported("this Python's rules for arithmetic on complex numbers")
         if function in (operator.eq, operator.ne):
             return _compare(t, function, operands)
@@ -119,9 +120,8 @@ def _quotient(t: Trace, z: Parts, w: Parts, operands: Sequence[Any]) -> Parts:
     has_nan = t.b.elementwise("np.isnan", (t.ir(smaller),), BOOL)  # beside which the other may be zero
     ratio = div(smaller, numbers.select(t, has_nan, smaller, larger))
     divisor = add(larger, mul(smaller, ratio))
-    return div(add(first, mul(second, ratio)), divisor), div(
-        sub(*ordered((second, mul(first, ratio)))), divisor
-    )
+    real, imag = add(first, mul(second, ratio)), sub(*ordered((second, mul(first, ratio))))
+    return div(real, divisor), div(imag, divisor)
 
 
 def _power(t: Trace, base: Any, exponent: Any) -> Any:

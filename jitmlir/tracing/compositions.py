@@ -13,6 +13,8 @@ from jitmlir.tracing.rules.registry import Rule, rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Method, NeedsConstant, Outside, Unsupported, WillRaise
 
+_REFUSED = "a requirement that does not hold"
+
 
 def taught(function: Any) -> Callable[..., Any] | None:
     entry = definitions.COMPOSITIONS.get(id(function))
@@ -28,11 +30,11 @@ def method(owner: Any, kind: type, name: str) -> Method | None:
     composition = library.tables()[1].get((kind.__name__, name))
     if composition is None:
         return None
-    return Method(
-        Rule(lambda t, /, *args, **kwargs: inline(t, composition, args, kwargs, f"{kind.__name__}.{name}")),
-        owner,
-        name,
-    )
+
+    def inlined(t: Trace, /, *args: Any, **kwargs: Any) -> Any:
+        return inline(t, composition, args, kwargs, f"{kind.__name__}.{name}")
+
+    return Method(Rule(inlined), owner, name)
 
 
 def inline(t: Trace, composition: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str) -> Any:
@@ -43,7 +45,8 @@ def inline(t: Trace, composition: Any, args: Sequence[Any], kwargs: dict[str, An
         if not library.holds(composition.__code__.co_filename):
             raise
         kind = NeedsConstant if isinstance(problem, NeedsConstant) else Unsupported
-        raise kind(f"{name} with these arguments" + f" ({problem})" * (str(problem) != _REFUSED)) from None
+        detail = "" if str(problem) == _REFUSED else f" ({problem})"
+        raise kind(f"{name} with these arguments{detail}") from None
 
 
 def call(
@@ -57,9 +60,6 @@ def call(
     except Unsupported as problem:
         restore()
         return opaque.call(t, function, args, kwargs, str(problem))
-
-
-_REFUSED = "a requirement that does not hold"
 
 
 @rule(library.require)

@@ -45,12 +45,11 @@ def run_with(t: Trace, node: ast.With) -> None:
         raise Unsupported("np.errstate where warnings may raise, or left by `break` or `continue`")
     # Work on the arguments alone must stay inside the block, and Python would not know of the block.
     t.has_branched, may_call_python, t.may_call_python = True, t.may_call_python, False
-    frame.errstates.append(
-        (t.b.value("func.take_flags", (), INDEX, is_ours=library.holds(frame.definition.filename)), ignored)
-    )
+    before = t.b.value("func.take_flags", (), INDEX, is_ours=library.holds(frame.definition.filename))
+    frame.errstates.append((before, ignored))
     try:
         statements.run_block(t, node.body)
-        t.b.add("func.restore_flags", frame.errstates[-1][:1], ignored=ignored)
+        t.b.add("func.restore_flags", (before,), ignored=ignored)
     finally:
         frame.errstates.pop()
         t.may_call_python = may_call_python

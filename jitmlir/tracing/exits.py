@@ -95,10 +95,8 @@ def _users_frames(t: Trace) -> list[Frame]:
 def leave_to_raise(t: Trace, reason: str, certain: bool) -> NoReturn:
     """Have Python run the current statement, which raises. Unless that is certain, it could go on."""
     frames = _users_frames(t)
-    t.b.add(
-        "func.exit",
-        exit=Pending("raise", reason, resume.Snapshot(frames, last_statement=certain and frames == t.frames)),
-    )
+    snapshot = resume.Snapshot(frames, last_statement=certain and frames == t.frames)
+    t.b.add("func.exit", exit=Pending("raise", reason, snapshot))
     raise Diverged
 
 

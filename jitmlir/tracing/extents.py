@@ -49,12 +49,10 @@ def layout(t: Trace, source: Source) -> tuple[Index, Index] | None:
     strides[order[0]] = likely = array.strides[order[0]] // array.itemsize
     for inner, outer in pairs:
         likely *= typical[inner]
-        linear = affine.product(strides[inner], shape[inner])
-        strides[outer] = (
-            _measured(t, source, "strides", outer, (strides[inner], shape[inner]), likely)
-            if linear is None
-            else linear
-        )
+        stride = affine.product(strides[inner], shape[inner])
+        if stride is None:
+            stride = _measured(t, source, "strides", outer, (strides[inner], shape[inner]), likely)
+        strides[outer] = stride
     return tuple(shape), tuple(strides)
 
 

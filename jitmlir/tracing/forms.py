@@ -22,6 +22,7 @@ from jitmlir.tracing.values import (
     Scalar,
     Union,
     children,
+    is_huge_int,
     kind_of,
 )
 
@@ -80,7 +81,7 @@ def _family(value: Any) -> Any:
         return ("array", value.dtype.char, value.ndim, value.writeable)
     if isinstance(value, tuple):
         return (type(value), len(value))
-    if type(value) is str or (type(value) is int and not INT_MIN <= value <= INT_MAX):
+    if type(value) is str or is_huge_int(value):
         return value
     return kind_of(value) or ("object", id(value))
 
@@ -118,11 +119,8 @@ class Former:
         return all(map(self._is_old, parts))
 
     def _common(self, options: Sequence[Any]) -> Any:
-        return (
-            options[0]
-            if all(option == options[0] for option in options) and self._is_old(options[0])
-            else None
-        )
+        first = options[0]
+        return first if all(option == first for option in options) and self._is_old(first) else None
 
     def form(self, values: Sequence[Any]) -> Form:
         first = values[0]
@@ -151,11 +149,9 @@ class Former:
             raise NeedsConstant(
                 f"a {type(first).__name__} that is made in a run-time loop or branch and outlives it"
             )
-        return (
-            self._integer([getattr(value, "value", value) for value in values])
-            if kind is int
-            else NumberForm(kind)
-        )
+        if kind is int:
+            return self._integer([getattr(value, "value", value) for value in values])
+        return NumberForm(kind)
 
     def _integer(self, values: list[Extent]) -> NumberForm:
         is_counter = all(map(self._counts, values))
@@ -220,7 +216,7 @@ def flatten(t: Trace, form: Form, value: Any) -> list[Value]:
     pairs = zip(form.shape + form.strides, value.shape + value.strides, strict=True)
     parts = [b.apply(extent) for fixed, extent in pairs if fixed is None]
     parts += [t.condition(value.whole)] if form.whole is None else []
-    return [*parts, b.reinterpret(value.access.through((0,) * value.ndim), value.shape, value.strides)]
+    return [*parts, t.buffer(value)]
 
 
 def _flatten_union(t: Trace, form: UnionForm, value: Any) -> list[Value]:
@@ -236,12 +232,10 @@ def _flatten_union(t: Trace, form: UnionForm, value: Any) -> list[Value]:
                 tag = b.elementwise("np.where", (has_tag(t, value, old), b.apply(new), tag))
 
     def placeholder(type_: Type) -> Value:
-        is_buffer = type_.kind == "memref"
-        parts.append(
-            b.value("memref.null", (), types.memref(type_.dtype, (), ()))
-            if is_buffer
-            else b.constant(0, type_)
-        )
+        if type_.kind == "memref":
+            parts.append(b.value("memref.null", (), types.memref(type_.dtype, (), ())))
+        else:
+            parts.append(b.constant(0, type_))
         return Value(type_)
 
     parts = [tag]

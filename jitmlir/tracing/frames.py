@@ -68,9 +68,8 @@ class Liveness:
 
     def _statement(self, node: ast.stmt, live: Names, jumps: tuple[Names, Names]) -> Names:
         if isinstance(node, ast.If):
-            return (
-                _read(node.test) | self._block(node.body, live, jumps) | self._block(node.orelse, live, jumps)
-            )
+            either = self._block(node.body, live, jumps) | self._block(node.orelse, live, jumps)
+            return _read(node.test) | either
         if isinstance(node, ast.For | ast.While):
             each_time = node.test if isinstance(node, ast.While) else node.target
             head = self._block(node.orelse, live, jumps) | _read(each_time) | self.head.get(node, frozenset())
@@ -128,9 +127,8 @@ class Frame:
         self.returns: Join | None = None  # None in the outermost call, where a return is an exit
         self.loops: list[tuple[Join, Join]] = []  # where break and continue go
 
-        self.errstates: list[
-            tuple[Value, int]
-        ] = []  # for each open block: the flags before it, and those it ignores
+        # For each open `np.errstate` block: the flags before it, and those that it ignores.
+        self.errstates: list[tuple[Value, int]] = []
 
         # Enough for Python to take over in the middle of a statement.
         self.statement: ast.stmt | None = None

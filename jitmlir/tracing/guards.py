@@ -57,6 +57,9 @@ FETCHES = {
 }
 
 
+_NEVER_REASSIGNED = ("__globals__", "__closure__", "tuple_item")
+
+
 def _is_our_library(value: Any) -> bool:
     namespace = value.__globals__ if type(value) is types.FunctionType else value
     return type(namespace) is dict and str(namespace.get("__package__")) == library.__name__
@@ -97,9 +100,7 @@ class Guards:
     def fetch(self, parent: Source, how: str, key: Any = None) -> Source:
         if parent.fixed:
             parent = self.constant(parent.value)
-            if how in ("__globals__", "__closure__", "tuple_item") or _is_our_library(
-                parent.value
-            ):  # never assigned to
+            if how in _NEVER_REASSIGNED or _is_our_library(parent.value):
                 return self.constant(FETCHES[how].read(parent.value, key))
         path = (parent.path, how, key)
         if path not in self._sources:

@@ -83,9 +83,9 @@ def _summary(guard: Guard) -> Any:
         return value.dtype, value.shape, value.strides
     if guard.kind in ("bits", "equality") and isinstance(value, int | float | str | np.generic):
         return repr(value)
-    return (
-        len(value) if guard.kind == "length" else id(value) if guard.kind == "identity" else id(type(value))
-    )
+    if guard.kind == "length":
+        return len(value)
+    return id(value if guard.kind == "identity" else type(value))
 
 
 def _named(path: tuple[Any, ...]) -> str:
@@ -96,8 +96,6 @@ def _named(path: tuple[Any, ...]) -> str:
     parent, how, key = path
     if parent[0] == "constant" and how == "item":
         return f"the global {key}"
-    return (
-        "a variable in its closure"
-        if how == "contents"
-        else f"{_named(parent)}'s {key if isinstance(key, str) else how.replace('_', ' ')}"
-    )
+    if how == "contents":
+        return "a variable in its closure"
+    return f"{_named(parent)}'s {key if isinstance(key, str) else how.replace('_', ' ')}"

@@ -125,11 +125,8 @@ def _power(t: Trace, x: Extent, y: Extent) -> Extent:
     e, base, exponent = Expander(t.b), _value(t, x), _value(t, y)
     side_exit_unless_within(t, y, 0, INT_MAX, "an int to a negative power is a float")
     size = e.maximum(e.absolute(t.b.cast(base, FLOAT64)), 1)
-    bits = t.b.elementwise(
-        "arith.mulf",
-        (t.b.elementwise("math.log2", (size,), python=True), t.b.cast(exponent, FLOAT64)),
-        python=True,
-    )
+    bits_each = t.b.elementwise("math.log2", (size,), python=True)
+    bits = t.b.elementwise("arith.mulf", (bits_each, t.b.cast(exponent, FLOAT64)), python=True)
     exits.side_exit_if(t, e.greater(bits, 62.999), OVERFLOW)
     return _bounded(t, e.power(base, exponent), 0 if interval(x)[0] >= 0 else INT_MIN, INT_MAX)
 

@@ -103,9 +103,8 @@ def _range(t: Trace, *arguments: Any) -> Items:
                 return Items(count, lambda position: t.integer(start + position * step))
             count = t.b.divide(t.b.maximum(span, 0) + abs(step) - 1, abs(step))
             return Items(count, lambda position: _range_item(t, start, stop, step, position))
-    return Items(
-        range_length(t, start, stop, step), lambda position: _range_item(t, start, stop, step, position)
-    )
+    count = range_length(t, start, stop, step)
+    return Items(count, lambda position: _range_item(t, start, stop, step, position))
 
 
 def refuse_zero_step(t: Trace, step: Extent) -> None:
@@ -126,13 +125,10 @@ def range_length(t: Trace, start: Extent, stop: Extent, step: Extent) -> Extent:
 def _range_item(t: Trace, start: Extent, stop: Extent, step: Extent, position: Extent) -> Any:
     e, b = Expander(t.b), t.b
     value = e.add(b.apply(start), e.multiply(b.apply(position), b.apply(step)))
-    low, high = (
-        (INT_MIN, INT_MAX)
-        if not isinstance(step, int)
-        else (start, stop - 1)
-        if step > 0
-        else (stop + 1, start)
-    )
+    low: Extent = INT_MIN
+    high: Extent = INT_MAX
+    if isinstance(step, int):
+        low, high = (start, stop - 1) if step > 0 else (stop + 1, start)
     return t.integer(b.symbol(value, (low,), (high,)))
 
 

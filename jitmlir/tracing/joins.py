@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, NoReturn
@@ -143,21 +144,14 @@ def distribute(t: Trace, function: Callable[..., Any], *values: Any) -> Any:
     unions = list(dict.fromkeys(_unions_in(values)))
     if not unions:
         return function(*values)
-    combinations = 1
-    for union in unions:
-        combinations *= len(union.cases())
-    if combinations > _MOST_COMBINATIONS:
+    if math.prod(len(union.cases()) for union in unions) > _MOST_COMBINATIONS:
         raise NeedsConstant("too many values whose types depend on the data")
 
     def given(alternative: Any) -> Any:
         def narrowed(value: Any) -> Any:
-            return (
-                alternative
-                if value is unions[0]
-                else rebuilt(value, narrowed)
-                if _unions_in(value)
-                else value
-            )
+            if value is unions[0]:
+                return alternative
+            return rebuilt(value, narrowed) if _unions_in(value) else value
 
         return distribute(t, function, *map(narrowed, values))
 

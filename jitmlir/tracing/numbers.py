@@ -27,6 +27,7 @@ from jitmlir.tracing.values import (
     WillRaise,
     attempt,
     is_complex,
+    is_huge_int,
     kind_of,
 )
 
@@ -50,6 +51,7 @@ _FLOAT_OPS: dict[Any, str] = {
     operator.pos: "np.positive",
     abs: "np.absolute",
 }
+_INEXACT = "an int that a float cannot hold exactly"
 _BITWISE = {operator.and_: "np.bitwise_and", operator.or_: "np.bitwise_or", operator.xor: "np.bitwise_xor"}
 
 
@@ -73,9 +75,7 @@ def computed(
     if not any(isinstance(operand, Scalar) for operand in operands):
         return expected
     origins = frozenset().union(*(hint.origins for hint in hints))
-    if kind_of(expected) is None or any(
-        type(x) is int and not INT_MIN <= x <= INT_MAX for x in (expected, *operands)
-    ):
+    if kind_of(expected) is None or any(map(is_huge_int, (expected, *operands))):
         t.pin_sources(origins)
         return expected
     if isinstance(expected, np.number) and (t.careful or t.has_branched):
@@ -131,13 +131,9 @@ def _compare(t: Trace, function: Callable[..., Any], left: Any, right: Any) -> A
         operands = [_exact_float(t, left), _exact_float(t, right)]
     else:
         x, y = extent(t, left), extent(t, right)
-        low, high = affine.least(x - y), affine.greatest(x - y)
-        signs = [
-            sign
-            for sign, possible in ((-1, low is None or low < 0), (1, high is None or high > 0))
-            if possible
-        ]
-        signs += [0] if (low is None or low <= 0) and (high is None or high >= 0) else []
+        least, greatest = affine.least(x - y), affine.greatest(x - y)
+        low, high = -math.inf if least is None else least, math.inf if greatest is None else greatest
+        signs = [sign for sign, possible in ((-1, low < 0), (0, low <= 0 <= high), (1, high > 0)) if possible]
         if len(answers := {function(sign, 0) for sign in signs}) == 1:
             return answers.pop()
         operands = [t.b.apply(x), t.b.apply(y)]
@@ -175,11 +171,9 @@ def _exact_float(t: Trace, number: Any) -> Value:
     if kind_of(number) is int:
         value = extent(t, number)
         if not isinstance(value, int):
-            integers.side_exit_unless_within(
-                t, value, -(2**53), 2**53, "an int that a float cannot hold exactly"
-            )
+            integers.side_exit_unless_within(t, value, -(2**53), 2**53, _INEXACT)
         elif attempt(float, value) != value:
-            raise Unsupported("an int that a float cannot hold exactly")
+            raise Unsupported(_INEXACT)
     return to_float(t, number)
 
 
@@ -295,9 +289,8 @@ def to_int(t: Trace, number: Any, rounding: Callable[[Any], Any] = int) -> Any:
                 value = t.b.cast(value, FLOAT32) if value.dtype == FLOAT16 else value
                 exits.raise_if(t, e.logical_not(e.isfinite(value)), rounding, number)
                 exits.side_exit_if(t, e.greater_equal(e.absolute(value), 2.0**63), integers.OVERFLOW)
-                value = {math.floor: e.floor, math.ceil: e.ceil, round: e.rint}.get(rounding, e.positive)(
-                    value
-                )
+                to_whole = {math.floor: e.floor, math.ceil: e.ceil, round: e.rint}.get(rounding, e.positive)
+                value = to_whole(value)
             elif value.dtype == UINT64:
                 exits.side_exit_if(t, e.greater(value, INT_MAX), integers.OVERFLOW)
                 low = 0

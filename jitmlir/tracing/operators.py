@@ -137,9 +137,8 @@ def _operate_on_objects(t: Trace, op: Any, operands: tuple[Any, ...]) -> Any:
 
 
 def _equal(t: Trace, left: Any, right: Any) -> Any:
-    if any(x is None or type(x) is str for x in (left, right)) and any(
-        isinstance(x, Scalar) for x in (left, right)
-    ):
+    is_none_or_text = any(x is None or type(x) is str for x in (left, right))
+    if is_none_or_text and any(isinstance(x, Scalar) for x in (left, right)):
         return False
     if not (isinstance(left, tuple | list) and isinstance(right, tuple | list)):
         raise Unsupported(f"comparing {outside.describe(left)} with {outside.describe(right)}")
@@ -209,11 +208,9 @@ def _contains(t: Trace, container: Any, item: Any) -> Any:
 
 
 def truth(t: Trace, value: Any) -> bool | Value:
-    result = (
-        joins.distribute(t, lambda one: _truth(t, one), value)
-        if not isinstance(value, tuple | list | dict)
-        else bool(value)
-    )
+    if isinstance(value, tuple | list | dict):  # whatever unions it holds
+        return bool(value)
+    result = joins.distribute(t, lambda one: _truth(t, one), value)
     return t.ir(result) if isinstance(result, Scalar) else bool(result)
 
 

@@ -36,7 +36,10 @@ MAX_ITEMS = 256
 #: An int argument within this is compiled for as such, which proves most arithmetic on it safe.
 _MODEST_INT = 2**40
 
+#: Bits of an array's flags.
+_WRITEABLE, _WARNS_ON_WRITE = 1 << 10, 1 << 31
 _BY_IDENTITY = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, bool, type(None), type(...))
+#: Those of slots, and of a named tuple's fields.
 _PLAIN_DESCRIPTORS = (types.MemberDescriptorType, type(vars(Guard)["kind"]))
 
 
@@ -121,7 +124,7 @@ def _wrap_array(t: Trace, source: Source) -> Any:
         layout = array.shape, tuple(stride // array.itemsize for stride in array.strides)
     base = t.input(source, ir_types.memref(array.dtype, *layout))
     # NumPy warns of a write to what `broadcast_arrays` gives, and even of asking whether one is allowed.
-    writeable = array.flags.num & 0x400 and not array.flags.num & 1 << 31
+    writeable = array.flags.num & _WRITEABLE and not array.flags.num & _WARNS_ON_WRITE
     return Array.of(base, np.dtype(array.dtype.type), bool(writeable))
 
 
@@ -134,6 +137,8 @@ def unusual_array(array: Any) -> str | None:
 
 
 def describe(value: Any) -> str:
+    if isinstance(value, Array):
+        return "an array"
     if isinstance(value, Outside) and type(value.source.value) is np.ndarray:
         return unusual_array(value.source.value) or "an array"
     found = value.source.value if isinstance(value, Outside) else value
@@ -169,9 +174,8 @@ def item(t: Trace, container: Outside, key: Any) -> Any:
     size = length(t, container)
     if not -size <= key < size:
         return MISSING
-    return wrap(
-        t, t.guards.fetch(source, "list_item" if type(source.value) is list else "tuple_item", key % size)
-    )
+    how = "list_item" if type(source.value) is list else "tuple_item"
+    return wrap(t, t.guards.fetch(source, how, key % size))
 
 
 def opened(t: Trace, value: Any) -> Any:
@@ -181,10 +185,8 @@ def opened(t: Trace, value: Any) -> Any:
     if length(t, value) > MAX_ITEMS:
         raise Unsupported(f"a container of more than {MAX_ITEMS} items")
     if is_dict(value):
-        return {
-            key: item(t, value, key)
-            for key in t.guards.check("equality", t.guards.fetch(value.source, "keys"))
-        }
+        keys = t.guards.check("equality", t.guards.fetch(value.source, "keys"))
+        return {key: item(t, value, key) for key in keys}
     items = [item(t, value, position) for position in range(length(t, value))]
     return items if type(value.source.value) is list else tuple(items)
 
@@ -296,10 +298,8 @@ def is_own_attribute(t: Trace, instance: Any, name: str) -> bool:
     if not isinstance(instance, Outside):
         return isinstance(instance, Array) and name in ("real", "imag")
     guards, owner = t.guards, _class_of(instance)
-    if special_method(t, instance, "__setattr__") not in (
-        object.__setattr__,
-        types.SimpleNamespace.__setattr__,
-    ):
+    setter = special_method(t, instance, "__setattr__")
+    if setter not in (object.__setattr__, types.SimpleNamespace.__setattr__):
         return False
     in_class = guards.fetch(guards.constant(owner), "class_attribute", name).value
     if type(in_class) is types.MemberDescriptorType:

@@ -104,8 +104,9 @@ class Snapshot:
         self._cells: dict[tuple[Frame, str], Lazy] = {}
         self._contents: list[tuple[Lazy, Any]] = []  # apart from the cells, since a function may hold its own
         self._in_comprehension = any(frame.statement is None for frame in frames)
-        for frame in [] if self._in_comprehension else frames[-1:] if last_statement else frames:
-            self._record(frame, frame is frames[-1])
+        if not self._in_comprehension:
+            for frame in frames[-1:] if last_statement else frames:
+                self._record(frame, frame is frames[-1])
 
     def _frozen(self, value: Any) -> Any:
         """Tracing goes on, and may change the lists, the dicts and what the functions see."""

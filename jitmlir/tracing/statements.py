@@ -34,7 +34,7 @@ def locate(t: Trace, node: ast.stmt | ast.expr) -> None:
     definition, location = t.frame.definition, t.b.location
     if library.holds(definition.filename):  # its work is put down to the line that called it
         return
-    if location is None or location != (definition.filename, node.lineno, definition.name):
+    if location != (definition.filename, node.lineno, definition.name):
         t.b.location = Location(definition.filename, node.lineno, definition.name)
 
 
@@ -97,11 +97,10 @@ def _unpack(t: Trace, targets: list[ast.expr], value: Any) -> None:
 
 def _assign(t: Trace, node: ast.Assign | ast.AnnAssign) -> None:
     if node.value is not None:
-        is_unpacked = (
-            isinstance(node, ast.Assign) and len(node.targets) == 1 and isinstance(node.targets[0], ast.Tuple)
-        )
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        is_unpacked = len(targets) == 1 and isinstance(targets[0], ast.Tuple)
         value = (expressions.exhausted if is_unpacked else expressions.evaluate)(t, node.value)
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+        for target in targets:
             bind(t, target, value)
 
 

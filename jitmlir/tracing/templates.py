@@ -145,8 +145,7 @@ class Handover:
         b = self.t.b
         if array.whole is True:
             return Owner(self._hand_over(array.access.base))
-        origin = array.access.through((0,) * array.ndim)
-        cell = self._hand_over(b.reinterpret(origin, array.shape, array.strides))
+        cell = self._hand_over(self.t.buffer(array))
         for extent in (*array.shape, *(stride * array.dtype.itemsize for stride in array.strides)):
             self._hand_over(b.apply(extent))
         view = View(cell, array.dtype, array.ndim, array.writeable)

@@ -22,7 +22,7 @@ from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Guards, Source
 from jitmlir.tracing.history import History
-from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, NeedsConstant, Scalar, Unsupported
+from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, NeedsConstant, Scalar, Unsupported, is_huge_int
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
@@ -93,13 +93,17 @@ class Trace:
         if self.careful and self.b.ops is not self.prelude:
             self.b.add("func.report_flags", of=operation)
 
+    def buffer(self, array: Array) -> Value:
+        """A buffer with the array's own shape and strides, for ops that take no index map."""
+        return self.b.reinterpret(array.first, array.shape, array.strides)
+
     # Numbers as IR
 
     def ir(self, number: Any, dtype: DType | None = None) -> Value:
         """A number as an IR value, in the dtype that NumPy would give it unless it is a constant."""
         if isinstance(number, Scalar):
             return number.value if isinstance(number.value, Value) else self.b.apply(number.value)
-        if dtype is None and type(number) is int and not INT_MIN <= number <= INT_MAX:
+        if dtype is None and is_huge_int(number):
             raise Unsupported("an int of more than 64 bits")
         return self.b.constant(number, types.scalar(np.dtype(type(number)) if dtype is None else dtype))
 
@@ -133,13 +137,12 @@ class Trace:
         if not isinstance(value, Scalar):
             return value
         if isinstance(value.value, Affine):
-            hints = ((symbol, self.hints.get(symbol)) for symbol, _ in value.value.terms)
-            known = {
-                symbol: int(hint.value) for symbol, hint in hints if hint and hint.origins <= self.pinned
-            }
+            known = {s: int(self.hints[s].value) for s, _ in value.value.terms if self._is_pinned(s)}
             return self.integer(affine.substitute(value.value, known)) if known else value
-        hint = self.hints.get(value.value)
-        return hint.value if hint and hint.origins <= self.pinned else value
+        return self.hints[value.value].value if self._is_pinned(value.value) else value
+
+    def _is_pinned(self, value: Value) -> bool:
+        return value in self.hints and self.hints[value].origins <= self.pinned
 
     def pin(self, value: Any, purpose: str) -> Any:
         """The number as a constant, for which this compilation is then specialised."""

@@ -28,6 +28,8 @@ from jitmlir.tracing.rules.opaque import Callback
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Diverged, Method, Outside, Unsupported
 
+_NAMES_IN_WARNINGS = {"np.astype": "cast", "complex.powi": "power", "arith.signal": "scalar arithmetic"}
+
 
 class Culprit(NamedTuple):
     """An operation that a floating-point warning may be put down to."""
@@ -67,10 +69,8 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
 def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
     guards = t.guards
     values = [None if n in ignored else outside.wrap(t, source) for n, source in enumerate(guards.arguments)]
-    args, kwargs = (
-        values[: guards.positional],
-        dict(zip(guards.keywords, values[guards.positional :], strict=True)),
-    )
+    args = values[: guards.positional]
+    kwargs = dict(zip(guards.keywords, values[guards.positional :], strict=True))
     if type(plain) is not types.FunctionType:
         function = outside.wrap(t, guards.constant(plain))
         if not isinstance(function, Outside | Method):
@@ -91,19 +91,22 @@ def _splice_setups(function: Op) -> None:
 
 def _overlaps_itself(array: Any) -> bool:
     reach = array.itemsize
-    for stride, extent in sorted(
-        (abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1
-    ):
+    axes = zip(array.strides, array.shape, strict=True)
+    for stride, extent in sorted((abs(stride), extent) for stride, extent in axes if extent > 1):
         if stride < reach:
             return bool(array.size)
         reach += stride * (extent - 1)
     return False
 
 
+def _written_roots(function: Op) -> set[Any]:
+    memory = Memory(function)
+    return {root for place in effects(function).writes for root in memory.roots(place.access.base)}
+
+
 def _separate_written_inputs(t: Trace, function: Op) -> None:
     """Record which arguments share memory with a written one. Guards keep the rest apart."""
-    memory = Memory(function)
-    written = {root for place in effects(function).writes for root in memory.roots(place.access.base)}
+    written = _written_roots(function)
     buffers: list[tuple[int, Source, Value]] = [
         (position, source, value)
         for position, (source, value) in enumerate(t.inputs.items())
@@ -188,8 +191,7 @@ def _finish_calls(function: Op) -> list[Callback]:
     found = [op for op in function.walk() if op.name == "func.call_python"]
     if not found:
         return []
-    memory = Memory(function)
-    written = {root for place in effects(function).writes for root in memory.roots(place.access.base)}
+    written = _written_roots(function)
     for region in function.all_regions():
         for op in [op for op in region.ops if op.name == "func.exit_if"]:
             if (call := op.operands[0].producer("func.call_python")) and op.attrs["exit"].result is None:
@@ -218,9 +220,7 @@ def _culprits(function: Op) -> list[Culprit]:
             found.append(Culprit(op.attrs["of"], 0, op.location))
             op.attrs["site"] = len(found) - 1
         elif not op.attrs.get("python") and (flags := _flags(op)):
-            name = {"np.astype": "cast", "complex.powi": "power", "arith.signal": "scalar arithmetic"}.get(
-                op.name, op.name.partition(".")[2]
-            )
+            name = _NAMES_IN_WARNINGS.get(op.name, op.name.partition(".")[2])
             found.append(Culprit(op.attrs.get("of", name), flags, op.location))
     return found
 

@@ -82,6 +82,11 @@ class Array(Symbolic):
     def ndim(self) -> int:
         return len(self.shape)
 
+    @property
+    def first(self) -> Access:
+        """Where its first element is."""
+        return self.access.through((0,) * self.ndim)
+
     def view(self, index: Index, shape: Index, strides: Index) -> Array:
         """Another view, in which this one's axis k is indexed by `index[k]`."""
         access = self.access.through(maps.compose(index, maps.identity(shape)))
@@ -131,7 +136,7 @@ class Method(Symbolic):
 
 
 class Lazy(Symbolic):
-    """What `range`, `enumerate`, `zip` or `reversed` gives for these arguments."""
+    """A call that is put off, such as of `range`, `zip` or `dict.items`. An exit makes it for real."""
 
     __slots__ = ("arguments", "consumed", "function")
 
@@ -158,6 +163,10 @@ def kind_of(value: Any) -> type | None:
     if kind in PYTHON_NUMBERS or (isinstance(value, np.generic) and is_numpy_number(kind)):
         return kind
     return None
+
+
+def is_huge_int(value: Any) -> bool:
+    return type(value) is int and not INT_MIN <= value <= INT_MAX
 
 
 def is_complex(value: Any) -> bool:

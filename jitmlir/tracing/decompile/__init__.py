@@ -30,9 +30,8 @@ def _compiled(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> CodeType:
     free = ast.arguments([], [ast.arg(name) for name in code.co_freevars], None, [], [], None, [])
     module = ast.fix_missing_locations(ast.Module([definition("enclosing", free, body)], []))
     with quietly():
-        return _only_code(
-            _only_code(compile(module, code.co_filename, "exec", dont_inherit=True, optimize=0))
-        )
+        compiled = compile(module, code.co_filename, "exec", dont_inherit=True, optimize=0)
+    return _only_code(_only_code(compiled))
 
 
 def recover(code: CodeType) -> ast.FunctionDef | ast.Lambda:

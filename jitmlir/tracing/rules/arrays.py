@@ -62,10 +62,6 @@ def axes_named(t: Trace, axes: Any, ndim: int) -> tuple[int, ...]:
     return tuple(attempt(np.lib.array_utils.normalize_axis_tuple, given, ndim))
 
 
-def axis_named(t: Trace, axis: Any, ndim: int) -> int:
-    return axes_named(t, (axis,), ndim)[0]
-
-
 def is_carried(t: Trace, array: Array) -> bool:
     """Whether the buffer depends on the path that was taken."""
     base = array.access.base
@@ -128,7 +124,7 @@ def broadcast(array: Array, shape: Index) -> Array:
 
 def restrided(t: Trace, array: Array, shape: Index, strides: Index) -> Array:
     """A view from the same first element, for when no index map can express it."""
-    base = t.b.reinterpret(array.access.through((0,) * array.ndim), shape, strides)
+    base = t.b.reinterpret(array.first, shape, strides)
     return Array.of(base, array.dtype, array.writeable, whole=False)
 
 
@@ -169,7 +165,7 @@ def is_contiguous(t: Trace, array: Array, order: str) -> bool:
 
 def element(t: Trace, array: Array) -> Scalar:
     """The first element, as a NumPy scalar."""
-    return Scalar(array.dtype.type, t.b.load(array.access.through((0,) * array.ndim)))
+    return Scalar(array.dtype.type, t.b.load(array.first))
 
 
 def number(t: Trace, value: Any, dtype: DType) -> Value:

@@ -31,6 +31,9 @@ from jitmlir.tracing.values import (
     python_type,
 )
 
+#: Each item of any() or all() nests one more branch.
+_LONGEST_SEARCH = 32
+
 # Types
 
 
@@ -49,25 +52,20 @@ def _is_text(value: Any) -> bool:
 @rule(isinstance)
 def isinstance_(t: Trace, value: Any, kinds: Any, /) -> bool:
     kinds = registry.constant(t, kinds, "a type")
-    if isinstance(value, Outside) and isinstance(value.source.value, kinds) != issubclass(
-        python_type(value), kinds
-    ):
+    actual = python_type(value)
+    if isinstance(value, Outside) and isinstance(value.source.value, kinds) != issubclass(actual, kinds):
         raise Unsupported("isinstance of an object that poses as another class")
     for kind in kinds if isinstance(kinds, tuple) else (kinds,):
-        if type(kind).__instancecheck__.__qualname__.partition(".")[0] not in (
-            "type",
-            "ABCMeta",
-            "UnionType",
-        ):
+        checker = type(kind).__instancecheck__.__qualname__.partition(".")[0]
+        if checker not in ("type", "ABCMeta", "UnionType"):
             raise Unsupported("isinstance of a class with a check of its own")
-    return bool(attempt(issubclass, python_type(value), kinds))
+    return bool(attempt(issubclass, actual, kinds))
 
 
 @rule(callable)
 def callable_(t: Trace, value: Any, /) -> bool:
-    return isinstance(value, Closure | Method) or callable(
-        value.source.value if isinstance(value, Outside) else value
-    )
+    real = value.source.value if isinstance(value, Outside) else value
+    return isinstance(value, Closure | Method) or callable(real)
 
 
 @rule(getattr)
@@ -94,9 +92,7 @@ def plain_number(t: Trace, value: Any) -> Any:
     if isinstance(value, Array) and not value.ndim:
         return arrays.element(t, value)
     if not kind_of(value) and type(value) is not str:
-        raise Unsupported(
-            f"{'an array' if isinstance(value, Array) else outside.describe(value)} as a number"
-        )
+        raise Unsupported(f"{outside.describe(value)} as a number")
     return value
 
 
@@ -108,13 +104,14 @@ rule(pow)(lambda t, base, exp: operators.binary(t, ast.Pow, base, exp))
 rule(divmod)(lambda t, x, y, /: (operators.binary(t, ast.FloorDiv, x, y), operators.binary(t, ast.Mod, x, y)))
 rule(operator.index)(lambda t, value, /: numbers.index(t, value))
 
+
+def _operator(op: type, t: Trace, /, *operands: Any) -> Any:
+    return (operators.binary if len(operands) == 2 else operators.unary)(t, op, *operands)
+
+
 for _op, (_function, _) in operators.OPERATORS.items():
     if _op is not abs:
-        rule(_function)(
-            lambda t, *operands, op=_op: (operators.binary if len(operands) == 2 else operators.unary)(
-                t, op, *operands
-            )
-        )
+        rule(_function)(functools.partial(_operator, _op))
 
 
 @rule(round)
@@ -129,11 +126,9 @@ def round_(t: Trace, number: Any, ndigits: Any = None) -> Any:
 
 
 def _extreme(beats: type, t: Trace, *values: Any) -> Any:
-    items = (
-        list(values)
-        if len(values) != 1
-        else joins.distribute(t, lambda one: tuple(iteration.unrolled(t, one)), *values)
-    )
+    items = values
+    if len(values) == 1:
+        items = joins.distribute(t, lambda one: tuple(iteration.unrolled(t, one)), *values)
     if not items:
         raise WillRaise("the extreme of nothing")
 
@@ -177,7 +172,7 @@ def _search(stops_at: bool, t: Trace, iterable: Any, /) -> Any:
         return joins.branch(t, operators.truth(t, items[0]), *(paths if stops_at else paths[::-1]))
 
     items = iteration.unrolled(t, iterable)
-    if len(items) > 32:
+    if len(items) > _LONGEST_SEARCH:
         raise Unsupported("any() or all() of many items")
     return search(items)
 

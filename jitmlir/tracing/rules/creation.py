@@ -17,6 +17,7 @@ from jitmlir.tracing.rules import arrays, indexing, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
+    INT_MAX,
     PYTHON_NUMBERS,
     Array,
     Lazy,
@@ -56,7 +57,7 @@ def shape_named(t: Trace, shape: Any) -> Index:
     extents, size = [], 1
     for value in map(t.pin_if_steady, given):
         extent = numbers.extent(t, value)
-        exits.raise_if(t, integers.outside_of(t, extent, 0, 2**63 - 1), np.empty, -1)
+        exits.raise_if(t, integers.outside_of(t, extent, 0, INT_MAX), np.empty, -1)
         size = numbers.operate(t, operator.mul, size, t.integer(extent))
         if not isinstance(extent, int):
             integers.side_exit_unless_within(t, numbers.extent(t, size), 0, _LARGEST_SIZE, "a huge array")

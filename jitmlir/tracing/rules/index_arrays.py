@@ -37,36 +37,39 @@ class Plan(NamedTuple):
         return (*self.others[: self.place], *self.shape, *self.others[self.place :])
 
 
+def _as_tuple(key: Any) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
 def has_arrays(key: Any) -> bool:
-    return any(
-        isinstance(part, Array) or creation.is_nested(part)
-        for part in (key if isinstance(key, tuple) else (key,))
-    )
+    return any(isinstance(part, Array) or creation.is_nested(part) for part in _as_tuple(key))
+
+
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, Array) and part.dtype == BOOL
+
+
+def _covering_mask(array: Array, key: Any) -> Array | None:
+    """The mask, if the key is nothing but one for all of the array's axes."""
+    parts = _as_tuple(key)
+    return parts[0] if len(parts) == 1 and masks.covers(array, parts[0]) else None
 
 
 def _parts(t: Trace, array: Array, key: Any) -> list[Any]:
     """The key with lists as arrays, and each mask as the positions that it picks."""
-    parts = [
-        creation.array(t, part) if creation.is_nested(part) else part
-        for part in (key if isinstance(key, tuple) else (key,))
-    ]
+    parts = [creation.array(t, part) if creation.is_nested(part) else part for part in _as_tuple(key)]
     if any(
-        isinstance(part, Array) and (part.dtype.kind not in "biu" or (part.dtype == BOOL and not part.ndim))
+        isinstance(part, Array) and (part.dtype.kind not in "biu" or (_is_mask(part) and not part.ndim))
         for part in parts
     ):
         raise Unsupported("an index array that is not of integers, or a mask with no axes")
-    widths = [
-        part.ndim
-        if isinstance(part, Array) and part.dtype == BOOL
-        else int(part is not None and part is not ...)
-        for part in parts
-    ]
+    widths = [part.ndim if _is_mask(part) else int(part is not None and part is not ...) for part in parts]
     spare, axis = array.ndim - sum(widths), 0
     expanded: list[Any] = []
     if spare < 0:
         raise WillRaise("too many indices")
     for part, width in zip(parts, widths, strict=True):
-        is_mask = isinstance(part, Array) and part.dtype == BOOL
+        is_mask = _is_mask(part)
         for extent, wanted in zip(part.shape if is_mask else (), array.shape[axis:], strict=False):
             arrays.common_extent(t, extent, wanted)
         expanded += calls.call(t, np.nonzero, [part], {}) if is_mask else [part]
@@ -77,14 +80,8 @@ def _parts(t: Trace, array: Array, key: Any) -> list[Any]:
 def _plan(t: Trace, array: Array, key: Any) -> Plan:
     parts = _parts(t, array, key)
     is_index = [isinstance(part, Array) or numbers.is_integer(part) for part in parts]
-    view = indexing.get(
-        t,
-        array,
-        (
-            *(slice(None) if picks else part for part, picks in zip(parts, is_index, strict=True)),
-            *[...] * all(part is not ... for part in parts),
-        ),
-    )
+    basic = [slice(None) if picks else part for part, picks in zip(parts, is_index, strict=True)]
+    view = indexing.get(t, array, tuple(basic) if any(part is ... for part in parts) else (*basic, ...))
     spare = view.ndim - sum(part is not ... for part in parts)
     starts = [
         position + (spare - 1) * any(part is ... for part in parts[:position])
@@ -99,12 +96,8 @@ def _plan(t: Trace, array: Array, key: Any) -> Plan:
     ]
     together = [position for position, picks in enumerate(is_index) if picks]
     place = axes[0] if together[-1] - together[0] == len(together) - 1 else 0
-    return Plan(
-        shapes.rearranged(view, axes + [axis for axis in range(view.ndim) if axis not in axes]),
-        indices,
-        shape,
-        place,
-    )
+    others = [axis for axis in range(view.ndim) if axis not in axes]
+    return Plan(shapes.rearranged(view, axes + others), indices, shape, place)
 
 
 def _checked(t: Trace, index: Array, size: Extent, shape: Index) -> Array:
@@ -122,7 +115,7 @@ def _checked(t: Trace, index: Array, size: Extent, shape: Index) -> Array:
 
 
 def get(t: Trace, array: Array, key: Any) -> Any:
-    if masks.covers(array, mask := key[0] if isinstance(key, tuple) and len(key) == 1 else key):
+    if mask := _covering_mask(array, key):
         return masks.select(t, array, mask)
     b, plan = t.b, _plan(t, array, key)
     view, shape, rank, count = plan.view, plan.result_shape, len(plan.shape), len(plan.indices)
@@ -134,16 +127,14 @@ def get(t: Trace, array: Array, key: Any) -> Any:
         b.elementwise("np.multiply", (step, b.apply(stride)))
         for step, stride in zip(steps, view.strides, strict=True)
     ]
-    base = b.reinterpret(view.access.through((0,) * view.ndim), view.shape, view.strides)
+    base = t.buffer(view)
     offset = functools.reduce(lambda x, y: b.elementwise("np.add", (x, y)), offsets)
     gathered = b.value("memref.gather", (offset, base), types.tensor(array.dtype, shape))
     # NumPy lays the indexed axes out first, and then transposes.
-    rest = arrays.memory_order(
-        [view.view((0,) * count + maps.D[: view.ndim - count], plan.others, view.strides[count:])],
-        plan.others,
-    )
+    one_pick = view.view((0,) * count + maps.D[: view.ndim - count], plan.others, view.strides[count:])
+    rest = arrays.memory_order([one_pick], plan.others)
     order = [*range(plan.place, plan.place + rank), *(axis + rank * (axis >= plan.place) for axis in rest)]
-    has_ellipsis = isinstance(key, tuple) and any(part is ... for part in key)
+    has_ellipsis = any(part is ... for part in _as_tuple(key))
     return (arrays.holding if has_ellipsis else arrays.result)(t, gathered, shape, order)
 
 
@@ -166,16 +157,14 @@ def _scatter(
         ]
         free = maps.D[: len(others)]
         target = plan.view.view((*picked, *free), others, plan.view.strides[len(picked) :])
-        strides = value and value.strides[: plan.place] + value.strides[plan.place + rank :]
-        update(
-            target,
-            value
-            and value.view((*free[: plan.place], *position, *free[plan.place :]), others, strides or ()),
-        )
+        if value is not None:
+            strides = value.strides[: plan.place] + value.strides[plan.place + rank :]
+            value = value.view((*free[: plan.place], *position, *free[plan.place :]), others, strides)
+        update(target, value)
 
 
 def put(t: Trace, array: Array, key: Any, value: Any) -> None:
-    if masks.covers(array, mask := key[0] if isinstance(key, tuple) and len(key) == 1 else key):
+    if mask := _covering_mask(array, key):
         masks.store(
             t, array, mask, creation.array(t, value, array.dtype) if creation.is_nested(value) else value
         )

@@ -130,9 +130,7 @@ def _select(t: Trace, array: Array, key: Any) -> tuple[Array, bool]:
     parts = list(key) if isinstance(key, tuple) else [key]
     for part in parts:
         if not (part is None or part is ... or isinstance(part, slice) or numbers.is_integer(part)):
-            raise Unsupported(
-                f"{'an array' if isinstance(part, Array) else outside.describe(part)} as an index"
-            )
+            raise Unsupported(f"{outside.describe(part)} as an index")
     ellipses = [position for position, part in enumerate(parts) if part is ...]
     spare = array.ndim - sum(part is not None and part is not ... for part in parts)
     if spare < 0 or len(ellipses) > 1:

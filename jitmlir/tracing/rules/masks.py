@@ -36,8 +36,9 @@ def covers(array: Array, key: Any) -> bool:
     return isinstance(key, Array) and key.dtype == BOOL and key.ndim == array.ndim > 0
 
 
-def _copy(t: Trace, array: Array) -> Array:
-    return arrays.holding(t, arrays.tensor(t, array), array.shape, arrays.memory_order([array], array.shape))
+def _copy(t: Trace, array: Array, dtype: DType | None = None) -> Array:
+    order = arrays.memory_order([array], array.shape)
+    return arrays.holding(t, arrays.tensor(t, array, dtype), array.shape, order)
 
 
 def _counted(t: Trace, mask: Array, shape: Any) -> tuple[Extent, Array]:
@@ -71,11 +72,9 @@ def selection_in(t: Trace, value: Any) -> Selection | None:
     op = t.b.ops[position] if position >= 0 else None
     if op is None or op.name != "tensor.compress" or value.access != Access(op.operands[2], maps.D[:1]):
         return None
-    return (
-        Selection(t.masks[value.shape[0]], Array.of(op.operands[1], value.dtype))
-        if op.operands[2].shape == value.shape
-        else None
-    )
+    if op.operands[2].shape != value.shape:
+        return None
+    return Selection(t.masks[value.shape[0]], Array.of(op.operands[1], value.dtype))
 
 
 def harmless(t: Trace, mask: Array, value: Any, ufunc: Any = None) -> Any:
@@ -122,25 +121,18 @@ def on_selections(
     if any(x.dtype == FLOAT16 for x in long):  # in so short a range, no filler is harmless
         return None
     mask = found[id(long[0])].mask
-    unpacked = [
-        found[id(x)].values if id(x) in found else x.view((0,), (), ()) if arrays.shape_of(x) else x
-        for x in operands
-    ]
-    whole = function(harmless_operands(t, mask, unpacked, ufunc, loop))
+
+    def unpacked(operand: Any) -> Any:
+        if id(operand) in found:
+            return found[id(operand)].values
+        return operand.view((0,), (), ()) if arrays.shape_of(operand) else operand
+
+    whole = function(harmless_operands(t, mask, list(map(unpacked, operands)), ufunc, loop))
     if out is None:
         out = arrays.allocate(t, whole.dtype, long[0].shape)
     elif not out.writeable or not np.can_cast(whole.dtype, out.dtype, "same_kind"):
         return None
-    return _compact(
-        t,
-        Selection(
-            mask,
-            arrays.holding(
-                t, arrays.tensor(t, whole, out.dtype), whole.shape, arrays.memory_order([whole], whole.shape)
-            ),
-        ),
-        out,
-    )
+    return _compact(t, Selection(mask, _copy(t, whole, out.dtype)), out)
 
 
 def chosen(t: Trace, mask: Array, value: Any, dtype: DType, otherwise: Value) -> Value:
@@ -171,11 +163,8 @@ def store(t: Trace, array: Array, mask: Array, value: Any) -> None:
         picked = selection.values if selection else value
         arrays.write(t, array, chosen(t, mask, picked, array.dtype, arrays.tensor(t, array)))
     else:
-        exits.side_exit_if(
-            t,
-            t.b.compare("ne", value.shape[0], count),
-            "a mask that picks another number of elements than are assigned",
-        )
+        differs = t.b.compare("ne", value.shape[0], count)
+        exits.side_exit_if(t, differs, "a mask that picks another number of elements than are assigned")
         _spread(t, array, mask, arrays.holding(t, arrays.tensor(t, value, array.dtype), value.shape))
     t.may_warn("cast")
 

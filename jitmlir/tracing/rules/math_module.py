@@ -13,9 +13,9 @@ from jitmlir.tracing import integers, iteration, numbers
 from jitmlir.tracing.rules.builtins import plain_number
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import MISSING, PYTHON_NUMBERS, Scalar, Unsupported, kind_of
+from jitmlir.tracing.values import INT_MAX, MISSING, PYTHON_NUMBERS, Scalar, Unsupported, kind_of
 
-#: Each function's op, and how many arguments that takes.
+#: How many arguments each function takes.
 _OF_FLOATS = {
     **dict.fromkeys(("sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "erf", "erfc"), 1),
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"), 1),
@@ -85,7 +85,7 @@ for _rounding in (math.floor, math.ceil, math.trunc):
 def gcd(t: Trace, x: Any, y: Any, /) -> Any:
     def build(*operands: Any) -> Any:
         sizes = [t.b.apply(integers.OPERATORS[abs](t, numbers.extent(t, one))) for one in operands]
-        return t.integer(t.b.symbol(t.b.elementwise("math.gcd", sizes), (0,), (2**63 - 1,)))
+        return t.integer(t.b.symbol(t.b.elementwise("math.gcd", sizes), (0,), (INT_MAX,)))
 
     return numbers.computed(t, math.gcd, [numbers.index(t, x), numbers.index(t, y)], build)
 

@@ -74,18 +74,15 @@ def _call_repeatedly(
     """Call a function at each position in the batches. If it fails or raises a `fatal` flag, NumPy raises."""
     b = t.b
     may_raise = may_raise or any(maps.volume(operand.shape) >= _LARGE for operand in operands)
-    wholes = [b.reinterpret(x.access.through((0,) * x.ndim), x.shape, x.strides) for x in operands]
+    wholes = [t.buffer(x) for x in operands]
     raised = arrays.holding(t, t.ir(0), ())
     with fenced(t) if may_raise else nullcontext(), ExitStack() as loops:
         position = [loops.enter_context(b.loop(batch.extent)) for batch in batches]
-        buffers = [
-            _shifted(
-                t,
-                whole,
-                sum(b.multiply(at, one.strides[n]) for at, one in zip(position, batches, strict=True)),
-            )
-            for n, whole in enumerate(wholes)
-        ]
+        offsets = (
+            sum(b.multiply(at, batch.strides[n]) for at, batch in zip(position, batches, strict=True))
+            for n in range(len(operands))
+        )
+        buffers = [_shifted(t, whole, offset) for whole, offset in zip(wholes, offsets, strict=True)]
         flags = b.value("native.call", buffers, INDEX, may_raise=may_raise, **attrs)
         b.store(b.elementwise("np.bitwise_or", (b.load(raised.access), flags)), raised.access)
     if fatal or may_raise:
@@ -277,11 +274,8 @@ def call_loop(
 @rule(library.sorted_rows)
 def sorted_rows(t: Trace, a: Array, stable: bool = False, *, positions: bool = False) -> Array:
     last = a.ndim - 1
-    order = [
-        *(range(last) if positions else arrays.memory_order([_without_core(a, 1)], a.shape[:last])),
-        last,
-    ]
-    operands = [arrays.holding(t, arrays.tensor(t, a), a.shape, order)]
+    outer = range(last) if positions else arrays.memory_order([_without_core(a, 1)], a.shape[:last])
+    operands = [arrays.holding(t, arrays.tensor(t, a), a.shape, [*outer, last])]
     if positions:
         operands.append(arrays.holding(t, creation.positions(t, maps.D[last], a.shape), a.shape))
     name = "argsort" if positions else "sort"

@@ -109,11 +109,8 @@ def call(
 
     def slotted(value: Any) -> Any:
         value = t.settled(outside.opened(t, value))
-        if (
-            isinstance(value, Scalar)
-            and np.dtype(value.kind).kind not in "fc"
-            and not isinstance(ufunc or function, np.ufunc)
-        ):
+        is_whole_number = isinstance(value, Scalar) and np.dtype(value.kind).kind not in "fc"
+        if is_whole_number and not isinstance(ufunc or function, np.ufunc):
             return t.pin(value, f"an argument of {name_of(function)}")  # it may decide the shape
         if isinstance(value, Array | Scalar):
             array = value if isinstance(value, Array) else arrays.holding(t, t.ir(value), ())
@@ -125,9 +122,8 @@ def call(
         return rebuilt(value, slotted)
 
     arguments = slotted((tuple(args), kwargs))
-    sample = _sample(
-        definitions.SHAPE_RULES.get(id(function), (None, function))[1], arguments, stand_ins, reason
-    )
+    _, shape_rule = definitions.SHAPE_RULES.get(id(function), (None, function))
+    sample = _sample(shape_rule, arguments, stand_ins, reason)
     first_result = len(operands)
     places: list[Slot] = []
 
@@ -140,27 +136,16 @@ def call(
         if not (is_new or kind_of(value)) or not types.is_supported(np.asarray(value).dtype):
             raise Unsupported(reason)
         model = np.asarray(value)
-        operands.append(
-            arrays.allocate(
-                t,
-                model.dtype,
-                model.shape,
-                sorted(range(model.ndim), key=lambda axis: -abs(model.strides[axis])),
-            )
-        )
+        order = sorted(range(model.ndim), key=lambda axis: -abs(model.strides[axis]))
+        operands.append(arrays.allocate(t, model.dtype, model.shape, order))
         places.append(Slot(len(operands) - 1, kind_of(value)))
         return places[-1]
 
     layout = expected = allocated(sample)
     if isinstance(function, np.ufunc):  # which can write its results in place
-        arguments, expected = (
-            (arguments[0], arguments[1] | {"out": tuple(Slot(place.position, None) for place in places)}),
-            None,
-        )
-    buffers = [
-        t.b.reinterpret(array.access.through((0,) * array.ndim), array.shape, array.strides)
-        for array in operands
-    ]
+        outputs = tuple(Slot(place.position, None) for place in places)
+        arguments, expected = (arguments[0], arguments[1] | {"out": outputs}), None
+    buffers = [t.buffer(array) for array in operands]
     callback = Callback(function, arguments, expected, reason, t.b.location)
     differs = t.b.value(
         "func.call_python",

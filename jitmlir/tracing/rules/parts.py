@@ -66,11 +66,8 @@ def angle(t: Trace, z: Any, deg: Any = False) -> Any:
     z = creation.as_array(t, z)
     sides = (part("imag", t, z), part("real", t, z)) if is_complex(z) else (0, z)
     radians = ufuncs.apply(t, np.arctan2, sides)
-    return (
-        ufuncs.apply(t, np.multiply, (radians, 180 / math.pi))
-        if registry.constant(t, deg, "deg=")
-        else radians
-    )
+    in_degrees = registry.constant(t, deg, "deg=")
+    return ufuncs.apply(t, np.multiply, (radians, 180 / math.pi)) if in_degrees else radians
 
 
 @rule(complex)

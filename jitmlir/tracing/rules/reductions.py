@@ -65,9 +65,8 @@ def _deliver(
     if target.dtype != value.dtype:
         raise Unsupported("a reduction into an out= of another dtype")
     if target.shape != value.shape:
-        raise (WillRaise if maps.is_static(target.shape + value.shape) else Unsupported)(
-            "an out= of another shape"
-        )
+        is_certain = maps.is_static(target.shape + value.shape)
+        raise (WillRaise if is_certain else Unsupported)("an out= of another shape")
     arrays.write(t, target, value)
     return target
 
@@ -182,9 +181,9 @@ def _quotient(t: Trace, total: Any, count: Any, out: Any) -> Any:
 
 
 def _accumulator(t: Trace, a: Array, dtype: Any) -> DType:
-    wanted = (
-        arrays.dtype_named(t, dtype) if dtype is not None else a.dtype if a.dtype.kind in "fc" else FLOAT64
-    )
+    if dtype is None:
+        return a.dtype if a.dtype.kind in "fc" else FLOAT64
+    wanted = arrays.dtype_named(t, dtype)
     if wanted.kind not in "fc":
         raise Unsupported(f"statistics in {wanted}")
     return wanted

@@ -10,7 +10,7 @@ import numpy as np
 
 from jitmlir.tracing import outside
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Unsupported, attempt, children, is_concrete, python_type, rebuilt
+from jitmlir.tracing.values import Unsupported, attempt, children, is_concrete, python_type, rebuilt
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,9 +66,7 @@ def constant(t: Trace, value: Any, purpose: str) -> Any:
     """A number, or a nest of containers of them, as known now."""
     value = rebuilt(t.pin(outside.opened(t, value), purpose), lambda item: constant(t, item, purpose))
     if not is_concrete(value):
-        raise Unsupported(
-            f"{'an array' if isinstance(value, Array) else outside.describe(value)} as {purpose}"
-        )
+        raise Unsupported(f"{outside.describe(value)} as {purpose}")
     return value
 
 

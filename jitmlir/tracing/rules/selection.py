@@ -60,9 +60,8 @@ def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = N
     if low is None and high is None:
         return ufuncs.apply(t, np.positive, (a,), out)
     if low is None or high is None:
-        return ufuncs.apply(
-            t, np.minimum if low is None else np.maximum, (a, high if low is None else low), out
-        )
+        ufunc, bound = (np.minimum, high) if low is None else (np.maximum, low)
+        return ufuncs.apply(t, ufunc, (a, bound), out)
     dtype = promoted(a, low, high)
     if dtype.kind == "c":
         raise Unsupported("np.clip of complex numbers")

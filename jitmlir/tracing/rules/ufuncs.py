@@ -23,13 +23,13 @@ from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     INT_MAX,
-    INT_MIN,
     Array,
     Scalar,
     Symbolic,
     Unsupported,
     attempt,
     is_complex,
+    is_huge_int,
     kind_of,
 )
 
@@ -187,17 +187,13 @@ def _settled_exponent(t: Trace, base: Array, exponent: Any) -> Any:
     return t.settled(exponent)
 
 
-def _is_huge(value: Any) -> bool:
-    return type(value) is int and not INT_MIN <= value <= INT_MAX
-
-
 def _loop_dtypes(
     t: Trace, ufunc: np.ufunc, operands: Sequence[Any], out: Array | None, dtype: DType | None, casting: str
 ) -> list[DType]:
     weak = [kind_of(x) in (int, float, complex) for x in operands]
     if any(weak) and casting not in ("same_kind", "unsafe"):  # asking NumPy about these can crash it
         raise Unsupported(f"casting={casting!r} with a Python number")
-    if (all(weak) or ufunc in _LOGICAL) and any(_is_huge(x) for x in operands):
+    if (all(weak) or ufunc in _LOGICAL) and any(map(is_huge_int, operands)):
         raise Unsupported("an int of more than 64 bits")
     given: list[Any] = [
         kind_of(x) if is_weak and (dtype is not None or not all(weak)) else arrays.dtype_of(x)
@@ -208,10 +204,8 @@ def _loop_dtypes(
         position = weak.index(True)
         other = given[1 - position]
         if other.kind in "iu":
-            fits = (
-                integers.outside_of(t, numbers.extent(t, operands[position]), *types.limits(other)) is False
-            )
-            given[position] = other if fits else arrays.dtype_of(operands[position])
+            beyond = integers.outside_of(t, numbers.extent(t, operands[position]), *types.limits(other))
+            given[position] = other if beyond is False else arrays.dtype_of(operands[position])
     options: dict[str, Any] = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,)}
     resolved = attempt(ufunc.resolve_dtypes, (*given, out and out.dtype), casting=casting, **options)
     return [arrays.supported(one) for one in resolved]
@@ -281,13 +275,12 @@ def _refuse_negative(t: Trace, exponent: Any, value: Value, shape: Index) -> Non
     if 0 in shape or (is_unchanged and given.kind != "i"):
         return
     if is_unchanged and not isinstance(exponent, Array):
-        negative = integers.outside_of(t, numbers.extent(t, exponent), 0, 2**63 - 1)
+        negative = integers.outside_of(t, numbers.extent(t, exponent), 0, INT_MAX)
     else:
         negative = t.b.elementwise("np.less", (value, t.ir(0, value.dtype)), BOOL)
         if negative.shape:
-            negative = t.ir(
-                arrays.result(t, t.b.reduce(negative, "np.logical_or", tuple(range(len(shape)))), ())
-            )
+            anywhere = t.b.reduce(negative, "np.logical_or", tuple(range(len(shape))))
+            negative = t.ir(arrays.result(t, anywhere, ()))
     exits.raise_if(t, negative, np.power, 1, -1)
 
 

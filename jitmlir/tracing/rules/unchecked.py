@@ -17,7 +17,7 @@ from jitmlir.tracing.values import Array
 @rule(library.look_up)
 def look_up(t: Trace, table: Array, positions: Any) -> Any:
     b, positions = t.b, creation.as_array(t, positions)
-    base = b.reinterpret(table.access.through((0,)), table.shape, table.strides)
+    base = t.buffer(table)
     offsets = b.elementwise("np.multiply", (arrays.tensor(t, positions, INT64), b.apply(table.strides[0])))
     found = b.value("memref.gather", (offsets, base), types.tensor(table.dtype, positions.shape))
     return arrays.result(t, found, positions.shape, arrays.memory_order([positions], positions.shape))
