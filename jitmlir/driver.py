@@ -145,9 +145,8 @@ class Compilation:
         if key and (found := disk.load(key)):
             self.was_on_disk = True
             return Needs(*found[0]), found[1]
-        from jitmlir.backend import (
-            Backend,  # a process that finds all its code on disk never loads the passes
-        )
+        # A process that finds all its code on disk never loads the passes.
+        from jitmlir.backend import Backend
 
         backend = Backend(options, target, self.watches_flags(traced), VERIFY_PASSES)
         imports, code, self.kernels = backend.compile(traced.function)

@@ -106,11 +106,9 @@ def _cast(op: Op, name: str, mode: Mode, x: Val) -> Val:
         return _constrained(name, vector(scalar, x.lanes), x, rounds=False)
     if name == "fptrunc" and mode.watches_flags and mode.is_conditional:
         return _constrained(name, vector(scalar, x.lanes), x)
-    is_position = x.lanes > 1 or not x.text.startswith("%")
-    if (
-        name == "sitofp" and mode.watches_flags and is_position
-    ):  # or LLVM works out a short `arange`, silently
-        return opaque(x.cast(name, scalar))
+    may_be_known = x.lanes > 1 or not x.text.startswith("%")
+    if name == "sitofp" and mode.watches_flags and may_be_known:
+        return opaque(x.cast(name, scalar))  # or LLVM works out a short `arange`, silently
     return x.cast(name, scalar)
 
 

@@ -72,32 +72,26 @@ def _first_lane(e: Emitter, op: Op) -> Val:
     return pointer.offset(op.attrs["skip"] * op.operands[-1].dtype.itemsize) if op.attrs["skip"] else pointer
 
 
+def _spacing(e: Emitter, op: Op) -> tuple[Val | int, Val | int]:
+    return e.extent(op.attrs["count"]), e.extent(op.attrs["stride"])
+
+
 @emits("vector.load")
 def _load_vector(e: Emitter, op: Op) -> Val:
-    count, stride, suffix = (
-        e.extent(op.attrs["count"]),
-        e.extent(op.attrs["stride"]),
-        e.aliases.suffix(op.operands[0]),
-    )
-    return from_memory(
-        op.result,
-        vectors.load(_first_lane(e, op), stored_type(op.result), count, stride, suffix, e.mode.target),
-    )
+    pointer, suffix = _first_lane(e, op), e.aliases.suffix(op.operands[0])
+    loaded = vectors.load(pointer, stored_type(op.result), *_spacing(e, op), suffix, e.mode.target)
+    return from_memory(op.result, loaded)
 
 
 @emits("vector.store")
 def _store_vector(e: Emitter, op: Op) -> None:
-    count, stride, suffix = (
-        e.extent(op.attrs["count"]),
-        e.extent(op.attrs["stride"]),
-        e.aliases.suffix(op.operands[1]),
-    )
-    pointer, value = _first_lane(e, op), _to_memory(e, op.operands[0])
+    pointer, suffix = _first_lane(e, op), e.aliases.suffix(op.operands[1])
+    value = _to_memory(e, op.operands[0])
     if "streaming" in op.attrs:
         vectors.stream(pointer, value, suffix)
         e.has_streamed = True
     else:
-        vectors.store(pointer, value, count, stride, suffix, e.mode.target)
+        vectors.store(pointer, value, *_spacing(e, op), suffix, e.mode.target)
 
 
 @emits("memref.reinterpret")
@@ -108,13 +102,6 @@ def _reinterpret(e: Emitter, op: Op) -> None:
 @emits("memref.null")
 def _null(e: Emitter, op: Op) -> None:
     e.bind(op.results, [e.fn.constant("ptr", 0), e.fn.index(0)])
-
-
-def _words(e: Emitter, words: list[Val]) -> Val:
-    array = e.fn.stack(f"[{len(words)} x i64]")
-    for position, word in enumerate(words):
-        array.offset(position, "i64").store(word)
-    return array
 
 
 @emits("memref.alloc")
@@ -172,7 +159,7 @@ def _make_room(e: Emitter, op: Op, owner: Val) -> None:
             owner,
             buffer.dtype.num,
             len(shape),
-            _words(e, shape + strides),
+            e.fn.words(shape + strides),
         )
         with fn.when(data.eq(0)):
             e.leave(frame.RAISED)
@@ -183,9 +170,9 @@ def _matmul(e: Emitter, op: Op) -> None:
     """Call NumPy's inner loop, which knows which BLAS routine suits the strides."""
     accesses, dtype = list(map(Access, op.operands, op.attrs["maps"])), op.operands[0].dtype
     m, n, k = op.attrs["extents"]
-    pointers = _words(e, [e.address(access.through((0, 0))) for access in accesses])
+    pointers = e.fn.words([e.address(access.through((0, 0))) for access in accesses])
     steps = [0, 0, 0, *(access.stride(dim) * dtype.itemsize for access in accesses for dim in (0, 1))]
-    arrays = (_words(e, list(map(e.number, numbers))) for numbers in ((1, m, k, n), steps))
+    arrays = (e.fn.words(list(map(e.number, numbers))) for numbers in ((1, m, k, n), steps))
     e.fn.call("void", f"numpy_matmul_{dtype.char}", pointers, *arrays, e.fn.constant("ptr", 0))
 
 
@@ -196,7 +183,7 @@ def _call_python(e: Emitter, op: Op) -> Val:
         strides = [stride * buffer.dtype.itemsize for stride in buffer.type.strides]
         facts = (buffer.dtype.num, int(position >= op.attrs["reads"]), len(strides), *buffer.shape, *strides)
         words += [*e.parts(buffer), *map(e.number, facts)]
-    status = fn.call("i64", "jitmlir_call", e.cells, op.attrs["site"], op.attrs["passed"], _words(e, words))
+    status = fn.call("i64", "jitmlir_call", e.cells, op.attrs["site"], op.attrs["passed"], e.fn.words(words))
     with fn.when(status < 0, unlikely=True):
         e.leave(frame.RAISED)
     if "exit" in op.attrs:

@@ -293,6 +293,13 @@ class Function:
         self._allocas.append(f"  %v{self._count} = alloca {type_}{f', align {align}' if align else ''}")
         return Val(self, "ptr", f"%v{self._count}")
 
+    def words(self, words: Sequence[Val | int]) -> Val:
+        """An array on the stack that holds these numbers and pointers."""
+        array = self.stack(f"[{len(words)} x i64]")
+        for position, word in enumerate(words):
+            array.offset(position, "i64").store(self.index(word))
+        return array
+
     def variable(self, initial: Val) -> Variable:
         variable = Variable(self, initial.type)
         variable.set(initial)

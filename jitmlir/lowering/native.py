@@ -9,17 +9,10 @@ from jitmlir.ir import frame
 from jitmlir.ir.core import Op
 from jitmlir.lowering.data import from_memory, stored_type
 from jitmlir.lowering.emitter import Emitter, emits
-from jitmlir.lowering.llvm import Function, Module, Val
+from jitmlir.lowering.llvm import Module, Val
 
 _FLAG_BITS = 4
 _ALL_FLAGS = (1 << _FLAG_BITS) - 1
-
-
-def _words(fn: Function, words: Sequence[Val | int]) -> Val:
-    array = fn.stack(f"[{len(words)} x i64]")
-    for position, word in enumerate(words):
-        array.offset(position, "i64").store(fn.index(word))
-    return array
 
 
 def _isolating_wrapper(module: Module, returns: str, parameters: list[str]) -> str:
@@ -70,7 +63,7 @@ def _call_on_buffers(e: Emitter, op: Op) -> Val:
     if op.attrs["convention"] == "sort":
         return _invoke(e, op, "i32", [*pointers, *sizes], op.attrs["flag"])
     tables = (pointers, sizes, list(map(e.number, op.attrs["steps"])))
-    return _invoke(e, op, "void", [_words(e.fn, table) for table in tables], op.attrs["flag"])
+    return _invoke(e, op, "void", [e.fn.words(table) for table in tables], op.attrs["flag"])
 
 
 @emits("native.call")
@@ -95,5 +88,5 @@ def _map(e: Emitter, op: Op) -> Val:
         [op.result.type.lanes],
         [value.dtype.itemsize for value in values],
     ]
-    _invoke(e, op, "void", [_words(fn, table) for table in tables], _ALL_FLAGS)
+    _invoke(e, op, "void", [fn.words(table) for table in tables], _ALL_FLAGS)
     return from_memory(op.result, slots[-1].load(stored_type(op.result)))

@@ -1,4 +1,4 @@
-"""Turns each compaction that is still needed into a gather, from offsets that are listed once for each mask."""
+"""Turns each compaction that is still needed into a gather, by offsets that are listed once for a mask."""
 
 from __future__ import annotations
 

@@ -82,15 +82,10 @@ class WriteBack(NamedTuple):
         result = Generic(ends[0].extents, copy.location)
         result.vector = copy.vector
         for side, end in enumerate(ends):
-            (source, target), aside = (
-                end.accesses(),
-                Access(margins, (number, side, *maps.D[: len(copy.extents)])),
-            )
-            result.absorb(
-                Generic.copying(
-                    source if is_saving else aside, aside if is_saving else target, end.extents, copy.location
-                )
-            )
+            source, target = end.accesses()
+            aside = Access(margins, (number, side, *maps.D[: len(copy.extents)]))
+            way = (source, aside) if is_saving else (aside, target)
+            result.absorb(Generic.copying(*way, end.extents, copy.location))
         return result
 
     def in_tile(self, margins: Value, number: Extent, start: Extent, length: Extent) -> list[Generic]:

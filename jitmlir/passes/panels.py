@@ -10,9 +10,9 @@ from jitmlir.dialects.linalg import Generic, rewrite_generics
 from jitmlir.ir import maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
-from jitmlir.ir.maps import Access
 from jitmlir.passes.context import Context
 from jitmlir.passes.order import distance, has_free_layout
+from jitmlir.passes.pack import packed_copy
 
 #: With fewer rows to use each panel, or fewer terms in each result, packing does not pay.
 _FEWEST_ROWS, _FEWEST_TERMS, _FEWEST_COLUMNS = 24, 8, 5
@@ -28,10 +28,8 @@ def pack_panels(function: Op, context: Context) -> None:
         alloc = generic.outputs[0].access.base.op
         if alloc is not None:
             alloc.attrs.pop("free_layout", None)
-        width, columns = (
-            2 * context.target.vector_bytes // generic.widest_element(),
-            maps.estimate(generic.extents[column]),
-        )
+        width = 2 * context.target.vector_bytes // generic.widest_element()
+        columns = maps.estimate(generic.extents[column])
         whole = columns // width * width
         for start, length, step in ((0, whole, width), (whole, columns - whole, columns - whole)):
             if length:
@@ -87,15 +85,9 @@ def _in_panels(b: Builder, generic: Generic, column: int, width: int) -> Generic
     )
     inputs = {}
     for access, value in generic.inputs.items():
-        if lane in (used := maps.dims_in(access.index)):
-            dims = [*sorted(used - {lane}), lane]
-            shape = tuple(generic.extents[dim] for dim in dims)
-            source = access.through(
-                tuple(maps.D[dims.index(dim)] if dim in dims else 0 for dim in range(len(generic.extents)))
-            )
-            packed = Access(b.alloc(value.dtype, shape), maps.D[: len(dims)])
-            b.ops.append(Generic.copying(source, packed, shape, generic.location).without_unit_dims().to_op())
-            access = packed.through(tuple(maps.D[dim] for dim in dims))
+        if lane in maps.dims_in(access.index):
+            copy, access = packed_copy(b, generic, access, lane)
+            b.ops.append(copy.without_unit_dims().to_op())
         inputs[access] = value
     generic.inputs, generic.vector, generic.is_scheduled = inputs, lane, True
     return generic.without_unit_dims()

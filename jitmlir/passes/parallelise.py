@@ -14,7 +14,7 @@ from jitmlir.passes.buffers import bounded_bytes
 from jitmlir.passes.context import Context
 from jitmlir.passes.tile import cycles_worth_threads
 
-_CHUNKS, _FEWEST_ITERATIONS, _SHARED_BYTES = 64, 8, 1024
+_CHUNKS, _FEWEST_ITERATIONS, _SHARED_BYTES, _MATH_CYCLES = 64, 8, 1024, 25
 
 #: What a loop counts as when only the data knows its length.
 _UNKNOWN_ITERATIONS, _LOOSE_BOUND = 12, 1 << 30
@@ -54,30 +54,24 @@ def _cycles(op: Op, context: Context) -> int:
         return 4 * maps.volume(op.attrs["extents"]) // context.target.vector_bytes
     inside = sum(_cycles(inner, context) for region in op.regions for inner in region.ops)
     if op.name not in LOOP_OPS:
-        return inside + (
-            25
-            if op.name.startswith("math.")
-            else not op.name.startswith(("affine.", "scf.", "arith.constant"))
-        )
+        is_free = op.name.startswith(("affine.", "scf.", "arith.constant"))
+        return inside + (_MATH_CYCLES if op.name.startswith("math.") else not is_free)
     count = op.attrs.get("count")
     most = None if count is None else affine.greatest(count)
-    return inside * (
-        _UNKNOWN_ITERATIONS if most is None or most > _LOOSE_BOUND else most if most == count else most // 2
-    )
+    if most is None or most > _LOOSE_BOUND:
+        return inside * _UNKNOWN_ITERATIONS
+    return inside * (most if most == count else most // 2)
 
 
 def _fewest_worth_threads(loop: Op, in_loop: bool, context: Context) -> int | None:
     """The number of iterations from which threads pay, if the loop can have that many."""
     each = 1 + sum(_cycles(op, context) for op in loop.body.ops)
-    fewest, most = (
-        max(cycles_worth_threads(in_loop) * 2 // each, _FEWEST_ITERATIONS),
-        affine.greatest(loop.attrs["count"]),
-    )
+    fewest = max(cycles_worth_threads(in_loop) * 2 // each, _FEWEST_ITERATIONS)
+    most = affine.greatest(loop.attrs["count"])
     # Iterations that each write a column would fight over its cache lines, unless there are many of them.
     for (base, index), shape in effects(loop).writes:
-        step = Access(base, affine.substitute_all(index, {loop.body.args[0]: maps.D[len(shape)]})).stride(
-            len(shape)
-        )
+        counted = affine.substitute_all(index, {loop.body.args[0]: maps.D[len(shape)]})
+        step = Access(base, counted).stride(len(shape))
         if isinstance(step, int) and step and len(base.shape) > 1:
             fewest = max(fewest, _SHARED_BYTES // abs(step * base.dtype.itemsize))
     return fewest if most is None or fewest <= most else None

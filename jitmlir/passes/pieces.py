@@ -174,10 +174,8 @@ def _outside(generic: Generic, box: Place) -> list[Generic] | None:
         if len(terms) != 1 or terms[0][1] != 1:
             return None
         dim = terms[0][0]
-        edges, extent = (
-            (low - ours + maps.D[dim], high + 1 - ours + maps.D[dim]),
-            maps.estimate(generic.extents[dim]),
-        )
+        edges = (low - ours + maps.D[dim], high + 1 - ours + maps.D[dim])
+        extent = maps.estimate(generic.extents[dim])
         if not maps.is_static(edges):
             return None
         start, stop = (min(max(edge, 0), extent) for edge in maps.static(edges))

@@ -61,10 +61,8 @@ def tile(function: Op, context: Context) -> None:
     def visit(region: Region, in_loop: bool, in_tile: bool) -> None:
         """Inside a tile the threads are all in use, so only cache can be a reason to cut it again."""
         worth_threads = cycles_worth_threads(in_loop)
-        if (
-            sum(Generic.of(op).cycles(context.target) for op in region.ops if op.name == "linalg.generic")
-            >= worth_threads
-        ):
+        nests = (Generic.of(op) for op in region.ops if op.name == "linalg.generic")
+        if sum(nest.cycles(context.target) for nest in nests) >= worth_threads:
             users.update(carried_over(region) if in_loop else ())  # the next iteration is a user too
             steps = group_nests(
                 region.ops, memory, lambda op: alone(op, context), Grouper(memory, users, context).joined
@@ -150,13 +148,9 @@ class _Tiling:
         fewest = max(for_partials, _ROWS_PER_HALO * halo, _ROWS_PER_PANEL * reuses_panels)
         if fewest > rows:  # then there may be so few tiles that an odd one out would show
             rows = total / max(total // fewest // 2 * 2, 2)
-        unit = (
-            WIDEST_VECTOR
-            if any(generic.vector == dim for generic, dim in group)
-            else rows_in_registers(target)
-            if reuses_panels
-            else 1
-        )
+        unit = rows_in_registers(target) if reuses_panels else 1
+        if any(generic.vector == dim for generic, dim in group):
+            unit = WIDEST_VECTOR
         count = math.ceil((rows if isinstance(self.extent, int) else min(rows, _MOST_GUESSED_ROWS)) / unit)
         # Equal tiles make for constant loop bounds.
         nearby = range(max(count * 3 // 4, count - 500, 1), min(count * 4 // 3, count + 500) + 1)

@@ -72,9 +72,7 @@ class _Lowering:
         self.needs: dict[Value, dict[tuple[Nest, Index], None]] = {}  # who wants which of its elements
         self.nests: dict[Op, Nest] = {}
         self.stored: dict[Value, Access] = {}
-        self.upstream: dict[
-            Value, list[Place]
-        ] = {}  # for the buffer of a stencil's stage: all that it is made from
+        self.upstream: dict[Value, list[Place]] = {}  # all that a stencil's stored stage is made from
 
     def run(self) -> None:
         self._measure()

@@ -230,9 +230,8 @@ def disjoint(m: Machine, left: Val, right: Val, left_itemsize: Val, right_itemsi
         start = _field(item, capi.ARRAY_DATA, "i64")
         low, high = m.fn.variable(start), m.fn.variable(start + itemsize)
         with m.fn.count(_field(item, capi.ARRAY_RANK, "i32").cast("zext", "i64")) as axis:
-            reach = (_dimension(item, capi.ARRAY_SHAPE, axis) - 1) * _dimension(
-                item, capi.ARRAY_STRIDES, axis
-            )
+            last = _dimension(item, capi.ARRAY_SHAPE, axis) - 1
+            reach = last * _dimension(item, capi.ARRAY_STRIDES, axis)
             low.set(low.get() + reach.intrinsic("smin", 0))
             high.set(high.get() + reach.intrinsic("smax", 0))
         spans.append((low.get(), high.get()))

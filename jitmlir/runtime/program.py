@@ -123,15 +123,7 @@ class Program:
                 for axis, n in enumerate(sizes)
             ]
             flags = value.flags.num & (capi.ALIGNED | capi.WRITEABLE | capi.WARN_ON_WRITE)
-            self.step(
-                "array",
-                number,
-                cell,
-                self.keep(value.dtype),
-                flags,
-                value.ndim,
-                self.table(layout),
-            )
+            self.step("array", number, cell, self.keep(value.dtype), flags, value.ndim, self.table(layout))
         elif kind == "same_object":
             self.step("same", cell, self.cell_of(detail), value is detail.value)
         else:
@@ -150,12 +142,9 @@ class Program:
             self.step("same", number, frame.ARENA, True)
         else:
             array, field, axis = guard.detail
-            place = (
-                (capi.ARRAY_SHAPE, 0)
-                if field == "shape"
-                else (capi.ARRAY_STRIDES, array.value.itemsize.bit_length() - 1)
-            )
-            self.step("measure", number, self.cell_of(array), place[0], axis, place[1])
+            in_elements = array.value.itemsize.bit_length() - 1
+            offset, shift = (capi.ARRAY_SHAPE, 0) if field == "shape" else (capi.ARRAY_STRIDES, in_elements)
+            self.step("measure", number, self.cell_of(array), offset, axis, shift)
 
     # Results
 
@@ -193,18 +182,11 @@ class Program:
 
     def _box(self, kind: type, source: int) -> int:
         if kind in (int, bool):
-            return self.make(
-                "fetch",
-                capi.address_of("PyLong_FromLongLong" if kind is int else "PyBool_FromLong"),
-                source,
-                0,
-                REQUIRED,
-            )
-        return (
-            self.make("box_float", source)
-            if kind is float
-            else self.make("box_numpy", source, self.keep(np.dtype(kind)))
-        )
+            maker = capi.address_of("PyLong_FromLongLong" if kind is int else "PyBool_FromLong")
+            return self.make("fetch", maker, source, 0, REQUIRED)
+        if kind is float:
+            return self.make("box_float", source)
+        return self.make("box_numpy", source, self.keep(np.dtype(kind)))
 
 
 def forwarding(
