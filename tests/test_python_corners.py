@@ -112,3 +112,38 @@ def test_what_depends_on_the_very_object_is_left_to_python(function, args):
     with pytest.raises(jitmlir.FallbackError):
         jitmlir.compile(function, strict=True)(np.arange(3.0), *args)
     assert_faithful(jitmlir.compile(function), np.arange(3.0), *args)
+
+
+def grows_after_reversing(a):
+    items = [a, a + 1]
+    backwards = reversed(items)
+    items.append(a * 5)
+    return [item * 1 for item in backwards]
+
+
+def sums_a_growing_list(a):
+    items = [a]
+
+    def grown():
+        items.append(a + len(items))
+        return items
+
+    return sum((grown() for _ in range(2)), [])  # noqa: RUF017
+
+
+@pytest.mark.parametrize("function", [grows_after_reversing, sums_a_growing_list])
+def test_a_list_that_changes_after_it_was_taken_is_left_to_python(function):
+    with pytest.raises(jitmlir.FallbackError, match="list"):
+        jitmlir.compile(function, strict=True)(np.arange(3.0))
+    assert_same(function, np.arange(3.0), strict=False)
+
+
+def test_an_int_default_is_a_constant_until_it_changes():
+    def masked(a, bits=5):
+        return a & bits
+
+    compiled, a = jitmlir.compile(masked, strict=True), np.arange(20)
+    for bits in range(5, 12):
+        masked.__defaults__ = (bits,)
+        assert_faithful(compiled, a)
+    assert sum(compiled.cache_info()[1:]) == 2

@@ -21,6 +21,7 @@ from jitmlir.tracing.values import (
     Closure,
     Method,
     Outside,
+    Scalar,
     Symbolic,
     Union,
     Unsupported,
@@ -136,6 +137,11 @@ def enter(
     return Frame(definition, function, None, definition.locals), bound
 
 
+def _steady(t: Trace, default: Any) -> Any:
+    """A default seldom changes, and integer code gains much from knowing its constants."""
+    return t.pin_if_steady(default) if isinstance(default, Scalar) and default.kind is int else default
+
+
 def _bind(
     t: Trace,
     definition: Definition,
@@ -156,8 +162,9 @@ def _bind(
     bound.update((name, value) for name, value in kwargs.items() if name in by_keyword)
     for position, name in enumerate(positional, -len(positional)):
         if name not in bound:
-            bound[name] = defaults()[position] if -position <= len(defaults()) else MISSING
-    bound.update((a.arg, keyword_default(a.arg, MISSING)) for a in signature.kwonlyargs if a.arg not in bound)
+            bound[name] = _steady(t, defaults()[position]) if -position <= len(defaults()) else MISSING
+    for name in (arg.arg for arg in signature.kwonlyargs if arg.arg not in bound):
+        bound[name] = _steady(t, keyword_default(name, MISSING))
     surplus = (extra_args and not signature.vararg) or (extra_kwargs and not signature.kwarg)
     if repeated or surplus or any(value is MISSING for value in bound.values()):
         raise WillRaise(f"a call that does not fit the signature of {definition.name}")

@@ -87,5 +87,7 @@ def consumed(t: Trace, consumer: Any, node: ast.GeneratorExp, outermost: Any, ot
 def _refuse_changes(t: Trace, used: list[Any], start: int) -> None:
     """Python has worked on these values by now, whereas here that comes after the last item."""
     cases = [case for value in used for case in (value.alternatives if isinstance(value, Union) else [value])]
+    if any(isinstance(case, list) for case in cases):
+        raise Unsupported("a generator of lists, which it may go on to change")
     if contents.may_write(t, t.b.ops[start:], [x.access.base for x in cases if isinstance(x, Array)]):
         raise Unsupported("a generator that may write to an array that it has already given")

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from jitmlir.ir import affine
+from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.types import INDEX, Type
@@ -14,7 +14,7 @@ from jitmlir.tracing import expressions, forms, iteration, joins, statements
 from jitmlir.tracing.frames import assigned
 from jitmlir.tracing.joins import Join
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import UNBOUND, Diverged, NeedsConstant, Unsupported
+from jitmlir.tracing.values import UNBOUND, Array, Diverged, NeedsConstant, Unsupported
 
 #: The most iterations to unroll, where a loop cannot be a region.
 MAX_UNROLLED = 64
@@ -116,9 +116,19 @@ def _trace_body(
         symbol = argument(INDEX)
         symbol.lower, symbol.upper, counter = (0,), (count - 1,), affine.of(symbol)
     t.frame.variables = entry | {name: forms.instantiate(t, shape, argument) for name, shape in carried}
+    for name in names:
+        _expect_first_shape(t.frame.variables[name], entry.get(name), region)
     with t.b.inside(region.ops):
         body(counter)
     return op
+
+
+def _expect_first_shape(carried: object, initial: object, region: Region) -> None:
+    """Cost models take an array that changes size in a loop to be as large as it starts."""
+    if isinstance(carried, Array) and isinstance(initial, Array):
+        for extent, first in zip(carried.shape, initial.shape, strict=True):
+            for symbol in set(affine.symbols([extent])).intersection(region.args):
+                symbol.typical = max(maps.estimate(first), maps.estimate(extent))
 
 
 def _run(t: Trace, node: ast.For | ast.While, ways: list[Callable[[Join], None]]) -> None:

@@ -22,7 +22,16 @@ from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Guards, Source
 from jitmlir.tracing.history import History
-from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, NeedsConstant, Scalar, Unsupported, is_huge_int
+from jitmlir.tracing.values import (
+    INT_MAX,
+    INT_MIN,
+    Array,
+    Lazy,
+    NeedsConstant,
+    Scalar,
+    Unsupported,
+    is_huge_int,
+)
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
@@ -61,6 +70,7 @@ class Trace:
         self.frames: list[Frame] = []
         self.joins: list[Join] = []
         self.creations: dict[int, tuple[int, Any]] = {}  # mutable things that the function made, in order
+        self.reversals: list[Lazy] = []  # each starts from where its sequence ended when it was made
         self.masks: dict[Extent, Array] = {}  # by the number of elements that each picks
         self.native_symbols: dict[str, int] = {}  # the addresses that `native.*` ops name
         self.has_branched = False
@@ -85,6 +95,8 @@ class Trace:
         """Containers live at trace time only, so every path must see the same changes."""
         if id(container) not in self.creations:
             raise Unsupported(f"changing a {type(container).__name__} from outside the function")
+        if any(one.arguments[0] is container and not one.consumed for one in self.reversals):
+            raise Unsupported("changing a list between reversing it and looping over that")
         if any(self.creations[id(container)][0] < join.barrier for join in self.joins):
             raise NeedsConstant(f"changing a {type(container).__name__} in a run-time loop or branch")
 

@@ -233,7 +233,8 @@ def zip_(t: Trace, *iterables: Any, strict: Any = False) -> Any:
 def reversed_(t: Trace, sequence: Any, /) -> Any:
     if isinstance(sequence, Lazy) and sequence.function is not range:
         raise WillRaise("reversing an iterator")
-    return _iterator(t, reversed, (sequence,))
+    t.reversals.append(_iterator(t, reversed, (sequence,)))
+    return t.reversals[-1]
 
 
 rule(tuple)(lambda t, iterable=(), /: tuple(iteration.unrolled(t, iterable)))
