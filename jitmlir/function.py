@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 from jitmlir import pickling
 from jitmlir.errors import FallbackError, start_of
 from jitmlir.options import Options, checked, is_disabled
+from jitmlir.quiet import without_collections
 
 if TYPE_CHECKING:
     from jitmlir.report.explain import Report
@@ -71,7 +72,7 @@ class Compiled(Generic[P, R]):
 
     def _specialisations(self) -> Specialisations:
         from jitmlir.dask_arrays import DaskSpecialisations
-        from jitmlir.versions import Workshop
+        from jitmlir.workshop import Workshop
 
         if self._versions is None:
             self._versions = DaskSpecialisations(self.__wrapped__, Workshop(self.options), self._install)
@@ -82,7 +83,8 @@ class Compiled(Generic[P, R]):
 
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            entry = self._specialisations().enter
+            with without_collections():
+                entry = self._specialisations().enter
         except TimeoutError:  # from the program's own signal handler
             raise
         except (ImportError, OSError, AttributeError) as problem:  # no LLVM here, or no POSIX

@@ -1,7 +1,8 @@
-"""Keeps the compiler's own work from giving warnings."""
+"""Keeps the compiler's own work from giving warnings, or setting off the garbage collector."""
 
 from __future__ import annotations
 
+import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,3 +20,15 @@ def quietly() -> Iterator[None]:
     finally:
         with suppress(ValueError):  # another thread may have reset the filters
             filters.remove(entry)
+
+
+@contextmanager
+def without_collections() -> Iterator[None]:
+    """Loading and compiling make many objects that all stay in use, so looking for garbage is a waste."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -16,7 +16,8 @@ from jitmlir.partial.ownership import is_the_compilers
 from jitmlir.runtime import capi
 from jitmlir.runtime.program import Program, forwarding
 from jitmlir.tracing.values import TooLarge, Unsupported, WillRaise
-from jitmlir.versions import Versions, Workshop
+from jitmlir.versions import Versions
+from jitmlir.workshop import Workshop
 
 #: A residual function that has found nothing to compile in this many calls gives way to the plain one.
 _TRIAL_CALLS = 5

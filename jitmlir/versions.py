@@ -2,83 +2,28 @@
 
 from __future__ import annotations
 
-import array
 import functools
-import logging
 import os
-import signal
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import CodeType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from jitmlir.driver import Compilation
-from jitmlir.errors import start_of
-from jitmlir.options import Options
+from jitmlir.quiet import without_collections
 from jitmlir.runtime import capi, library
 from jitmlir.runtime.program import Program, forwarding
 from jitmlir.tracing.history import History
 from jitmlir.tracing.tracer import Traced
 from jitmlir.tracing.values import Unsupported
-
-if TYPE_CHECKING:
-    from jitmlir.report.kernels import Kernel
+from jitmlir.workshop import Fallback, Workshop
 
 _MOST_KEPT = 128
 
 #: One compilation at a time. A fork waits for it, or the child would find this held for ever.
 _lock = threading.RLock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
-
-log = logging.getLogger("jitmlir")
-log.addHandler(logging.NullHandler())
-
-
-class Fallback(NamedTuple):
-    """Why some work was left to Python."""
-
-    reason: str
-    filename: str
-    lineno: int
-
-
-class Workshop:
-    """What a function shares with its regions and helpers: the options, and the record of what was done."""
-
-    def __init__(self, options: Options, patience: float = 500_000, explains: bool = False) -> None:
-        self.options = options
-        self.patience = patience  # a region is compiled once it would have saved this many nanoseconds
-        self.explains = explains  # whether to keep the kernels, and to seek a reason for every line in Python
-        self.runs, self.compiles, self.disk_hits, self.seconds = array.array("q", [0]), 0, 0, 0.0
-        self.kernels: list[Kernel] = []
-        self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line
-        self.fallbacks: dict[Fallback, None] = {}
-        self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
-
-    def note_fallback(self, problem: Exception, code: CodeType | None) -> Fallback:
-        if _is_from_a_signal_handler(problem):  # such as a timeout, which is the program's to handle
-            raise problem
-        filename, lineno, *_ = getattr(problem, "location", None) or start_of(code)
-        fallback = Fallback(str(problem), filename, lineno)
-        if not isinstance(problem, Unsupported | RecursionError):  # the caller may have used up the stack
-            message = "the compiler failed at %s, line %d; please report this"
-            log.error(message, filename, lineno, exc_info=problem)
-            reason = f"an error in the compiler ({type(problem).__name__}: {problem})"
-            fallback = Fallback(reason, filename, lineno)
-        elif fallback not in self.fallbacks:
-            log.info("left to Python: %s (%s, line %d)", *fallback)
-        self.fallbacks[fallback] = None
-        return fallback
-
-
-def _is_from_a_signal_handler(problem: Exception) -> bool:
-    if isinstance(problem, Unsupported):
-        return False
-    handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()]
-    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(problem.__traceback__))
 
 
 class Versions:
@@ -118,7 +63,7 @@ class Versions:
     @contextmanager
     def compiling(self) -> Iterator[None]:
         """Each `compilation` made inside lets go of its arguments at the end."""
-        with _lock:
+        with _lock, without_collections():
             start, outer = time.perf_counter(), len(self._under_way)  # verifying may call this function
             try:
                 yield

@@ -118,3 +118,17 @@ def test_a_small_buffer_may_be_filled_back_to_front():
         a += np.roll(a, 1, 0)
 
     assert_same(f, whole_numbers(6, 6).astype(np.uint8))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i8", "f4"])
+@pytest.mark.parametrize("record", [5, 7, 9])
+def test_neighbouring_fields_of_long_records_are_copied_from_the_right_lanes(record, dtype):
+    def move_fields(a, out):
+        out[:, 1:5] = a[:, :4]
+
+    def add_rolled(a):
+        a += np.roll(a, 1, -1)
+
+    a = np.arange(9 * 1303 * record).astype(dtype).reshape(3, 3, -1, record)
+    assert_same(move_fields, a[0, 0], a[0, 0] * 0)
+    assert_same(add_rolled, a)

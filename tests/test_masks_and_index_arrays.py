@@ -126,3 +126,36 @@ def test_a_gather_fuses_with_the_arithmetic_round_it():
     last = jitmlir.compile(distances).explain(whole(100, 3), i, j).kernels[-1]
     assert {"subtract", "square", "sqrt"} <= set(last.ops)
     assert last.outputs == 1
+
+
+@pytest.mark.parametrize("shape", [(255,), (256,), (1001,), (5, 300), (3, 4, 257), (40, 9)])
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 1])
+def test_compaction_at_any_length_and_density(shape, share):
+    def compacted(a, mask):
+        return a[mask], a[..., ::-1][mask], a.T[mask.T], np.nonzero(mask), np.sqrt(a[mask]) ** 3 // 1
+
+    rng = np.random.default_rng(0)
+    assert_same(compacted, rng.integers(0, 9, shape) ** 2.0, rng.random(shape) < share)
+
+
+def test_costly_work_that_is_skipped_under_a_mask_keeps_the_warnings_of_the_rest():
+    def update(a, mask):
+        logs = np.log(a)
+        a[mask] = np.exp2(np.floor(logs[mask]))
+        np.power(a, 2.0 + 4 * mask, out=logs, where=mask)
+        return logs[mask]
+
+    a, mask = np.ones(1000), np.arange(1000) % 301 == 7
+    a[500] = 0
+    assert_same(update, a, mask)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1"])
+def test_sums_and_truths_of_narrow_elements(dtype):
+    def reduced(a):
+        return a.sum(), a.sum(axis=0), a.any(axis=1), a.all(axis=0), a.any(), (a < 1).all()
+
+    for fill in (-128, -1, 0):
+        a = np.full((300, 1001), fill).astype(dtype)
+        a[7, 500] = 1
+        assert_same(reduced, a)

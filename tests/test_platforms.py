@@ -21,7 +21,7 @@ def test_api_slots_are_those_in_numpys_headers(header, slots):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ("import sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1", "with the GIL"),
+        ("import sys, numpy; sys.abiflags = 't'", "with the GIL"),
         ("from jitmlir.runtime import capi; capi.ARRAY_FLAGS += 8", "not laid out"),
         ("np.__version__ = '3.0.0'", "needs NumPy 2"),
         ("sys.modules['llvmlite'] = None", "cannot be loaded"),

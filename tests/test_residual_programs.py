@@ -12,7 +12,7 @@ from oracle import define, difference, outcome
 
 from jitmlir import options
 from jitmlir.partial import residual, sites
-from jitmlir.versions import Workshop
+from jitmlir.workshop import Workshop
 
 ARRAYS = ("a", "b", "c", "d")
 

@@ -19,7 +19,7 @@ from jitmlir.partial.ownership import is_the_compilers, is_users
 
 if TYPE_CHECKING:
     from jitmlir.cli.loops import Loop
-    from jitmlir.versions import Workshop
+    from jitmlir.workshop import Workshop
 
 # In seconds. Loading the compiler takes about a tenth of one, which the first hot spot must make up for.
 _INTERVAL, _HOT = 0.01, 0.1
@@ -43,7 +43,7 @@ class Watcher:
     @functools.cached_property
     def workshop(self) -> Workshop:
         from jitmlir.partial.constants import release_at_exit
-        from jitmlir.versions import Workshop
+        from jitmlir.workshop import Workshop
 
         release_at_exit(self)  # it outlasts the program's modules, and leads to their globals
         return Workshop(self._options, _PATIENCE)

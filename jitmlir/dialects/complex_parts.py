@@ -257,7 +257,8 @@ def involves_complex(op: Op) -> bool:
 def split_op(b: Builder, op: Op, operands: Sequence[Sequence[Value]]) -> list[Value]:
     """The parts of an op's result, from the one or two parts of each operand."""
     reals = [[Real(b, part) for part in parts] for parts in operands]
-    options = {"dtype": op.result.dtype} if op.name == "np.astype" else op.attrs
+    options = {"dtype": op.result.dtype} if op.name == "np.astype" else dict(op.attrs)
+    options.pop("filler", None)  # a hint for real ops
     result = COMPLEX[op.name](*(Complex(*x) if len(x) == 2 else x[0] for x in reals), **options)
     return [result.value] if isinstance(result, Real) else [part.value for part in result]
 

@@ -100,9 +100,12 @@ OPS = {
     "linalg.generic": OpKind("linalg", None, pure=False),
     "linalg.yield": OpKind("linalg", None, pure=False, terminator=True),
     # Lanes start `skip` elements past the index, and are `stride` apart. Only the first `count` are touched.
+    # With `prefetch`, the memory that many bytes further on is asked for too.
     "vector.load": OpKind("vector", 1),
     "vector.store": OpKind("vector", 2, pure=False),
     "vector.broadcast": OpKind("vector", 1),
+    # Whether any lane of a condition holds.
+    "vector.any": OpKind("vector", 1),
     # 0, 1, 2, ...
     "vector.step": OpKind("vector", 0),
     # Lanes `picks` of the operands laid end to end. A single pick gives a scalar.

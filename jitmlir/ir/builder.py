@@ -199,18 +199,17 @@ class Builder:
             self.add("scf.yield", body(counter, op.body.args[1:]), to=op)
         return [op.add_result(value.type) for value in initial]
 
-    def count_where(self, shape: Index, visit: Callable[[Index, Extent], Value]) -> None:
-        """Loops in C order. `visit` takes a position and how often it has answered true, and answers."""
+    def tally(
+        self, shape: Index, visit: Callable[[Index, Extent], Extent], outer: Index = (), start: Extent = 0
+    ) -> Extent:
+        """Loops in C order. `visit` takes a position and the sum of its answers so far, and answers."""
+        if not shape:
+            return start + visit(outer, start)
 
-        def level(position: Index, count: Value) -> Value:
-            if len(position) == len(shape):
-                answer = visit(position, self.symbol(count, (0,)))
-                return self.elementwise("np.add", (count, self.cast(answer, types.INT64)))
-            return self.fold(
-                shape[len(position)], [count], lambda at, carried: [level((*position, at), carried[0])]
-            )[0]
+        def step(at: Extent, carried: list[Value]) -> list[Value]:
+            return [self.apply(self.tally(shape[1:], visit, (*outer, at), self.symbol(carried[0], (0,))))]
 
-        level((), self.apply(0))
+        return self.symbol(self.fold(shape[0], [self.apply(start)], step)[0], (0,))
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:

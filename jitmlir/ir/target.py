@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+CACHE_LINE = 64
+
 
 class Target(NamedTuple):
     triple: str

@@ -18,6 +18,7 @@ from jitmlir.lowering.math.floats import opaque
 emits("affine.apply")(lambda e, op: e.number(op.attrs["expr"]))
 emits("affine.symbol")(lambda e, op: e.values[op.operands[0]])
 emits("vector.broadcast")(lambda e, op: e.values[op.operands[0]].splat(op.result.type.lanes))
+emits("vector.any")(lambda e, op: e.values[op.operands[0]].any())
 emits("vector.step")(
     lambda e, op: e.fn.constants(f"i{op.result.dtype.itemsize * 8}", range(op.result.type.lanes))
 )
@@ -79,6 +80,8 @@ def _spacing(e: Emitter, op: Op) -> tuple[Val | int, Val | int]:
 @emits("vector.load")
 def _load_vector(e: Emitter, op: Op) -> Val:
     pointer, suffix = _first_lane(e, op), e.aliases.suffix(op.operands[0])
+    if ahead := op.attrs.get("prefetch"):
+        vectors.prefetch(pointer.offset(ahead), op.attrs["count"] * op.result.dtype.itemsize)
     loaded = vectors.load(pointer, stored_type(op.result), *_spacing(e, op), suffix, e.mode.target)
     return from_memory(op.result, loaded)
 

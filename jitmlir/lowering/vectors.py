@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jitmlir.ir.target import Target
+from jitmlir.ir.target import CACHE_LINE, Target
 from jitmlir.lowering.llvm import Val, bits_of, lanes_of, mangled, scalar_of, vector
 
 _WIDEST_MASKED_STRIDE = 4
@@ -74,6 +74,13 @@ def load(pointer: Val, type_: str, count: Val | int, stride: Val | int, suffix: 
         _copy(spare.address, pointer, count, type_)
         result.set(spare.get())
     return result.get()
+
+
+def prefetch(pointer: Val, size: int) -> None:
+    """This cannot fault, wherever it points."""
+    for_reading, into_l1, of_data = (pointer.fn.constant("i32", n) for n in (0, 3, 1))
+    for line in range(0, size, CACHE_LINE):
+        pointer.fn.call("void", "llvm.prefetch.p0", pointer.offset(line), for_reading, into_l1, of_data)
 
 
 def gather(pointer: Val, offsets: Val, type_: str, suffix: str) -> Val:

@@ -29,7 +29,7 @@ from jitmlir.partial.stretches import Member
 from jitmlir.partial.syntax import assign, load, placed
 from jitmlir.tracing.origin import Origin, definition_of
 from jitmlir.tracing.values import Unsupported
-from jitmlir.versions import Workshop
+from jitmlir.workshop import Workshop
 
 _OUT, _RETURNED = ".out", ".returned"
 

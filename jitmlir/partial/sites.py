@@ -17,7 +17,8 @@ from jitmlir.runtime.program import Program
 from jitmlir.tracing.origin import Origin
 from jitmlir.tracing.tracer import Traced
 from jitmlir.tracing.values import TooLarge, Unsupported, WillRaise
-from jitmlir.versions import Versions, Workshop
+from jitmlir.versions import Versions
+from jitmlir.workshop import Workshop
 
 if TYPE_CHECKING:
     from jitmlir.partial.residual import Residual

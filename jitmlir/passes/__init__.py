@@ -25,6 +25,7 @@ from jitmlir.passes.panels import pack_panels
 from jitmlir.passes.parallelise import parallelise
 from jitmlir.passes.pieces import split_at_edges
 from jitmlir.passes.polls import insert_polls
+from jitmlir.passes.prefetch import prefetch
 from jitmlir.passes.promote import promote_temporaries
 from jitmlir.passes.simplify import simplify
 from jitmlir.passes.split_complex import split_complex
@@ -33,6 +34,7 @@ from jitmlir.passes.time_steps import tile_time_steps
 from jitmlir.passes.to_linalg import to_linalg
 from jitmlir.passes.unroll import unroll_axes, unroll_reductions
 from jitmlir.passes.vectorise import vectorise
+from jitmlir.passes.zeros import zero_lazily
 
 
 class Pass(NamedTuple):
@@ -64,6 +66,7 @@ PIPELINE = {
         Pass(fuse, LINALG),
         Pass(remove_dead_code, LINALG),
         Pass(split_at_edges, LINALG),
+        Pass(zero_lazily, LINALG),  # once it is known which fills are needed
         Pass(pack_panels, LINALG),
         Pass(order_loops, LINALG),  # also lays out the temporaries that survived
         Pass(pack_operands, LINALG),
@@ -77,6 +80,7 @@ PIPELINE = {
         Pass(flatten_nests, LINALG),  # last, since the overlap test needs the axes
         Pass(insert_polls, LINALG, optional=False),
         Pass(vectorise, VECTORS, optional=False),
+        Pass(prefetch, VECTORS),
         Pass(expand_ufuncs, LOOPS, optional=False),
         Pass(place_buffers, LOOPS, optional=False),
     ),

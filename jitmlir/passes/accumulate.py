@@ -22,6 +22,9 @@ Body: TypeAlias = Callable[[Extent, State], State]
 
 _BLOCK, _LONGEST_PLAIN_SUM = 16, 48
 
+#: BLAS adds a matrix product's terms plainly, however many they are.
+_LONGEST_PLAIN_PRODUCT = 384
+
 
 def identity(b: Builder, output: Output, lanes: int) -> Value:
     assert output.combiner is not None
@@ -30,8 +33,9 @@ def identity(b: Builder, output: Output, lanes: int) -> Value:
     )
 
 
-def needs_compensation(output: Output, terms: int) -> bool:
-    return output.combiner == "np.add" and output.value.dtype.kind == "f" and terms > _LONGEST_PLAIN_SUM
+def needs_compensation(output: Output, terms: int, is_product: bool) -> bool:
+    longest = _LONGEST_PLAIN_PRODUCT if is_product else _LONGEST_PLAIN_SUM
+    return output.combiner == "np.add" and output.value.dtype.kind == "f" and terms > longest
 
 
 def total(b: Builder, running: list[Value]) -> Value:

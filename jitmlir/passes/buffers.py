@@ -3,7 +3,7 @@
 - "stack": small ones, which LLVM may then keep in registers.
 - "arena": scratch of bounded size, at an `offset` in one block that outlives the call. Buffers that
   are never live together share bytes, and one in a threaded loop has a copy for each thread.
-- "array": a result, which the dispatcher has NumPy allocate before the code runs.
+- "array": a result or a `zeroed` buffer, which the dispatcher has NumPy allocate before the code runs.
 - "heap": the rest, as ndarrays made on first use and reused from one iteration to the next.
 """
 
@@ -98,7 +98,9 @@ def place_buffers(function: Op, context: Context) -> None:
     for alloc, around in survey.around.items():
         buffer, size = alloc.result, bounded_bytes(alloc.result.dtype, alloc.result.shape)
         alloc.operands = survey.earlier_instances(alloc)
-        if buffer in survey.escaping:
+        if "zeroed" in alloc.attrs:
+            alloc.attrs = {"place": "array", "zeroed": True}
+        elif buffer in survey.escaping:
             is_fixed = not around and all(isinstance(extent, int) for extent in buffer.shape)
             alloc.attrs = {"place": "array"} if is_fixed else {"place": "heap", "exact": True}
         elif size is None or alloc.operands:

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from jitmlir.ir import maps, types
+import numpy as np
+
+from jitmlir.dialects.structure import access_of
+from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import Memory, effects, whole
+from jitmlir.ir.memory import Memory, Place, effects, whole
+from jitmlir.ir.types import INT32, INT64
 from jitmlir.passes.context import HORIZON, Context
 from jitmlir.passes.dce import remove_dead_code
+
+_WORD, _UINT32 = 32, np.dtype(np.uint32)
+
+#: A shorter line is not worth turning into bits.
+_WORTH_WORDS = 256
 
 
 def lower_compactions(function: Op, context: Context) -> None:
@@ -34,32 +43,108 @@ def _lower(region: Region, memory: Memory) -> None:
         base = b.reinterpret(source.through((0,) * len(strides)), values.shape, strides)
         if (mask, strides) not in listed:  # the mask is a private copy, which never changes
             listed[mask, strides] = _offsets(b, mask, strides, packed.shape[0])
-        offsets = b.read(Access(listed[mask, strides], maps.identity(packed.shape)), packed.shape)
-        picked = b.value("memref.gather", (offsets, base), types.tensor(packed.dtype, packed.shape))
+        offsets = Access(listed[mask, strides], maps.identity(packed.shape))
+        picked = b.cast(b.read(offsets, packed.shape), INT64)
+        if not _holds_positions(b.ops, source, memory):
+            picked = b.value("memref.gather", (picked, base), types.tensor(packed.dtype, packed.shape))
         b.write(picked, whole(packed).access)
     region.ops = b.ops
 
 
+def _written_whole(earlier: list[Op], buffer: Value) -> tuple[Op, list[Place]] | None:
+    """The op whose result the buffer holds, and all else that has been written since that op."""
+    recent = earlier[-HORIZON:]
+    write = next((op for op in recent if op.name == "tensor.write" and op.operands[1] is buffer), None)
+    producer = write.operands[0].op if write and effects(write).writes == [whole(buffer)] else None
+    if producer is None or producer not in recent:
+        return None
+    since = recent[recent.index(producer) :]
+    return producer, [place for op in since if op is not write for place in effects(op).writes]
+
+
 def _original(earlier: list[Op], values: Value, memory: Memory) -> Access:
     """What the values are a plain copy of, if that has not changed since; or else the values themselves."""
-    recent = earlier[-HORIZON:]
-    write = next((op for op in recent if op.name == "tensor.write" and op.operands[1] is values), None)
-    read = write.operands[0].producer("tensor.read") if write else None
-    if write and read in recent and effects(write).writes == [whole(values)]:
-        since = [place for op in recent[recent.index(read) :] for place in effects(op).writes]
-        (source,) = effects(read).reads
-        if not memory.any_overlap([source], since):
-            return source.access
+    read, since = _written_whole(earlier, values) or (None, [])
+    if read and read.name == "tensor.read" and not memory.any_overlap(effects(read).reads, since):
+        return access_of(read)
     return whole(values).access
 
 
+def _holds_positions(earlier: list[Op], source: Access, memory: Memory) -> bool:
+    """Whether each element is its own offset, as in `nonzero`."""
+    iota, since = _written_whole(earlier, source.base) or (None, [])
+    return (
+        iota is not None
+        and (iota.name, iota.attrs.get("expr")) == ("tensor.iota", maps.D[0])
+        and source.base.type.strides == (1,)
+        and source.index[0] in maps.D
+        and not memory.any_overlap([whole(source.base)], since)
+    )
+
+
+def _as_lines(b: Builder, mask: Value, strides: Index) -> tuple[Value, Index]:
+    """The mask and the strides, with as few and as long lines as both allow."""
+    shape, own = mask.shape, mask.type.strides
+    while len(shape) > 1 and all(x[-2] == affine.product(x[-1], shape[-1]) for x in (own, strides)):
+        shape = (*shape[:-2], b.multiply(*shape[-2:]))
+        own, strides = ((*x[:-2], x[-1]) for x in (own, strides))
+    return b.reinterpret(Access(mask, (0,) * len(mask.shape)), shape, own), strides
+
+
+def _words(b: Builder, mask: Value) -> Value:
+    """The mask as bits, less what is left over at the end of each line."""
+    *lines, length = mask.shape
+    shape, last = (*lines, b.divide(length, _WORD), _WORD), len(lines)
+    *line, word, bit = maps.identity(shape)
+    places = b.cast(b.value("tensor.iota", (), types.tensor(INT64, shape), expr=bit), _UINT32)
+    picks = b.cast(b.read(Access(mask, (*line, word * _WORD + bit)), shape), _UINT32)
+    words = b.alloc(_UINT32, shape[:-1])
+    bits = b.elementwise("np.left_shift", (picks, places))
+    b.write(b.reduce(bits, "np.bitwise_or", (last + 1,)), whole(words).access)
+    return words
+
+
 def _offsets(b: Builder, mask: Value, strides: Index, count: Extent) -> Value:
-    offsets = b.alloc(types.INT64, (count + 1,))
+    """Of the picked elements. Only the bits that are set are visited, so a sparse mask is quick."""
+    mask, strides = _as_lines(b, mask, strides)
+    is_static = maps.is_static(mask.shape + strides)
+    is_near = is_static and maps.volume(mask.shape) * max(map(abs, maps.static(strides))) < 2**31
+    offsets, length = b.alloc(INT32 if is_near else INT64, (count + 1,)), mask.shape[-1]
+    words = _words(b, mask) if maps.estimate(length) >= _WORTH_WORDS else None
+    done = 0 if words is None else words.shape[-1] * _WORD
 
-    def visit(position: Index, taken: Extent) -> Value:
+    def note(position: Index, taken: Extent) -> None:
+        offset = b.apply(sum(map(b.multiply, position, strides)))
+        b.store(b.cast(offset, offsets.dtype), Access(offsets, (taken,)))
+
+    def population(word: Value) -> Extent:
+        return b.symbol(b.cast(b.value("math.ctpop", (word,), word.type), INT64), (0,), (_WORD,))
+
+    def visit_word(position: Index, taken: Extent) -> Extent:
+        def visit_bit(n: Extent, carried: list[Value]) -> list[Value]:
+            below = b.elementwise("np.subtract", (carried[0], b.constant(1, carried[0].type)))
+            rest = b.elementwise("np.bitwise_and", (carried[0], below))
+            bit = population(b.elementwise("np.bitwise_xor", (below, rest)))
+            note((*position[:-1], position[-1] * _WORD + bit), taken + n)
+            return [rest]
+
+        assert words is not None
+        word = b.load(Access(words, position))
+        b.fold(picked := population(word), [word], visit_bit)
+        return picked
+
+    def visit_element(position: Index, taken: Extent) -> Extent:
         # Every offset is stored, and overwritten unless it is picked: a branch on the mask would mispredict.
-        b.store(b.apply(sum(map(b.multiply, position, strides))), Access(offsets, (taken,)))
-        return b.load(Access(mask, position))
+        position = (*position[:-1], position[-1] + done)
+        note(position, taken)
+        return b.symbol(b.cast(b.load(Access(mask, position)), INT64), (0,), (1,))
 
-    b.count_where(mask.shape, visit)
+    def visit_line(line: Index, taken: Extent) -> Extent:
+        parts = [] if words is None else [(words.shape[-1], visit_word)]
+        total = taken
+        for extent, visit in (*parts, (length - done, visit_element)):
+            total = b.tally((extent,), visit, line, total)
+        return total - taken
+
+    b.tally(mask.shape[:-1], visit_line)
     return offsets

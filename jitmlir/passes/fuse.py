@@ -11,6 +11,7 @@ from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place
 from jitmlir.passes.context import Context
 from jitmlir.passes.grouping import group_nests
+from jitmlir.passes.panels import contraction_in
 
 _LARGEST_BODY = 1000
 
@@ -28,6 +29,8 @@ def fuse(function: Op, context: Context) -> None:
         )
         reductions = sum(output.combiner is not None for output in first.outputs + second.outputs)
         if is_write_back or reductions > _MOST_REDUCTIONS or first.size() + second.size() > _LARGEST_BODY:
+            return None
+        if contraction_in(first, context) or contraction_in(second, context):  # each needs all the registers
             return None
         for order in _alignments(first, second):
             aligned = second.permuted(order)

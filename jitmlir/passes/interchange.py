@@ -10,10 +10,9 @@ from jitmlir.dialects.linalg import Generic, rewrite_generics
 from jitmlir.ir import affine, maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
+from jitmlir.ir.target import CACHE_LINE
 from jitmlir.passes.context import Context
 from jitmlir.passes.order import distance
-
-_CACHE_LINE = 64
 
 #: Hardware prefetches this many streams.
 _MOST_STREAMS = 32
@@ -77,10 +76,10 @@ def _short_reductions(generic: Generic, vector: int, context: Context) -> list[i
 
 
 def _transposed_along(generic: Generic, vector: int, context: Context) -> int | None:
-    if maps.estimate(generic.extents[vector]) * _CACHE_LINE <= context.target.l1_bytes // 4:
+    if maps.estimate(generic.extents[vector]) * CACHE_LINE <= context.target.l1_bytes // 4:
         return None
     for access in generic.accesses():
-        if distance(access, vector) * access.base.dtype.itemsize >= _CACHE_LINE:
+        if distance(access, vector) * access.base.dtype.itemsize >= CACHE_LINE:
             for dim in range(vector):
                 if distance(access, dim) == 1 and not generic.is_reduced(dim):
                     return dim

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from jitmlir.dialects.linalg import Generic, rewrite_generics
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
@@ -23,9 +25,11 @@ def rows_in_registers(target: Target) -> int:
 def jam_rows(function: Op, context: Context) -> None:
     def rewrite(b: Builder, generic: Generic) -> Generic | None:
         row = _row_dim(generic)
-        if row is None or generic.vector is None:
+        if row is None or generic.vector is None or generic.extents[row] == 0:
             return generic
         count, extent = rows_in_registers(context.target), generic.extents[row]
+        if isinstance(extent, int) and extent < 3 * count:  # a short remainder would be much of the work
+            count = math.ceil(extent / math.ceil(extent / count))
         blocks = b.divide(extent, count)
         rest = extent - blocks * count
         remainder: tuple[Extent, int] = (1, rest) if isinstance(rest, int) else (rest, 1)
@@ -41,7 +45,8 @@ def _row_dim(generic: Generic) -> int | None:
     """The last dimension of the result that no vector operand of the innermost loop depends on."""
     output, last = generic.outputs[0], len(generic.extents) - 1
     reduced = generic.reduced_dims(output)
-    is_in_registers = bool(reduced) and reduced == list(range(reduced[0], last + 1))
+    first = max(maps.dims_in(output.access.index), default=-1) + 1  # of the innermost loops that reduce
+    is_in_registers = last in reduced and (reduced[0] == first or generic.is_scheduled)
     if (
         len(generic.outputs) > 1
         or not is_in_registers
@@ -54,8 +59,8 @@ def _row_dim(generic: Generic) -> int | None:
     ]
     rows = [
         dim
-        for dim in range(reduced[0])
-        if dim != generic.vector and loaded and all(dim not in dims for dims in loaded)
+        for dim in range(first)
+        if dim != generic.vector and dim not in reduced and loaded and all(dim not in dims for dims in loaded)
     ]
     return rows[-1] if rows else None
 

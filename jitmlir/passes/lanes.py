@@ -93,7 +93,9 @@ class Lanes:
         for group in _records([a for a in accesses if a not in found], dim) if dim is not None else ():
             at, stride = group[0].through(position), group[0].stride(dim or 0)
             if isinstance(stride, int) and stride > 0 and (stride <= SHUFFLED_STRIDE or len(group) > 1):
-                loaded = self._load(at, width * stride, (count - 1) * stride + max(group) + 1)
+                # A power of two, since LLVM 22 can take the wrong lanes from a vector of any other length.
+                lanes = 1 << (width * stride - 1).bit_length()
+                loaded = self._load(at, lanes, (count - 1) * stride + max(group) + 1)
                 found.update(
                     (access, self._picked(loaded, offset, stride)) for offset, access in group.items()
                 )

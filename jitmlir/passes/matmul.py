@@ -12,6 +12,7 @@ from jitmlir.ir.memory import matmul_places
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.types import FLOAT16, FLOAT32
 from jitmlir.passes.context import Context
+from jitmlir.passes.panels import FEWEST_ROWS_TO_PACK, strip_depth
 
 #: Below this many multiplications, a call to BLAS costs more than it saves.
 _WORTH_A_CALL = 8192
@@ -19,8 +20,14 @@ _WORTH_A_CALL = 8192
 #: With a side this short, the product runs at the speed of memory whoever does it.
 _THIN = 4
 
-#: Within these our own kernel keeps up with BLAS, and shares its tiles with the work round it.
-_FEWEST_ROWS, _LONGEST_PANEL, _LARGEST_PACKED = 24, 512, 256 << 10
+#: Within these our packed kernel keeps up with BLAS, and shares its tiles with the work round it.
+#: Each is the fewest rows, the most terms, and the most bytes to pack.
+_PACKING_LIMITS = ((FEWEST_ROWS_TO_PACK, 512, 256 << 10), (192, 1024, 3 << 20))
+
+#: Up to this many rows, reading a large matrix once in strips beats BLAS, which copies it first.
+_MOST_ROWS_FOR_STRIPS = 16
+
+#: With no work to share tiles with, BLAS wins from this side on, and from this size if one side is a vector.
 _BLAS_AT_ITS_PEAK, _BEYOND_L2 = 90, 1 << 19
 
 
@@ -29,7 +36,7 @@ def lower_matmuls(function: Op, context: Context) -> None:
 
     def lower(b: Builder, op: Op) -> None:
         _stack_rows(b, op)
-        (_call_blas if _suits_blas(op, is_alone) else _spell_out)(b, op)
+        (_call_blas if _suits_blas(op, is_alone, context) else _spell_out)(b, op)
 
     replace_ops(function, "tensor.matmul", lower)
 
@@ -60,28 +67,31 @@ def _stack_rows(b: Builder, op: Op) -> None:
         op.attrs = {"maps": (left.index, right.index, product.index), "extents": (*batch, count * m, n, k)}
 
 
-def _suits_blas(op: Op, is_alone: bool) -> bool:
-    sides = op.attrs["extents"][-3:]
-    is_large = maps.volume(sides) > _WORTH_A_CALL and min(map(maps.estimate, sides)) > _THIN
-    m, n, k = sides
-    fits_our_panels = (
-        maps.is_static((n, k))
-        and maps.estimate(m) >= _FEWEST_ROWS
-        and maps.estimate(k) <= _LONGEST_PANEL
-        and maps.volume((n, k)) * op.operands[0].dtype.itemsize <= _LARGEST_PACKED
+def _suits_blas(op: Op, is_alone: bool, context: Context) -> bool:
+    *batch, m, n, k = map(maps.estimate, op.attrs["extents"])
+    kind, is_bare = op.operands[0].dtype.char, is_alone and not batch
+    if kind not in "fdFD" or m * n * k <= _WORTH_A_CALL:
+        return False
+    if min(m, n, k) <= _THIN:
+        return is_bare and (m == 1) != (n == 1) and m * n * k > _BEYOND_L2
+    return (
+        kind in "FD" or (is_bare and min(m, n, k) > _BLAS_AT_ITS_PEAK) or not _suits_our_kernels(op, context)
     )
-    if is_alone and len(op.attrs["extents"]) == 3 and min(map(maps.estimate, sides)) > _BLAS_AT_ITS_PEAK:
-        fits_our_panels = False  # there is nothing to share tiles with
-    if (
-        is_alone
-        and len(op.attrs["extents"]) == 3
-        and 1 in (m, n)
-        and maps.volume(sides) > _BEYOND_L2
-        and m != n
-    ):
-        is_large, fits_our_panels = True, False  # it streams a matrix past a vector a little faster
-    kind = op.operands[0].dtype.char
-    return is_large and (kind in "FD" or (kind in "fd" and not fits_our_panels))
+
+
+def _suits_our_kernels(op: Op, context: Context) -> bool:
+    *batch, m, n, k = op.attrs["extents"]
+    if not maps.is_static((n, k)):
+        return False
+    right = matmul_places(op)[1].access
+    size = maps.volume((n, k)) * right.base.dtype.itemsize
+    if maps.estimate(m) >= FEWEST_ROWS_TO_PACK:
+        return any(
+            maps.estimate(m) >= rows and maps.estimate(k) <= terms and size <= most
+            for rows, terms, most in _PACKING_LIMITS
+        )
+    has_strips = not batch and strip_depth(k) is not None and right.stride(1) == 1
+    return has_strips and maps.estimate(m) <= _MOST_ROWS_FOR_STRIPS and size > context.target.l2_bytes
 
 
 def _call_blas(b: Builder, op: Op) -> None:

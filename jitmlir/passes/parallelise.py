@@ -12,15 +12,12 @@ from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects, underlying
 from jitmlir.passes.buffers import bounded_bytes
 from jitmlir.passes.context import Context
-from jitmlir.passes.tile import cycles_worth_threads
+from jitmlir.passes.tile import cycles_worth_threads, wakes_blas_threads
 
 _CHUNKS, _FEWEST_ITERATIONS, _SHARED_BYTES, _MATH_CYCLES = 64, 8, 1024, 25
 
 #: What a loop counts as when only the data knows its length.
 _UNKNOWN_ITERATIONS, _LOOSE_BOUND = 12, 1 << 30
-
-#: BLAS starts threads of its own for a larger product.
-_SERIAL_PRODUCT = 64**3
 
 
 def parallelise(function: Op, context: Context) -> None:
@@ -91,7 +88,7 @@ def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
             op.name == "memref.alloc" and bounded_bytes(op.result.dtype, op.result.shape) is None
         ):
             return False
-        if op.name == "blas.matmul" and maps.volume(op.attrs["extents"]) > _SERIAL_PRODUCT:
+        if wakes_blas_threads(op):
             return False
     return not loop.operands
 

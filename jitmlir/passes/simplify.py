@@ -7,15 +7,17 @@ import math
 import numpy as np
 
 from jitmlir.dialects.expansion import ELEMENTWISE, evaluate
-from jitmlir.ir import maps, types
+from jitmlir.ir import affine, maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.rewrite import Rules, rewrite
-from jitmlir.ir.types import BOOL, FLOAT16
+from jitmlir.ir.types import BOOL, FLOAT16, INT32, UINT8
 from jitmlir.passes.context import Context
 
 #: Each multiplication adds up to half an ULP, and a reciprocal's half is multiplied by the exponent.
 _FLOAT_EXPONENTS = range(-3, 6)
+
+_ON_BYTES = {"np.logical_or": "np.bitwise_or", "np.logical_and": "np.bitwise_and"}
 
 _rules, _fastmath_rules = Rules(), Rules()
 
@@ -67,6 +69,29 @@ def _fold(b: Builder, op: Op) -> Value | None:
     except (FloatingPointError, ValueError):
         hidden = [b.value("arith.opaque", (value,), value.type) for value in op.operands]
         return b.elementwise(op.name, hidden, op.result.dtype, **op.attrs)
+
+
+@_rules("tensor.reduce")
+def _count_narrowly(b: Builder, op: Op) -> Value | None:
+    """A sum of bools or bytes that cannot overflow 32 bits fits twice as many lanes in a register."""
+    (terms,), axes = op.operands, op.attrs["axes"]
+    cast, counts = terms.producer("np.astype"), [affine.greatest(terms.shape[axis]) for axis in axes]
+    if cast is None or op.attrs["combiner"] != "np.add" or terms.dtype.char not in "lqLQ" or None in counts:
+        return None
+    (source,) = cast.operands
+    largest = math.prod(count or 0 for count in counts) * (1 if source.dtype == BOOL else 256)
+    if source.dtype.itemsize > 1 or largest >= 2**31:
+        return None
+    return b.cast(b.reduce(b.cast(source, INT32), "np.add", axes), terms.dtype)
+
+
+@_rules("tensor.reduce")
+def _reduce_bools_as_bytes(b: Builder, op: Op) -> Value | None:
+    """LLVM carries a vector of bools round a loop lane by lane."""
+    (terms,), combiner = op.operands, _ON_BYTES.get(op.attrs["combiner"])
+    if terms.dtype != BOOL or combiner is None:
+        return None
+    return b.cast(b.reduce(b.cast(terms, UINT8), combiner, op.attrs["axes"]), BOOL)
 
 
 @_rules("np.positive")

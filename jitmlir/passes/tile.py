@@ -41,6 +41,10 @@ from jitmlir.passes.tile_groups import (
 _WORTH_WAKING, _WORTH_SHARING = 40_000, 6_000
 _TILE_CYCLES = 20_000
 
+#: BLAS starts its own threads for a larger product than this. They spin long afterwards, so ours must then
+#: win a core from them, and would still be spinning on it at the next product.
+_SERIAL_PRODUCT, _WORTH_CONTENDING = 64**3, 600_000
+
 _MOST_TILES = 128
 
 #: The estimate of a run-time extent may be a loose bound, and scratch is sized by the tile.
@@ -55,12 +59,17 @@ def cycles_worth_threads(in_loop: bool) -> int:
     return _WORTH_SHARING if in_loop else _WORTH_WAKING
 
 
+def wakes_blas_threads(op: Op) -> bool:
+    return op.name == "blas.matmul" and maps.volume(op.attrs["extents"]) > _SERIAL_PRODUCT
+
+
 def tile(function: Op, context: Context) -> None:
     memory, users = Memory(function), count_users([function])
+    least = _WORTH_CONTENDING if any(map(wakes_blas_threads, function.walk())) else 0
 
     def visit(region: Region, in_loop: bool, in_tile: bool) -> None:
         """Inside a tile the threads are all in use, so only cache can be a reason to cut it again."""
-        worth_threads = cycles_worth_threads(in_loop)
+        worth_threads = max(cycles_worth_threads(in_loop), least)
         nests = (Generic.of(op) for op in region.ops if op.name == "linalg.generic")
         if sum(nest.cycles(context.target) for nest in nests) >= worth_threads:
             users.update(carried_over(region) if in_loop else ())  # the next iteration is a user too

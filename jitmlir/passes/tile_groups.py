@@ -102,8 +102,13 @@ def private_buffers(group: Group, users: Counter[Value]) -> dict[Value, int]:
     return {
         base: min(axes[base])
         for base in axes
-        if axes[base] and base in outputs and base.producer("memref.alloc") and inside[base] == users[base]
+        if axes[base] and base in outputs and _is_scratch(base) and inside[base] == users[base]
     }
+
+
+def _is_scratch(base: Value) -> bool:
+    alloc = base.producer("memref.alloc")
+    return alloc is not None and "zeroed" not in alloc.attrs
 
 
 class Grouper:

@@ -8,15 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.linalg import Generic, Output
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
-from jitmlir.ir.core import Op, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import underlying
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.target import Target
+from jitmlir.ir.types import BOOL
 from jitmlir.passes import accumulate
 from jitmlir.passes.accumulate import State
 from jitmlir.passes.context import Context
@@ -25,6 +27,9 @@ from jitmlir.passes.order import distance
 
 #: A body larger than this gets no separate copy for the last, partial vector.
 _LARGE_BODY = 60
+
+#: An op under a mask that costs this much is skipped for a vector in which nothing is picked.
+_WORTH_SKIPPING = 20
 
 
 def vectorise(function: Op, context: Context) -> None:
@@ -56,6 +61,26 @@ def _is_product(output: Output) -> bool:
     return (
         output.combiner == "np.add" and op is not None and op.name == "np.multiply" and "contract" in op.attrs
     )
+
+
+def _mask_of(op: Op) -> Value | None:
+    """The condition that picks the elements for which the op's result is wanted."""
+    for value in op.operands:
+        while cast := value.producer("np.astype"):
+            value = cast.operands[0]
+        if (where := value.producer("np.where")) and "filler" in where.attrs:
+            return where.operands[0]
+    return None
+
+
+def _only_if_any(b: Builder, op: Op, mask: Value) -> Value:
+    any_picked = mask if mask.type.lanes == 1 else b.value("vector.any", (mask,), types.scalar(BOOL))
+    branch = b.add("scf.if", (any_picked,), [Region(ops=[op]), Region()])
+    with b.inside(branch.regions[0].ops):
+        b.add("scf.yield", op.results, to=branch)
+    with b.inside(branch.regions[1].ops):
+        b.add("scf.yield", [b.constant(1, op.result.type)], to=branch)
+    return branch.add_result(op.result.type)
 
 
 class _Nest:
@@ -96,12 +121,12 @@ class _Nest:
         return fill
 
     def _is_compensated(self, n: int) -> bool:
-        if self.generic.is_scheduled and _is_product(self.generic.outputs[n]):
-            return False  # it needs every register, and BLAS does no better
-        dims = range(self.first_reduced[n], self.rank)
+        output, dims = self.generic.outputs[n], range(self.first_reduced[n], self.rank)
+        if self.context.fastmath or (self.generic.is_scheduled and _is_product(output)):
+            return False  # a panel needs every register, and BLAS does no better
         terms = maps.volume([self.generic.extents[dim] for dim in dims])
         chain = terms // self.width if self.generic.vector in dims else terms
-        return accumulate.needs_compensation(self.generic.outputs[n], chain) and not self.context.fastmath
+        return accumulate.needs_compensation(output, chain, _is_product(output))
 
     def _level(self, position: Index, lanes: Lanes, values: dict[Value, Value], state: State) -> State:
         """All that happens inside the loops that `position` has the counters of."""
@@ -137,6 +162,8 @@ class _Nest:
             width = self.width if vector in self.dims[op.result] else 1
             operands = [lanes.widened(values.get(value, value), width) for value in op.operands]
             values[op.result] = b.value(op.name, operands, types.vector(op.result.dtype, width), **op.attrs)
+            if (mask := _mask_of(op)) and mask in values and traits(op).cost >= _WORTH_SKIPPING:
+                values[op.result] = _only_if_any(b, b.ops.pop(), values[mask])
         b.location = self.generic.location
         return values
 

@@ -23,7 +23,7 @@ from jitmlir.report.comparison import Comparison, Timing
 from jitmlir.report.copies import Copier
 from jitmlir.report.peers import Function
 from jitmlir.report.timing import observe, peak_bytes, samples
-from jitmlir.versions import Workshop
+from jitmlir.workshop import Workshop
 
 #: Each goes round all the contenders, so that a slow spell of the machine does not fall on just one.
 _ROUNDS = 5

@@ -36,11 +36,14 @@ class Buffer(NamedTuple):
         return np.ndarray((count,), self.dtype, self.memory, start)[first + offsets]
 
 
-def allocate(dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...]) -> Buffer:
-    """It starts full of NaN or -1, so that reading what was never written shows."""
+def allocate(
+    dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...], is_zeroed: bool = False
+) -> Buffer:
+    """Unless zeroed, it starts full of NaN or -1, so that reading what was never written shows."""
     reach = dtype.itemsize + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
     size = reach if min(shape, default=1) > 0 else 0
-    return Buffer(np.full(size, 1 if dtype.kind == "b" else 255, np.uint8), 0, dtype, shape, strides)
+    filler = 0 if is_zeroed else 1 if dtype.kind == "b" else 255
+    return Buffer(np.full(size, filler, np.uint8), 0, dtype, shape, strides)
 
 
 def copies(arrays: Sequence[Array]) -> list[Buffer]:

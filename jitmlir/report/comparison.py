@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from jitmlir.report import wording
-from jitmlir.versions import Fallback
+from jitmlir.workshop import Fallback
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from jitmlir.report.advice import advice_for
 from jitmlir.report.kernels import Kernel
 from jitmlir.report.listing import Listing, Row, listings
 from jitmlir.specialisations import Specialisations
-from jitmlir.versions import Fallback, Workshop
+from jitmlir.workshop import Fallback, Workshop
 
 _WIDTH = 100
 

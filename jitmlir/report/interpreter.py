@@ -6,7 +6,6 @@ It gives values and writes, not floating-point flags, and runs on one thread.
 from __future__ import annotations
 
 import copy
-import logging
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -29,6 +28,7 @@ from jitmlir.report import buffers, reference
 from jitmlir.report.buffers import Array, Buffer
 from jitmlir.runtime import host
 from jitmlir.tracing.values import Unsupported
+from jitmlir.workshop import log
 
 if TYPE_CHECKING:
     from jitmlir.driver import Compilation
@@ -182,7 +182,7 @@ class _Machine:
     def result(self, op: Op, operands: list[Any]) -> Any:
         if op.result.type.kind == "memref":
             if op.name == "memref.alloc":
-                return buffers.allocate(*self.layout(op.result))
+                return buffers.allocate(*self.layout(op.result), is_zeroed="zeroed" in op.attrs)
             if op.name == "memref.null":
                 return Buffer(np.empty(0, np.uint8), 0, *self.layout(op.result))
             return Buffer(operands[0].memory, self.origin(access_of(op)), *self.layout(op.result))
@@ -287,7 +287,7 @@ def first_wrong_pass(compilation: Compilation) -> str | None:
     try:
         return _search(compilation, compilation.trace().function)
     except (NotInterpretable, Unsupported) as reason:
-        logging.getLogger("jitmlir").info("the passes cannot be checked: %s", reason)
+        log().info("the passes cannot be checked: %s", reason)
         return None
 
 

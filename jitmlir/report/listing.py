@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jitmlir.quiet import quietly
 from jitmlir.report.kernels import Kernel, Line
-from jitmlir.versions import Workshop
+from jitmlir.workshop import Workshop
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 

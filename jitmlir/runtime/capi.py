@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-import sysconfig
 import time
 from typing import Any
 
@@ -28,6 +27,7 @@ _ARRAY_API = {
     "PyArray_Scalar": 60,
     "PyArray_NewFromDescr": 94,
     "PyArray_EquivTypes": 182,
+    "PyArray_Zeros": 183,
     "PyArray_SetBaseObject": 282,
 }
 _UFUNC_API = {"PyUFunc_getfperr": 28, "PyUFunc_GiveFloatingpointErrors": 46}
@@ -81,7 +81,7 @@ def errstate_variable() -> Any:
 @functools.cache
 def broken_assumption() -> str | None:
     """Why generated code cannot run in this process, if it cannot."""
-    if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
+    if sys.implementation.name != "cpython" or "t" in getattr(sys, "abiflags", ""):
         return "it needs CPython with the GIL"
     if getattr(sys.flags, "context_aware_warnings", False):
         return "it needs the warning filters to be those in `warnings.filters`"

@@ -269,6 +269,17 @@ def allocate(m: Machine, owner: Val, dtype: Val, rank: Val, layout: Val) -> None
     m.adopt(owner, new_array(dtype, rank, layout, m.null, m.fn.index(0)), m.run_plain)
 
 
+@step("ipip")
+def allocate_zeros(m: Machine, owner: Val, dtype: Val, rank: Val, shape: Val) -> None:
+    m.fn.call("void", "Py_IncRef", dtype)
+    in_c_order = m.fn.constant("i32", 0)
+    m.adopt(
+        owner,
+        m.fn.call("ptr", "PyArray_Zeros", rank.cast("trunc", "i32"), shape, dtype, in_c_order),
+        m.run_plain,
+    )
+
+
 @step("iipp")
 def arena(m: Machine, owner: Val, size: Val, spare: Val, make: Val) -> None:
     """Take the spare scratch array from its list if it is idle and large enough, or else make one."""

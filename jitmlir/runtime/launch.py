@@ -65,8 +65,14 @@ def _provide_buffers(program: Program, t: Trace, needs: Needs) -> None:
     sources = list(t.inputs)
     for position, cell in needs.owned_arguments:
         program.step("copy", cell, program.cell_of(sources[position]))
-    for cell, dtype, sizes in needs.results:
-        program.step("allocate", cell, program.keep(np.dtype(dtype)), len(sizes) // 2, program.table(sizes))
+    for cell, dtype, sizes, is_zeroed in needs.results:
+        program.step(
+            "allocate_zeros" if is_zeroed else "allocate",
+            cell,
+            program.keep(np.dtype(dtype)),
+            len(sizes) // 2,
+            program.table(sizes),
+        )
     if needs.arena_bytes:
         scratch.provide(program, needs.arena_bytes)
 

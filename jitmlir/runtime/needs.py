@@ -18,7 +18,9 @@ class Needs(NamedTuple):
     imports: list[str]
     cells: list[int]  # the frame's first result, first owner and size
     owned_arguments: list[tuple[int, int]]  # each position, and the cell to put its ndarray in
-    results: list[tuple[int, str, tuple[int, ...]]]  # each cell, dtype, and shape followed by strides
+    results: list[
+        tuple[int, str, tuple[int, ...], bool]
+    ]  # each cell, dtype, shape then strides, and if zeroed
     arena_bytes: int
     uses_threads: bool
     releases_gil: bool
@@ -36,7 +38,7 @@ class Needs(NamedTuple):
             if op.attrs.get("place") == "array":
                 _, dtype, shape, strides = op.result.type
                 sizes = maps.static((*shape, *(stride * dtype.itemsize for stride in strides)))
-                results.append((layout.owners[op.result], str(dtype.char), sizes))
+                results.append((layout.owners[op.result], str(dtype.char), sizes, "zeroed" in op.attrs))
         return cls(
             imports,
             [layout.first_result, layout.first_owner, layout.size],

@@ -163,3 +163,51 @@ def test_writing_a_diagonal_does_not_cover_the_square(side):
         return square * 2
 
     assert_same(diagonal, whole(side))
+
+
+class TestProductsOfFewRows:
+    def test_a_large_matrix_is_read_in_strips_and_never_copied(self):
+        ir = after("pack_panels", lambda a, b: a @ b, whole(8, 400), whole(400, 320))
+        assert (ir.count("blas.matmul"), ir.count("memref.alloc")) == (0, 1)
+        assert [nest.extents for nest in ir.nests()] == [(50, 8, 40, 8, 8)]
+
+    @pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+    @pytest.mark.parametrize(("m", "k", "n"), [(5, 1100, 333), (13, 630, 512), (16, 401, 401)])
+    def test_results(self, m, k, n, dtype):
+        x, w = whole(m, k, dtype=dtype), whole(k, n, seed=1, dtype=dtype)
+        assert_same(layers, x, w, whole(n, 9, seed=2, dtype=dtype))
+
+
+def test_products_that_share_an_operand_each_get_their_panels():
+    def projections(x, p, q):
+        return x @ p, x @ q
+
+    args = whole(100, 32), whole(32, 32, seed=1), whole(32, 32, seed=2)
+    assert sum(nest.is_scheduled for nest in after("pack_panels", projections, *args).nests()) == 2
+    assert_same(projections, *args)
+
+
+class TestLazyZeros:
+    @pytest.mark.parametrize("dtype", ["f8", "c8", "i8"])
+    def test_a_huge_array_that_is_little_used_is_not_filled(self, dtype):
+        def sparse(v):
+            square, scratch = np.zeros((2100, 2100), dtype), np.zeros((2100, 2100))
+            square[7], scratch[:, 3] = v, v
+            return square, (scratch + 1).sum()
+
+        stores = after("zero_lazily", sparse, whole(2100)).nests()
+        assert max(maps.volume(nest.extents) for nest in stores if not nest.outputs[0].combiner) == 2100
+        assert_same(sparse, whole(2100))
+
+    def test_only_a_first_fill_with_positive_zero_is_dropped(self):
+        def refilled(v):
+            square = np.empty((2100, 2100))
+            square[7] = v
+            total = square[7, int(v[0])]
+            square[1:] = 0
+            square[0] = total
+            return square, np.full((2100, 2100), -0.0)
+
+        assert not any(
+            "zeroed" in op.attrs for op in after("zero_lazily", refilled, whole(2100)).ops("memref.alloc")
+        )

@@ -99,6 +99,9 @@ def allocate(t: Translator, buffer: Value) -> Name:
     """Gives the allocation, to free it by."""
     type_ = f"memref<?x{stored(as_real(buffer.type).dtype)}>"
     allocation = t.text.define(f"memref.alloc({_reach(t, buffer.type)}) : {type_}", type_)
+    if buffer.op is not None and "zeroed" in buffer.op.attrs:
+        zero = zeros(t, types.scalar(as_real(buffer.type).dtype))
+        t.text.op(f"linalg.fill ins({zero} : {zero.type}) outs({allocation} : {type_})")
     t.names[buffer] = _reinterpreted(t, allocation, t.index(0), buffer.type)
     return allocation
 

@@ -17,6 +17,12 @@ def _broadcast(t: Translator, x: Name, lanes: int) -> Name:
 translates("vector.broadcast")(lambda t, op: _broadcast(t, t[op.operands[0]], op.result.type.lanes))
 
 
+@translates("vector.any")
+def _any(t: Translator, op: Op) -> Name:
+    condition = t[op.operands[0]]
+    return t.pure(f"vector.reduction <or>, {condition} : {condition.type} into i1", "i1")
+
+
 @translates("vector.step")
 def _step(t: Translator, op: Op) -> Name:
     return t.constant(list(range(op.result.type.lanes)), upstream_type(op.result.type))

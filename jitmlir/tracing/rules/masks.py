@@ -78,14 +78,14 @@ def selection_in(t: Trace, value: Any) -> Selection | None:
 
 
 def harmless(t: Trace, mask: Array, value: Any, ufunc: Any = None) -> Any:
-    """An operand in which the elements that are not picked can raise no flag."""
+    """An operand in which the elements that are not picked can raise no flag, and need no result."""
     if not arrays.shape_of(value) or value.dtype == BOOL:
         return value
     shape = arrays.broadcast_shapes(t, [mask.shape, value.shape])
     filler = t.ir(0 if ufunc is np.arctanh else 1, value.dtype)
     operands = (arrays.read(t, mask, BOOL, shape), arrays.read(t, value, value.dtype, shape), filler)
     return arrays.holding(
-        t, t.b.elementwise("np.where", operands), shape, arrays.memory_order([value], shape)
+        t, t.b.elementwise("np.where", operands, filler=True), shape, arrays.memory_order([value], shape)
     )
 
 
@@ -172,10 +172,10 @@ def store(t: Trace, array: Array, mask: Array, value: Any) -> None:
 def _spread(t: Trace, array: Array, mask: Array, source: Array) -> None:
     b = t.b
 
-    def visit(position: Any, taken: Extent) -> Value:
+    def visit(position: Any, taken: Extent) -> Extent:
         is_picked = b.load(mask.access.through(position))
         with b.when(is_picked):
             b.store(b.load(source.access.through((taken,))), array.access.through(position))
-        return is_picked
+        return b.symbol(b.cast(is_picked, INT64), (0,), (1,))
 
-    b.count_where(array.shape, visit)
+    b.tally(array.shape, visit)
