@@ -16,6 +16,8 @@ _LARGEST_BODY = 16
 
 _WORTH_THE_CODE = 2000
 
+_STREAMS, _LONG_ROW = 6, 4096  # rows, and bytes
+
 
 def rows_in_registers(target: Target) -> int:
     """Two accumulators for each, and three or four registers left for operands."""
@@ -24,10 +26,12 @@ def rows_in_registers(target: Target) -> int:
 
 def jam_rows(function: Op, context: Context) -> None:
     def rewrite(b: Builder, generic: Generic) -> Generic | None:
-        row = _row_dim(generic)
+        row, count = _row_dim(generic), rows_in_registers(context.target)
+        if row is None:
+            row, count = _matrix_rows(generic, context), _STREAMS
         if row is None or generic.vector is None or generic.extents[row] == 0:
             return generic
-        count, extent = rows_in_registers(context.target), generic.extents[row]
+        extent = generic.extents[row]
         if isinstance(extent, int) and extent < 3 * count:  # a short remainder would be much of the work
             count = math.ceil(extent / math.ceil(extent / count))
         blocks = b.divide(extent, count)
@@ -63,6 +67,17 @@ def _row_dim(generic: Generic) -> int | None:
         if dim != generic.vector and dim not in reduced and loaded and all(dim not in dims for dims in loaded)
     ]
     return rows[-1] if rows else None
+
+
+def _matrix_rows(generic: Generic, context: Context) -> int | None:
+    """The rows of a large matrix that meets a vector. Several at once keep more loads in flight."""
+    if len(generic.extents) != 2 or len(generic.outputs) > 1 or generic.size() > _LARGEST_BODY:
+        return None
+    used = {frozenset(maps.dims_in(access.index)) for access in generic.inputs}
+    size = max((maps.volume(a.base.shape) * a.base.dtype.itemsize for a in generic.inputs), default=0)
+    meets_vector = generic.vector == 1 and generic.reduced_dims(generic.outputs[0]) == [1] and {1} in used
+    is_long = maps.estimate(generic.extents[1]) * generic.widest_element() >= _LONG_ROW
+    return 0 if meets_vector and is_long and size > 2 * context.target.l2_bytes else None
 
 
 def _jammed(generic: Generic, row: int, start: Extent, blocks: Extent, count: int) -> Generic:
