@@ -63,7 +63,7 @@ def calls_out(a, z, n):
 
 @needs_tools
 def test_calls_become_calls_to_declared_functions():
-    lowered = jitmlir.compile(calls_out).lower(np.eye(200), np.ones(64, complex), 3)
+    lowered = jitmlir.compile(calls_out).lower(np.eye(700), np.ones(64, complex), 3)
     verify(lowered)
     assert "func.func private @numpy_matmul_d(" in lowered.as_text("loops")
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from jitmlir.ir import maps
-from jitmlir.ir.core import Op
+from jitmlir.ir import affine, maps
+from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import underlying
 from jitmlir.passes.context import Context
 
@@ -11,12 +12,31 @@ _BYTES_AHEAD, _L2S_IN_A_LARGE_ARRAY = 768, 4
 
 
 def prefetch(function: Op, context: Context) -> None:
-    for region in function.all_regions():
+    def visit(region: Region, tile: Value | None, fetched: set[Value]) -> None:
+        """`fetched` has the buffers that an earlier loop of this tile has brought in."""
         streams: list[Op] = []
         for op in region.ops:
+            for inner in op.regions:
+                is_tile = op.name == "scf.forall"
+                visit(inner, inner.args[0] if is_tile else tile, set() if is_tile else fetched)
             if _streams_in(op, context) and not any(_is_near(op, other) for other in streams):
-                op.attrs["prefetch"] = _BYTES_AHEAD
+                is_at_hand = tile is not None and underlying(op.operands[0]) in fetched
+                op.attrs["prefetch"] = _next_tile(op, tile, context) if tile and is_at_hand else _BYTES_AHEAD
                 streams.append(op)
+        fetched.update(underlying(op.operands[0]) for op in streams)
+
+    visit(function.body, None, set())
+
+
+def _next_tile(load: Op, tile: Value, context: Context) -> int:
+    """A second pass over a tile waits on arithmetic alone, so it can be fetching the next tile."""
+    index = tuple(maps.D[0] * affine.coefficient(expr, tile) for expr in load.attrs["index"])
+    ahead = Access(load.operands[0], index).stride(0) * load.result.dtype.itemsize
+    return (
+        ahead
+        if isinstance(ahead, int) and _BYTES_AHEAD < ahead <= context.target.l2_bytes // 4
+        else _BYTES_AHEAD
+    )
 
 
 def _streams_in(op: Op, context: Context) -> bool:

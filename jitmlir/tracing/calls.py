@@ -138,8 +138,9 @@ def enter(
 
 
 def _steady(t: Trace, default: Any) -> Any:
-    """A default seldom changes, and integer code gains much from knowing its constants."""
-    return t.pin_if_steady(default) if isinstance(default, Scalar) and default.kind is int else default
+    """A default seldom changes, and as a constant it may save a division or shorten integer code."""
+    is_number = isinstance(default, Scalar) and default.kind in (int, float)
+    return t.pin_if_steady(default) if is_number else default
 
 
 def _bind(

@@ -20,8 +20,8 @@ class TestLowerMatmuls:
         assert ir.only("tensor.reduce").operands[0].producer("np.multiply")
 
     def test_matrices_that_lie_end_to_end_are_one_call(self):
-        ir = after("lower_matmuls", product, np.ones((6, 100, 80)), np.ones((80, 900)))
-        assert ir.only("blas.matmul").attrs["extents"] == (600, 900, 80)
+        ir = after("lower_matmuls", product, np.ones((6, 100, 80)), np.ones((80, 9000)))
+        assert ir.only("blas.matmul").attrs["extents"] == (600, 9000, 80)
 
     def test_matrices_with_gaps_between_are_a_call_each(self):
         ir = after("lower_matmuls", product, np.ones((6, 120, 80))[:, :100], np.ones((80, 900)))
