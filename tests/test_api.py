@@ -232,7 +232,7 @@ class TestEnvironment:
     @pytest.mark.skipif(platform.machine() != "x86_64", reason="the lesser CPUs are x86-64 ones")
     def test_cpu_limits_the_instructions(self, monkeypatch):
         monkeypatch.setenv("JITMLIR_CPU", "x86-64")
-        assembly = strict(axpy).lower(X, X).as_text("asm")
+        assembly = strict(axpy).lower(X, X, a=3.0).as_text("asm")
         assert "mulpd" in assembly
         assert "ymm" not in assembly and "vmulpd" not in assembly
 
