@@ -154,3 +154,10 @@ def test_reductions_on_aarch64(dtype, tmp_path):
     reductions(*arrays)
     assert not raised
     np.testing.assert_array_equal(got, arrays[-1])
+
+
+@pytest.mark.parametrize("length", [33, 36, 52])
+def test_a_partial_vector_of_bytes_compiles_for_avx512(length):
+    """With Intel's own tuning, LLVM would lower the shuffle that pads it for ever."""
+    lowered = jitmlir.compile(lambda x, y: x + y).lower(*np.ones((2, length), np.uint8), target="x86-64-v4")
+    assert "vpaddb" in lowered.as_text("asm")

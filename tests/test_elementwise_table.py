@@ -73,6 +73,9 @@ def differences(name, function, cases):
     for args in cases:
         (want, want_warnings), (got, got_warnings) = observe(function, *args), observe(compiled, *args)
         problem = mismatch(name, want, got)
+        if name == "power" and np.isinf(args[1]).any():
+            # NumPy's AVX-512 loop flags these exact results, and its other loops do not.
+            want_warnings -= {"overflow", "divide by zero"} - got_warnings
         if problem or want_warnings != got_warnings:
             found.append(f"{[np.ravel(x)[-1] for x in args]}: {problem or (want_warnings, got_warnings)}")
     return found

@@ -30,8 +30,12 @@ def _machine(target: Target, level: int = 2) -> Any:
     if target.triple != llvm.get_process_triple():
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
+    features = target.features
+    if target.triple.startswith("x86_64"):
+        # With this tuning, which Intel's CPUs have, LLVM 22 never finishes lowering some byte shuffles.
+        features += ",-fast-variable-crosslane-shuffle"
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, target.features, opt=level, reloc="pic", codemodel="small"
+        target.cpu, features, opt=level, reloc="pic", codemodel="small"
     )
 
 
