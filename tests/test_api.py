@@ -313,9 +313,10 @@ class TestExplain:
         assert not report.fallbacks
         assert "siblings" in str(report) and "add, multiply" in str(report)
 
-    def test_counts_a_matrix_product(self):
-        kernels = strict(lambda a, b: a @ b).explain(np.ones((60, 70)), np.ones((70, 96))).kernels
-        assert sum(kernel.flops for kernel in kernels) == 2 * 60 * 70 * 96  # whole tiles at any vector width
+    @pytest.mark.parametrize("rows", [60, 67])
+    def test_counts_a_matrix_product(self, rows):
+        kernels = strict(lambda a, b: a @ b).explain(np.ones((rows, 70)), np.ones((70, 80))).kernels
+        assert sum(kernel.flops for kernel in kernels) == 2 * rows * 70 * 80
 
     def test_calls_the_function_once(self):
         x = np.zeros(4)

@@ -20,8 +20,11 @@ _STREAMS, _LONG_ROW = 6, 4096  # rows, and bytes
 
 
 def rows_in_registers(target: Target) -> int:
-    """Two accumulators for each, and three or four registers left for operands."""
-    return 12 if target.vector_bytes == 64 else 6 if target.has_fma else 4
+    """Two accumulators for each, and three or four registers left for operands.
+
+    With 32 registers LLVM loads every row's operand before it uses any, so each row takes three.
+    """
+    return 10 if target.vector_bytes == 64 else 6 if target.has_fma else 4
 
 
 def jam_rows(function: Op, context: Context) -> None:

@@ -15,7 +15,7 @@ from jitmlir.ir.maps import Access
 from jitmlir.ir.types import BOOL, INT32, INT64
 from jitmlir.passes.order import SHUFFLED_STRIDE
 
-_LONGEST_RECORD = 16
+LONGEST_RECORD = 16
 
 
 def _records(accesses: Sequence[Access], dim: int) -> list[dict[int, Access]]:
@@ -23,7 +23,7 @@ def _records(accesses: Sequence[Access], dim: int) -> list[dict[int, Access]]:
     groups: list[dict[int, Access]] = []
     for access in sorted(accesses, key=lambda access: _constant_part(access.index)):
         stride = access.stride(dim)
-        is_line = access.base.type.strides == (1,) and stride in range(2, _LONGEST_RECORD + 1)
+        is_line = access.base.type.strides == (1,) and stride in range(2, LONGEST_RECORD + 1)
         for group in groups if is_line else ():
             offset = access.index[0] - group[0].index[0] if group[0].base is access.base else None
             if isinstance(offset, int) and isinstance(stride, int) and offset < stride:

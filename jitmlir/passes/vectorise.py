@@ -22,7 +22,7 @@ from jitmlir.ir.types import BOOL
 from jitmlir.passes import accumulate
 from jitmlir.passes.accumulate import State
 from jitmlir.passes.context import Context
-from jitmlir.passes.lanes import Lanes
+from jitmlir.passes.lanes import LONGEST_RECORD, Lanes
 from jitmlir.passes.order import distance
 
 #: A body larger than this gets no separate copy for the last, partial vector.
@@ -42,10 +42,14 @@ def vectorise(function: Op, context: Context) -> None:
 def _lane_count(generic: Generic, target: Target) -> int:
     if generic.vector is None:
         return 1
-    lanes = max(target.vector_bytes // generic.widest_element(), 2)
+    step = max(distance(access, generic.vector) for access in generic.accesses())
+    is_mostly_loads = generic.size() < 16 and (generic.gathered() or step > LONGEST_RECORD)
+    # A vector that is filled lane by lane gains nothing from the widest registers, and has a longer tail.
+    register_bytes = min(target.vector_bytes, 32) if is_mostly_loads else target.vector_bytes
+    lanes = max(register_bytes // generic.widest_element(), 2)
     # Several registers at a time hide the latency of a running value, or of a long chain of operations.
     reductions = sum(output.combiner is not None for output in generic.outputs)
-    gathers = generic.gathered() or any(distance(access, generic.vector) > 1 for access in generic.accesses())
+    gathers = generic.gathered() or step > 1
     registers = 1 if gathers or generic.size() > 250 else 4 if reductions == 1 and generic.size() < 16 else 2
     extent = maps.estimate(generic.extents[generic.vector])
     registers = 2 if generic.is_scheduled else registers

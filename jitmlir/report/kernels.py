@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from jitmlir.dialects.linalg import Generic
-from jitmlir.ir import maps
+from jitmlir.ir import affine, maps
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import Memory, effects, underlying
 from jitmlir.runtime import host
@@ -118,6 +118,18 @@ def _with_runs(op: Op, runs: int = 1) -> Iterator[tuple[Op, int]]:
         yield from _with_runs(inner, runs * maps.estimate(op.attrs["count"]))
 
 
+def _share_filled(kernel: Op) -> float:
+    """Every tile is estimated at full size, but the last may be short."""
+    if kernel.name != "scf.forall":
+        return 1
+    counter = affine.of(kernel.body.args[0])
+    for op in kernel.body.ops:
+        match op.result.upper if op.name == "affine.symbol" else ():
+            case (int(rows), left) if rows > 0 and isinstance(total := left + counter * rows, int):
+                return total / (rows * maps.estimate(kernel.attrs["count"]))
+    return 1
+
+
 def _described(kernel: Op, threads: int, memory: Memory) -> Kernel:
     inside = list(kernel.walk())
     scratch = {op.result for op in inside if op.name == "memref.alloc"}
@@ -145,7 +157,7 @@ def _described(kernel: Op, threads: int, memory: Memory) -> Kernel:
         ops=tuple(name.removeprefix("np.") for name in names),
         outputs=len(written),
         lines=tuple(sorted({lineno for _, lineno in places})),
-        flops=flops,
+        flops=round(flops * _share_filled(kernel)),
         bytes_moved=sum(read.values()) + sum(written.values()),
         scratch_bytes=sum(maps.volume(buffer.shape) * buffer.dtype.itemsize for buffer in scratch),
         kind=_KINDS[kernel.name],

@@ -22,6 +22,11 @@ os.register_at_fork(
     before=_llvm_lock.__enter__, after_in_parent=_llvm_lock.__exit__, after_in_child=_llvm_lock.__exit__
 )
 
+_X86_TUNING = (
+    ",-fast-variable-crosslane-shuffle"  # with it, LLVM 22 never finishes lowering some byte shuffles
+    ",+prefer-no-gather,+prefer-no-scatter"  # ours are only of partial vectors, where they are slower
+)
+
 
 @functools.cache
 def _machine(target: Target, level: int = 2) -> Any:
@@ -30,10 +35,7 @@ def _machine(target: Target, level: int = 2) -> Any:
     if target.triple != llvm.get_process_triple():
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
-    features = target.features
-    if target.triple.startswith("x86_64"):
-        # With this tuning, which Intel's CPUs have, LLVM 22 never finishes lowering some byte shuffles.
-        features += ",-fast-variable-crosslane-shuffle"
+    features = target.features + _X86_TUNING * target.triple.startswith("x86_64")
     return llvm.Target.from_triple(target.triple).create_target_machine(
         target.cpu, features, opt=level, reloc="pic", codemodel="small"
     )
