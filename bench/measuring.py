@@ -21,7 +21,7 @@ class Plan:
     rounds: int = 1
     rounds_if_close: int = 3
     budget: float = 0.4
-    timeout: float = 120
+    timeout: float = 75
 
 
 def measure_rows(names: list[str], plan: Plan) -> Iterator[tuple[str, Row]]:

@@ -22,12 +22,16 @@ def _tiny(a, b, c):
 
 
 def _nothing_to_compile(a, b, c):
-    return os.getpid()
+    return id(a)
 
 
-def _nanoseconds(function, args):
-    timer = timeit.Timer("f(a, b, c)", globals=dict(zip("fabc", (function, *args), strict=True)))
-    return min(timer.repeat(30, 10_000)) * 1e5
+def _nanoseconds(functions, args):
+    """They take turns, so that a slow spell of the machine falls on all."""
+    timers = [
+        timeit.Timer("f(a, b, c)", globals=dict(zip("fabc", (f, *args), strict=True))) for f in functions
+    ]
+    rounds = [[timer.timeit(10_000) * 1e5 for timer in timers] for _ in range(100)]
+    return [f"{min(times):.0f}" for times in zip(*rounds, strict=True)]
 
 
 def _process(*arguments):
@@ -48,9 +52,7 @@ def calls():
         ("`a * b + c` on 8 elements", _tiny),
         ("nothing to compile", _nothing_to_compile),
     ):
-        table.append(
-            [label, *(f"{_nanoseconds(f, args):.0f}" for f in (function, jitmlir.compile(function)))]
-        )
+        table.append([label, *_nanoseconds((function, jitmlir.compile(function)), args)])
     return table
 
 

@@ -1,4 +1,4 @@
-"""Measure everything, and write the benchmarks page with its chart. It takes about an hour."""
+"""Measure everything, and write the benchmarks page with its chart. It takes one to two hours."""
 
 import argparse
 import importlib.metadata
@@ -27,7 +27,8 @@ its own. Those named "ported" run source that was rewritten for them: by NPBench
 are taken on trust, or here, for numexpr. A time is the best of the warm calls, each on fresh arguments,
 and counts only if the results and the mutated arguments match NumPy's. Unless jitmlir is 1.2x ahead, it
 and its nearest rival are both measured three times. One row can be 30% out from noise; the means are
-steadier. A first call includes compiling, or in a later process, loading from the disk cache.
+steadier. A rival gets {Plan.timeout:g} s to compile and run.
+A first call includes compiling, or in a later process, loading from the disk cache.
 
 {report.KEY}
 
@@ -69,7 +70,10 @@ def _suites(folder: str) -> list[Suite]:
             names(folder, "S"),
         ),
         Suite(
-            "NPBench, preset M", "The same on larger inputs.", Plan(alone, folder, "M"), names(folder, "M")
+            "NPBench, preset M",
+            "The same on larger inputs.",
+            Plan(alone, folder, "M", timeout=600),
+            names(folder, "M"),
         ),
         Suite(
             "Twenty fields",

@@ -74,9 +74,15 @@ def _suits_blas(op: Op, is_alone: bool, context: Context) -> bool:
         return False
     if min(m, n, k) <= _THIN:
         return is_bare and (m == 1) != (n == 1) and m * n * k > _BEYOND_L2
-    return (
-        kind in "FD" or (is_bare and min(m, n, k) > _BLAS_AT_ITS_PEAK) or not _suits_our_kernels(op, context)
-    )
+    is_blas_ahead = min(m, n, k) > _BLAS_AT_ITS_PEAK and (is_bare or _is_symmetric(op))
+    return kind in "FD" or is_blas_ahead or not _suits_our_kernels(op, context)
+
+
+def _is_symmetric(op: Op) -> bool:
+    """Whether it is a matrix by its own transpose, of which BLAS computes only half."""
+    (left, shape), (right, other), _ = matmul_places(op)
+    *batch, row, column = maps.D[: len(shape)]
+    return shape[-2] == other[-1] and left == right.through((*batch, column, row))
 
 
 def _suits_our_kernels(op: Op, context: Context) -> bool:

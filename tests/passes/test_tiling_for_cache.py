@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from oracle import assert_same
 
+import jitmlir
 from jitmlir.ir import maps
 from passes.pipeline import after, before
 
@@ -211,3 +212,14 @@ class TestLazyZeros:
         assert not any(
             "zeroed" in op.attrs for op in after("zero_lazily", refilled, whole(2100)).ops("memref.alloc")
         )
+
+
+def test_a_matrix_by_its_own_transpose_goes_to_blas():
+    def kinds(function, *args):
+        assert_same(function, *args, rtol=1e-9)
+        return {kernel.kind for kernel in jitmlir.compile(function, strict=True).explain(*args).kernels}
+
+    a, b = np.random.default_rng(0).random((2, 200, 120))
+    assert "blas" in kinds(lambda a: (a @ a.T + 1, a.T @ a), a)
+    assert "blas" in kinds(lambda a: np.cov(a), a)
+    assert "blas" not in kinds(lambda a, b: (a @ b.T + 1, a[1:] @ a[:-1].T), a, b)
