@@ -10,14 +10,17 @@ import pytest
 import jitmlir
 
 # Each program runs for a fixed time rather than a fixed count, so that it is hot on any machine.
+# No step counts for more than 10 ms, or a slow compile would use the time up.
 HOT_LOOP = """
     import time
     import numpy as np
-    a, total, end = np.arange(200_000.0), 0.0, time.process_time() + 1
+    a, total, now, spent = np.arange(200_000.0), 0.0, 0.0, 0.0
     for step in range(10**9):
         b = (a * 2 + 1) * (a - 4) - a * a
         total = b[7]
-        if time.process_time() > end:
+        last, now = now, time.process_time()
+        spent += min(now - last, 0.01)
+        if spent > 1:
             break
     print(total, b.shape, step > 3)
 """
@@ -30,10 +33,12 @@ HOT_MODULE = """
         return (a * 2 + 1) * (a - 4) - a * a
 
     def repeat(call):
-        end = time.process_time() + 1
+        now = spent = 0.0
         try:
-            while time.process_time() < end:
+            while spent < 1:
                 result = call(np.arange(200_000.0))
+                last, now = now, time.process_time()
+                spent += min(now - last, 0.01)
         finally:
             print(result.sum())
 """
@@ -125,8 +130,13 @@ WORK = """
     import numpy as np
     a = np.arange(200_000.0)
     def for_a_while(seconds=1):
-        end = time.process_time() + seconds
-        return lambda: time.process_time() < end
+        now = spent = 0.0
+        def busy():
+            nonlocal now, spent
+            last, now = now, time.process_time()
+            spent += min(now - last, 0.01)
+            return spent < seconds
+        return busy
 """
 
 
