@@ -22,6 +22,7 @@ class Plan:
     rounds_if_close: int = 3
     budget: float = 0.4
     timeout: float = 75
+    times_reloading: bool = True  # whether one more process is started to time a load from the disk cache
 
 
 def measure_rows(names: list[str], plan: Plan) -> Iterator[tuple[str, Row]]:
@@ -61,7 +62,7 @@ def _measure_row(name: str, plan: Plan, cache: str) -> Row:
                 else replace(row[backend], seconds=best, first_call_again=again.first_call)
             )
     ours = row["jitmlir"]
-    if not ours.failure and ours.first_call_again is None:
+    if plan.times_reloading and not ours.failure and ours.first_call_again is None:
         row["jitmlir"] = replace(ours, first_call_again=measure("jitmlir", budget=0).first_call)
     return row
 

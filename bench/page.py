@@ -72,7 +72,7 @@ def _suites(folder: str) -> list[Suite]:
         Suite(
             "NPBench, preset M",
             "The same on larger inputs.",
-            Plan(alone, folder, "M", timeout=600),
+            Plan(alone, folder, "M", timeout=600, times_reloading=False),
             names(folder, "M"),
         ),
         Suite(
