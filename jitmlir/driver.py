@@ -19,7 +19,7 @@ from jitmlir.tracing import tracer
 from jitmlir.tracing.guards import Guards
 from jitmlir.tracing.history import History
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.tracer import Traced
+from jitmlir.tracing.tracer import Stretch, Traced
 from jitmlir.tracing.values import Unsupported
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ VERIFY_PASSES = False
 class Compilation:
     def __init__(
         self,
-        plain: Callable[..., Any],
+        plain: Callable[..., Any] | Stretch,
         options: Options,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
@@ -41,7 +41,7 @@ class Compilation:
     ) -> None:
         """The arguments at the `ignored` positions are neither read nor guarded."""
         self.plain, self.options, self.history = plain, options, history
-        self.reference = plain  # does the same work in Python
+        self.reference: Any = plain  # does the same work in Python
         self._args, self._kwargs, self._ignored = args, kwargs, ignored
         self.shapes = tuple(value.shape for value in (*args, *kwargs.values()) if type(value) is np.ndarray)
         self.kernels: list[Kernel] = []
@@ -54,7 +54,7 @@ class Compilation:
         guards, options = Guards(self._args, self._kwargs), self.options
         pins = self.history.pins(None if generic else self.shapes)
         history = self.history if generic else None
-        self._traces.append(Trace(guards, careful, pins, options.eager, not options.strict, history))
+        self._traces.append(Trace(guards, careful, pins, options.eager, options.strict, history))
         return self._traces[-1]
 
     def release(self) -> None:
@@ -110,7 +110,7 @@ class Compilation:
         settings = launch.Settings(otherwise, options.strict, options.threads, watches_flags, hits)
         if allowed is not None:
             # An exit with a reason has Python run the user's code, which must happen only once.
-            exits = [one._replace(result=None) if one.reason else one for one in traced.exits]
+            exits = [one.as_rerun() if one.reason else one for one in traced.exits]
             apart = settings._replace(plain=verification.stop_trial, strict=False, hits=array.array("q", [0]))
             self._verify(launch.assemble(self.t, traced._replace(exits=exits), needs, loaded, apart), allowed)
         return launch.assemble(self.t, traced, needs, loaded, settings)
@@ -124,6 +124,7 @@ class Compilation:
             lambda: self.reference(*args, **kwargs),
             lambda: run(*args, **kwargs),
             [source.value for source, value in self.t.inputs.items() if value.type.kind == "memref"],
+            list(self.t.shared.values()),
             allowed,
             self.t.careful,
         )

@@ -14,6 +14,7 @@ import numpy as np
 from jitmlir.ir.core import Op
 from jitmlir.options import is_set
 from jitmlir.quiet import quietly
+from jitmlir.tracing.guards import Binding
 
 #: Other work on floats may round differently from NumPy's.
 _EXACT = {
@@ -60,15 +61,20 @@ def _may_round_differently(op: Op, kind: str) -> bool:
 
 
 def difference(
-    reference: Callable[[], Any], trial: Callable[[], Any], arrays: list[Any], allowed: float, careful: bool
+    reference: Callable[[], Any],
+    trial: Callable[[], Any],
+    arrays: list[Any],
+    variables: list[Binding],
+    allowed: float,
+    careful: bool,
 ) -> str | None:
-    """How the trial differs. `arrays` are all that either may write to."""
+    """How the trial differs. The `arrays` and `variables` are all that either may write to."""
     # The `careful` variant runs only where a flag could call back or raise.
     with quietly(), np.errstate(all="call" if careful else "ignore", call=lambda *_: None):
-        got = _observe(trial, arrays)
+        got = _observe(trial, arrays, variables)
         if got.get("the exception", (None,))[0] is LeftToPython:
             return None
-        want = _observe(reference, arrays)
+        want = _observe(reference, arrays, variables)
         scale = max(map(_magnitude, arrays), default=0.0)
         for name in want | got:
             if found := _compare(want.get(name), got.get(name), allowed, scale):
@@ -76,15 +82,19 @@ def difference(
     return None
 
 
-def _observe(call: Callable[[], Any], arrays: list[Any]) -> Observation:
-    copies = [array.copy() for array in arrays]
+def _observe(call: Callable[[], Any], arrays: list[Any], variables: list[Binding]) -> Observation:
+    copies, values = [array.copy() for array in arrays], [variable.get() for variable in variables]
     try:
         try:
             seen = dict(_parts("the result", call(), ()))
         except Exception as error:
             seen = {"the exception": (type(error), None)}
+        for variable in variables:
+            seen.update(_parts(variable.name, variable.get(), ()))
         return seen | {f"input array {n}": (np.ndarray, array.copy()) for n, array in enumerate(arrays, 1)}
     finally:
+        for variable, value in zip(variables, values, strict=True):
+            variable.set(value)
         for array, copy in zip(arrays, copies, strict=True):
             if array.tobytes() != copy.tobytes():
                 array[...] = copy

@@ -15,7 +15,7 @@ from jitmlir.quiet import without_collections
 from jitmlir.runtime import capi, library
 from jitmlir.runtime.program import Program, forwarding
 from jitmlir.tracing.history import History
-from jitmlir.tracing.tracer import Traced
+from jitmlir.tracing.tracer import Stretch, Traced
 from jitmlir.tracing.values import Unsupported
 from jitmlir.workshop import Fallback, Workshop
 
@@ -74,7 +74,7 @@ class Versions:
 
     def compilation(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., Any] | Stretch,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         ignored: frozenset[int] = frozenset(),
@@ -113,7 +113,7 @@ class Versions:
 
     def withdraw(self, program: Program) -> None:
         with _lock:
-            self._refusals -= 1
+            self._refusals -= program in self._programs
             self._rebuild([other for other in self._programs if other is not program])
 
     def _rebuild(self, programs: list[Program]) -> None:

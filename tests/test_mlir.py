@@ -80,7 +80,7 @@ def test_every_op_that_outlives_the_tensor_stage_has_a_translation():
     by_control_flow = {"func.exit", "func.exit_if", "func.unreachable", "func.call_python", "memref.alloc"}
     gone = {"tensor", "complex", "scf"}
     remaining = {name for name, kind in OPS.items() if kind.dialect not in gone}
-    assert remaining - set(TRANSLATIONS) == {*by_control_flow, "linalg.yield"}
+    assert remaining - set(TRANSLATIONS) == {*by_control_flow, "linalg.yield", "func.safepoint"}
 
 
 @pytest.mark.parametrize("stage", ["tensor", "linalg", "loops"])
@@ -104,7 +104,7 @@ def run(text, arrays):
     """The arrays after a call of the exported function, which must take them in this order."""
     name, parameters, results = re.search(r"^func.func (@\S+?)\((.*)\) -> \((.*)\) \{$", text, re.M).groups()
     types = re.split(r"(?:^|, )%\d+: ", parameters)[1:]
-    head, before, after = ["func.func private @jitmlir_poll(%work: index) { return }"], [], []
+    head, before, after = [], [], []
     for n, (array, type_) in enumerate(zip(arrays, types, strict=True)):
         raw, item = f"memref<{array.nbytes}xi8>", re.match(r"memref<(?:\d+x)*(\w+)", type_)[1]
         parts = array.view(array.real.dtype).reshape(*array.shape, 2) if array.dtype.kind == "c" else array

@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
+import ast
+import collections
 import sys
 import types
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 _CO_OPTIMIZED = 1  # `inspect` is slow to import
 
 
-def line(frame: types.FrameType) -> int:
-    """Signals are handled at a loop's backward jump, which may have no line of its own."""
-    earlier = (line for start, _, line in frame.f_code.co_lines() if line and start <= frame.f_lasti)
-    return frame.f_lineno or [0, *earlier][-1]
-
-
-def within_reach(frame: types.FrameType, wanted: Collection[str] | None) -> list[Any]:
-    """The values of the wanted variables, or of all that the frame names, and their attributes."""
-    code, names = frame.f_code, frame.f_code.co_names
-    if wanted is None:
-        wanted = (*names, *code.co_varnames, *code.co_cellvars, *code.co_freevars)
+def in_sight(frame: types.FrameType) -> Mapping[str, Any]:
+    """What the frame's names stand for."""
     # Reading the variables would change the dictionary that `locals()` has given the program.
-    own = variables(frame) if {"locals", "vars", "exec"}.isdisjoint(names) else {}
-    values = [own.get(name, frame.f_globals.get(name)) for name in wanted]
-    for holder in [value for value in values if not issubclass(type(value), type)]:
-        classes = [vars(kind) for kind in type(holder).__mro__]
-        getter = next((members["__dict__"] for members in classes if "__dict__" in members), None)
-        if type(getter) in (types.GetSetDescriptorType, types.MemberDescriptorType):
-            namespaces = [object.__getattribute__(holder, "__dict__"), *classes]
-            values += [namespace[name] for namespace in namespaces for name in names if name in namespace]
-    return values
+    own = variables(frame) if {"locals", "vars", "exec"}.isdisjoint(frame.f_code.co_names) else {}
+    return collections.ChainMap(own, frame.f_globals)
+
+
+def within_reach(frame: types.FrameType, node: ast.AST) -> list[Any]:
+    """The values of the variables that the node names, and of their attributes."""
+    parts, known = list(ast.walk(node)), in_sight(frame)
+    names = dict.fromkeys(part.id for part in parts if isinstance(part, ast.Name))
+    attributes = dict.fromkeys(part.attr for part in parts if isinstance(part, ast.Attribute))
+    values = list(map(known.get, names))
+    return values + [attribute(holder, name) for holder in values for name in attributes]
+
+
+def attribute(holder: Any, name: str) -> Any:
+    """What an object or its class holds under a name, or None."""
+    classes = [vars(kind) for kind in type(holder).__mro__]
+    getter = next((members["__dict__"] for members in classes if "__dict__" in members), None)
+    is_plain = type(getter) in (types.GetSetDescriptorType, types.MemberDescriptorType)
+    if issubclass(type(holder), type) or not is_plain:
+        return None
+    namespaces = (object.__getattribute__(holder, "__dict__"), *classes)
+    return next((namespace[name] for namespace in namespaces if name in namespace), None)
 
 
 def variables(frame: types.FrameType) -> dict[str, Any]:

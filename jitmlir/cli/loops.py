@@ -1,146 +1,132 @@
 """Lets a loop that is already running be handed over, once it has proved to be where the time goes.
 
-Each iteration ends by testing a flag. When that is set, the rest of the loop runs in a function of
+Each iteration ends by counting itself. Once the loop is hot, the rest of the loop runs in a function of
 its own, which is rewritten like any other.
 """
 
 from __future__ import annotations
 
 import ast
-import builtins
 import copy
 import functools
 import itertools
 import sys
-import time
 import types
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from jitmlir.cli import frames
-from jitmlir.partial import constants, scope, syntax
+from jitmlir.cli.places import Place, Watching
+from jitmlir.partial import scope, syntax
+from jitmlir.partial.ownership import is_main_flow
 from jitmlir.partial.syntax import load, placed
 from jitmlir.tracing.origin import Origin
 
-Rewrite: TypeAlias = Callable[[types.CodeType, dict[str, Any]], types.CodeType | None]
+#: The dict in which variables travel to the loop's own function, and back.
+STATE = ".state"
 
 _RANGE_ITERATOR: Any = type(iter(range(0)))
 
-#: In seconds. A loop that ends sooner than this after a handover has not paid for it.
-_BRIEF = 1e-4
+#: In nanoseconds. A loop that is entered again does this much work before each handover, to pay for it.
+_WORK_PER_HANDOVER = 200_000
 
 
-class Scope:
-    """A function, or the main module. The analysis waits until one of its loops is hot."""
+class Scope(NamedTuple):
+    """A function, or the main module."""
 
-    def __init__(
-        self, node: ast.FunctionDef | ast.Module, file: types.CodeType, unsteady: scope.Names
-    ) -> None:
-        self.node, self.file, self.is_module = node, file, isinstance(node, ast.Module)
-        self.unsteady = unsteady  # variables of the functions round it that may be rebound while it runs
-
-    @property
-    def parameters(self) -> scope.Names:
-        return scope.parameters(self.node) if isinstance(self.node, ast.FunctionDef) else frozenset()
-
-    @functools.cached_property
-    def shared(self) -> scope.Names:
-        return scope.seen_elsewhere(self.node.body)
-
-    @functools.cached_property
-    def globals(self) -> scope.Names:
-        """Those that stay global while a loop runs in another frame."""
-        nodes = ast.walk(self.node) if self.is_module else syntax.own_nodes(self.node.body)
-        declared = scope.declared(nodes, ast.Global)
-        return declared | self.shared if self.is_module else declared
-
-    @functools.cached_property
-    def in_closures(self) -> scope.Names:
-        closures = (*syntax.SCOPES, ast.GeneratorExp)
-        inner = [node for node in syntax.own_nodes(self.node.body) if isinstance(node, closures)]
-        return frozenset[str]().union(*map(scope.used, inner)) & self.shared - self.globals
-
-    @functools.cached_property
-    def liveness(self) -> scope.Liveness:
-        return scope.Liveness(self.node.body, always=self.shared)
+    node: ast.FunctionDef | ast.Module
+    file: types.CodeType
+    unsteady: scope.Names  # variables of the functions round it that may be rebound while it runs
 
 
-class Loop:
+class Loop(Place):
     # What the generated code calls, under names that the program cannot have rebound.
     iter, chain = staticmethod(iter), itertools.chain
 
-    hot = False
+    node: ast.For | ast.While
 
-    def __init__(self, node: ast.For | ast.While, home: Scope, rewrite: Rewrite) -> None:
-        self.node, self.home, self._rewrite = node, home, rewrite
-        self.function_name: str = getattr(home.node, "name", "<module>")
-        self.lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
-        self.outputs = sorted(scope.assigned([node]) - home.globals)
+    def __init__(self, node: ast.For | ast.While, home: Scope, watcher: Watching) -> None:
+        super().__init__(node, getattr(home.node, "name", "<module>"), watcher)
+        self.home, self.is_hot = home, False
+        assigned = scope.assigned([node])
+        if isinstance(home.node, ast.Module):
+            self.globals = assigned
+        else:
+            self.globals = scope.declared(syntax.own_nodes(home.node.body), ast.Global)
+        self.outputs = sorted(assigned - self.globals)
         self._versions: dict[Any, types.CodeType | None] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return constants.stand_in(hot=False, iter=iter, chain=itertools.chain)
-
     def can_finish(self, iterator: Any) -> bool:
-        self.hot = can = self._version(iterator, sys._getframe(1))[0] is not None
-        return can
+        frame = sys._getframe(1)
+        if not self.is_hot:
+            self.watcher.sample(self, frame)
+        if self.is_hot:
+            self.wait(int(_WORK_PER_HANDOVER / max(self.each, 1)) + 1)
+            self.on = self._code(self._state(iterator, frame), frame) is not None
+        return self.on and self.is_hot and is_main_flow()
 
-    def finish(self, iterator: Any) -> Any:
-        code, arguments = self._version(iterator, sys._getframe(1))
+    def state(self, iterator: Any) -> dict[str, Any]:
+        return self._state(iterator, sys._getframe(1))
+
+    def finish(self, state: dict[str, Any]) -> None:
+        """Run the rest of the loop. The state is left with the variables that are needed afterwards."""
+        code = self._code(state, frame := sys._getframe(1))
         assert code is not None
-        start = time.perf_counter()
-        results = types.FunctionType(code, sys._getframe(1).f_globals)(*arguments.values())
-        self.hot = time.perf_counter() - start > _BRIEF
-        return results
+        types.FunctionType(code, frame.f_globals)(state)
 
-    def _version(self, iterator: Any, frame: types.FrameType) -> tuple[types.CodeType | None, dict[str, Any]]:
-        variables, names = frames.variables(frame), self.mentioned - self.home.globals
-        if self.home.is_module:  # the rest are read as the globals that they are
-            names &= frozenset(self.outputs)
-        arguments = {name: variables[name] for name in sorted(names) if name in variables}
+    def _state(self, iterator: Any, frame: types.FrameType) -> dict[str, Any]:
+        """Every variable goes along, since a call may look at its caller's."""
+        found = {} if isinstance(self.home.node, ast.Module) else frames.variables(frame)
+        state = {name: value for name, value in found.items() if name.isidentifier()}
         if type(iterator) is _RANGE_ITERATOR:
             _, (whole,), spent = iterator.__reduce__()
             rest = whole[spent:]
-            arguments |= {".range": range, ".start": rest.start, ".stop": rest.stop, ".step": rest.step}
-        elif iterator is not None:
-            arguments[".items"] = iterator
-        key = tuple(arguments)
+            return state | {".range": range, ".start": rest.start, ".stop": rest.stop, ".step": rest.step}
+        return state if iterator is None else state | {".items": iterator}
+
+    def _code(self, state: dict[str, Any], frame: types.FrameType) -> types.CodeType | None:
+        key = tuple(state)
         if key not in self._versions:
-            code = self._function(list(arguments))
-            self._versions[key] = code and self._rewrite(code, frame.f_globals)
-        return self._versions[key], arguments
+            code = self._function(key, frame.f_globals) if self._can_move(frozenset(key)) else None
+            self._versions[key] = code and self.watcher.rewritten(code, frame.f_globals)
+        return self._versions[key]
 
     @functools.cached_property
-    def mentioned(self) -> scope.Names:
-        return scope.used(self.node).union(self.outputs)
+    def _own(self) -> scope.Names:
+        """The variables of the loop's function."""
+        node = self.home.node
+        if isinstance(node, ast.Module):
+            return frozenset()
+        return scope.assigned(node.body).union(scope.parameters(node)) - self.globals
 
-    def _can_move(self, live: scope.Names, bound: scope.Names) -> bool:
+    def _can_move(self, bound: scope.Names) -> bool:
         """Whether each name means the same in another frame, which starts with copies of those now bound."""
-        home, outputs = self.home, frozenset(self.outputs)
-        own = scope.assigned(home.node.body) - home.globals
-        if home.is_module:  # where a name that is not yet bound may be a built-in one
-            needed = live | scope.Liveness([self.node]).at_start & outputs.intersection(vars(builtins))
-        else:
-            needed = live | (self.mentioned - outputs) & own
-        handlers = [node for node in ast.walk(self.node) if isinstance(node, ast.ExceptHandler)]
+        mentioned = scope.used(self.node).union(self.outputs)
         return (
-            needed <= bound
-            and live.isdisjoint(handler.name for handler in handlers)
-            and home.in_closures.isdisjoint(outputs)
-            and home.unsteady.isdisjoint(self.mentioned - own - home.parameters)
+            mentioned.difference(self.outputs) & self._own <= bound
+            and scope.in_closures(self.home.node.body).isdisjoint(self.outputs)
+            and self.home.unsteady.isdisjoint(mentioned - self._own)
         )
 
-    def _function(self, parameters: list[str]) -> types.CodeType | None:
-        home, loop = self.home, copy.copy(self.node)
-        live = home.liveness.after[self.node].intersection(self.outputs)
-        if not self._can_move(live, frozenset(parameters)):
-            return None
+    def _function(self, names: tuple[str, ...], namespace: dict[str, Any]) -> types.CodeType:
+        from jitmlir.partial.splitting import Splitter
+        from jitmlir.partial.variables import Variables
+
+        loop, state = copy.copy(self.node), load(STATE)
         if isinstance(loop, ast.For):
             bounds = [load(name) for name in (".start", ".stop", ".step")]
-            loop.iter = load(".items") if ".items" in parameters else ast.Call(load(".range"), bounds, [])
-        declared = sorted(home.globals & scope.assigned([loop]))
-        results = [load(name) if name in live else ast.Constant(None) for name in self.outputs]
-        body = [ast.Global(declared)] * bool(declared) + [loop, ast.Return(ast.Tuple(results, ast.Load()))]
-        node = syntax.definition(self.function_name, parameters, placed(body, loop), loop)
-        code = syntax.compile_function(node, home.file)
+            loop.iter = load(".items") if ".items" in names else ast.Call(load(".range"), bounds, [])
+        body: list[ast.stmt] = [ast.Global(sorted(self.globals))] if self.globals else []
+        for name in names:
+            taken = ast.Call(ast.Attribute(state, "pop", ast.Load()), [ast.Constant(name)], [])
+            body.append(syntax.assign(name, taken))
+        body.append(loop)
+        if self.outputs:
+            variables = Variables(self.home.node.body, self._own, Splitter(namespace, self._own, frozenset()))
+            for name in sorted(variables.needed_after(self.node).intersection(self.outputs)):
+                store = ast.Assign([ast.Subscript(state, ast.Constant(name), ast.Store())], load(name))
+                body.append(
+                    ast.Try([store], [ast.ExceptHandler(load("NameError"), None, [ast.Pass()])], [], [])
+                )
+        node = syntax.definition(self.function_name, [STATE], placed(body, loop), loop)
+        code = syntax.compile_function(node, self.home.file)
         return code.replace(co_consts=(*code.co_consts, Origin(node)))

@@ -1,4 +1,4 @@
-"""Compiles a module with a check at the end of each loop that may be worth taking over while it runs."""
+"""Compiles a module so that each function and loop that may be worth taking over counts its runs."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from jitmlir.cli.loops import Loop, Rewrite, Scope
+from jitmlir.cli.loops import STATE, Loop, Scope
+from jitmlir.cli.places import Place, Watching
 from jitmlir.partial import scope, syntax
 from jitmlir.partial.constants import Constants
 from jitmlir.partial.syntax import load, placed
@@ -28,23 +29,30 @@ _TIED_TO_THE_FRAME = (
 
 
 def prepare(
-    source: bytes, plain: types.CodeType, is_main: bool, rewrite: Rewrite
-) -> tuple[types.CodeType, list[Loop]]:
+    source: bytes, plain: types.CodeType, is_main: bool, watcher: Watching
+) -> tuple[types.CodeType, list[Place]]:
     with quietly():  # compiling the plain code has given them
         pristine = ast.parse(source)
         if not _uses_numpy(pristine):
             return plain, []
         module = ast.parse(source)
     twins = dict(zip(ast.walk(module), ast.walk(pristine), strict=True))
-    constants, loops = Constants(), []
+    constants, places = Constants(), list[Place]()
     unsteady = _rebound_round_functions(pristine)
     for node, original in twins.items():
         if isinstance(original, ast.FunctionDef | ast.Module) and _is_self_contained(original, is_main):
             home = Scope(original, plain, unsteady.get(original, frozenset()))
             for block, loop in list(_candidates(node, depth=0)):
-                loops.append(Loop(twins[loop], home, rewrite))  # type: ignore[arg-type]
-                _add_check(block, loop, loops[-1], constants, f".items{len(loops)}")
-    if not loops:
+                places.append(place := Loop(twins[loop], home, watcher))  # type: ignore[arg-type]
+                _add_check(block, loop, place, constants, f".items{len(places)}")
+        if (
+            isinstance(original, ast.FunctionDef)
+            and _has_arithmetic(original)
+            and syntax.can_be_rewritten(original)
+        ):
+            places.append(Place(original, original.name, watcher))
+            _add_count(node, places[-1], constants)
+    if not places:
         return plain, []
     functions = [node for node in twins.values() if isinstance(node, ast.FunctionDef)]
     origins = {
@@ -62,7 +70,7 @@ def prepare(
 
     with quietly():
         code = compile(module, plain.co_filename, "exec", dont_inherit=True)
-    return with_origins(constants.bound(code)), loops
+    return with_origins(constants.bound(code)), places
 
 
 def _uses_numpy(module: ast.Module) -> bool:
@@ -117,8 +125,23 @@ def _is_candidate(loop: ast.For | ast.While, is_inner: bool) -> bool:
         return False
     parts = list(syntax.own_nodes(loop.body))
     is_heavy = any(isinstance(part, ast.For | ast.While | ast.Attribute | ast.Slice) for part in parts)
-    has_arithmetic = any(isinstance(part, ast.BinOp | ast.AugAssign | ast.Call) for part in parts)
-    return has_arithmetic and (is_heavy or not is_inner)
+    return _has_arithmetic(loop) and (is_heavy or not is_inner)
+
+
+def _has_arithmetic(node: ast.FunctionDef | ast.For | ast.While) -> bool:
+    return any(isinstance(part, ast.BinOp | ast.AugAssign | ast.Call) for part in syntax.own_nodes(node.body))
+
+
+def _when_due(place: Place, constants: Constants, *more: ast.expr) -> ast.expr:
+    is_due = ast.Call(constants.member(place, "is_due"), [], [])
+    return ast.BoolOp(ast.And(), [constants.member(place, "on"), is_due, *more])
+
+
+def _add_count(node: Any, place: Place, constants: Constants) -> None:
+    """On the way out, when its variables show how large the work was."""
+    sample = _when_due(place, constants, ast.Call(constants.member(place, "sample"), [], []))
+    start = int(ast.get_docstring(node, clean=False) is not None)
+    node.body[start:] = placed([ast.Try(node.body[start:], [], [], [ast.Expr(sample)])], node.body[start])
 
 
 def _add_check(
@@ -128,9 +151,22 @@ def _add_check(
         return ast.Call(constants.member(loop, name), list(arguments), [])
 
     rest = load(iterator) if isinstance(node, ast.For) else ast.Constant(None)
-    is_due = ast.BoolOp(ast.And(), [constants.member(loop, "hot"), call("can_finish", rest)])
-    handover: list[ast.stmt] = [ast.Assign([syntax.store(loop.outputs)], call("finish", rest)), ast.Break()]
-    node.body += placed([ast.If(is_due, handover, [])], node)
+    handover: list[ast.stmt] = [ast.Expr(call("finish", call("state", rest)))]
+    if loop.outputs:  # this frame lets go of them meanwhile, so that each object lives as long as it would
+        state = load(STATE)
+        handover = [
+            syntax.assign(STATE, call("state", rest)),
+            *(syntax.assign(name, ast.Constant(None)) for name in loop.outputs),
+            ast.Expr(call("finish", state)),
+        ]
+        for name in loop.outputs:
+            is_bound = ast.Compare(ast.Constant(name), [ast.In()], [state])
+            taken = ast.Call(ast.Attribute(state, "pop", ast.Load()), [ast.Constant(name)], [])
+            handover.append(
+                ast.If(is_bound, [syntax.assign(name, taken)], [ast.Delete([ast.Name(name, ast.Del())])])
+            )
+    is_due = _when_due(loop, constants, call("can_finish", rest))
+    node.body += placed([ast.If(is_due, [*handover, ast.Break()], [])], node)
     if isinstance(node, ast.For):
         # `chain` asks for an iterator once, as the loop would, and may itself be asked any number of times.
         is_range = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", None) == "range"

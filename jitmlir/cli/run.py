@@ -32,8 +32,7 @@ def run(target: str, arguments: list[str], is_module: bool, wants_report: bool) 
     if wants_report:
         atexit.register(watcher.report)
     try:
-        with watcher.watching():
-            return _run_module(target, watcher) if is_module else _run_file(target, watcher)
+        return _run_module(target, watcher) if is_module else _run_file(target, watcher)
     except SystemExit:
         raise
     except BaseException as error:

@@ -1,44 +1,44 @@
-"""Samples a running program, and has the functions and loops where its time goes rewritten."""
+"""Counts a running program's work, and has the functions and loops where most of it lies rewritten.
+
+Neither a clock nor a signal is used, so every run of a program switches to machine code at the same point.
+"""
 
 from __future__ import annotations
 
 import functools
 import gc
 import os
-import signal
 import sys
 import time
 import types
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from jitmlir import options
-from jitmlir.cli import frames
-from jitmlir.partial.ownership import is_the_compilers, is_users
+from jitmlir.partial.ownership import is_main_flow, is_the_compilers, is_users
 
 if TYPE_CHECKING:
-    from jitmlir.cli.loops import Loop
+    from jitmlir.cli.places import Place
     from jitmlir.workshop import Workshop
 
-# In seconds. Loading the compiler takes about a tenth of one, which the first hot spot must make up for.
-_INTERVAL, _HOT = 0.01, 0.1
+#: In nanoseconds of counted work. Loading the compiler takes about as long, and must be made up for.
+_HOT = 100_000_000
 
 #: A region is compiled once it would have saved this many nanoseconds.
 _PATIENCE = 20_000_000
 
-_DONE = float("-inf")
+#: Finding a code object's functions scans the heap, so it is not done again for this many times `_HOT`.
+_REST_AFTER_A_SWAP = 10
 
 
 class Watcher:
     def __init__(self) -> None:
         self._options = options.checked()
-        self._is_enabled = not options.is_disabled() and hasattr(signal, "setitimer")
-        self._loops: dict[tuple[str, str], list[Loop]] = {}  # by file and function
-        self._seconds: dict[Any, float] = {}  # by code object or loop
+        self._places: dict[tuple[str, str], list[Place]] = {}  # by file and function
+        self._plain: dict[str, types.CodeType] = {}  # by file: its code, with nothing counting
         self._residuals: dict[Any, types.CodeType | None] = {}
         self._left_alone: set[str] = set()  # files
-        self._last, self._overhead, self._is_busy = time.perf_counter(), 0.0, False
+        self._overhead, self._is_busy = 0.0, False
 
     @functools.cached_property
     def workshop(self) -> Workshop:
@@ -53,93 +53,92 @@ class Watcher:
         code = compile(source, filename, "exec", dont_inherit=True)
         if b"numba" in source:  # which reads bytecode, and would not know what to make of ours
             self._left_alone.add(filename)
-        if not self._is_enabled or b"numpy" not in source or filename in self._left_alone:
+        if options.is_disabled() or b"numpy" not in source or filename in self._left_alone:
             return code
         from jitmlir.cli.preparation import prepare
 
-        loops: list[Loop] = []
+        self._plain[filename] = code
         with suppress(RecursionError, SyntaxError):  # from code that nests too deeply
-            code, loops = prepare(source, code, is_main, self.rewritten)
-        for loop in loops:
-            self._loops.setdefault((filename, loop.function_name), []).append(loop)
+            code, places = prepare(source, code, is_main, self)
+            for place in places:
+                self._places.setdefault((filename, place.function_name), []).append(place)
         return code
 
     def rewritten(self, code: types.CodeType, namespace: dict[str, Any]) -> types.CodeType | None:
-        start, was_busy, self._is_busy = time.perf_counter(), self._is_busy, True
+        start = time.perf_counter()
         try:
             from jitmlir.partial.residual import rewrite
 
             residual = rewrite(code, namespace, self.workshop)
         except RecursionError:  # the program has left too little of the stack to load the compiler
             residual = None
-        finally:
-            self._overhead += time.perf_counter() - start
-            self._last, self._is_busy = time.perf_counter(), was_busy
+        self._overhead += time.perf_counter() - start
         if residual is not None:
-            self._seconds[residual.code] = _DONE
+            self._residuals[residual.code, id(namespace)] = None
         return residual.code if residual else None
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """The timer counts CPU time, so it never disturbs a program that is waiting."""
-        if not self._is_enabled:
-            yield
-            return
-        signal.signal(signal.SIGVTALRM, self._sample)
-        signal.siginterrupt(signal.SIGVTALRM, False)
-        for name in ("execv", "execve"):  # the timer would outlive them, and kill the new program
-            setattr(os, name, _after_stopping(getattr(os, name)))
-        signal.setitimer(signal.ITIMER_VIRTUAL, _INTERVAL, _INTERVAL)
-        try:
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    def sample(self, place: Place, frame: types.FrameType) -> None:
+        """Charge the work that a place has counted to it, and to every place that it is running in."""
+        from jitmlir.cli import frames, work
 
-    def _sample(self, _: int, frame: types.FrameType | None) -> None:
-        now = time.perf_counter()
-        elapsed, self._last = min(now - self._last, _HOT), now
-        if self._is_busy or "numpy" not in sys.modules:
+        if self._is_busy or "numpy" not in sys.modules or not is_main_flow():
+            place.count(0)
             return
-        self._is_busy = True
+        self._is_busy = True  # a finaliser or a signal handler may run the program's code meanwhile
         try:
-            self._charge(frame, elapsed)
+            counted = {other.node for other in self._places[frame.f_code.co_filename, place.function_name]}
+            done = place.count(work.estimate(place.node.body, frames.in_sight(frame), counted))
+            for other, caller in (self._running(frame) | {place: frame}).items():
+                other.work += done
+                if other.work >= _HOT:
+                    other.work = 0
+                    self._take_over(other, caller)
         except RecursionError:
             pass
         finally:
             self._is_busy = False
 
-    def _charge(self, frame: types.FrameType | None, elapsed: float) -> None:
-        found: dict[Any, types.FrameType] = {}
+    def _running(self, frame: types.FrameType | None) -> dict[Place, types.FrameType]:
+        found: dict[Place, types.FrameType] = {}
         while frame is not None:
-            code = frame.f_code
-            if code.co_filename.startswith("<frozen importlib") or code.co_qualname == "Versions._miss":
-                return  # loading the compiler is not safe here, and the time is not the program's
-            if is_users(code.co_filename):
-                loops = self._loops.get((code.co_filename, code.co_name), ())
-                found.update((loop, frame) for loop in loops if frames.line(frame) in loop.lines)
-                found.update({code: frame} if not code.co_name.startswith("<") else {})
+            places = self._places.get((frame.f_code.co_filename, frame.f_code.co_name), ())
+            found.update((place, frame) for place in places if place.on and frame.f_lineno in place.lines)
             frame = frame.f_back
-        for place, frame in found.items():
-            self._seconds[place] = self._seconds.get(place, 0.0) + elapsed
-            if self._seconds[place] >= _HOT:
-                nearby = frames.within_reach(frame, getattr(place, "mentioned", None))
-                self._seconds[place] = _DONE if _has_arrays(nearby) else 0.0
-                if self._seconds[place]:
-                    self._take_over(place, nearby)
+        return found
 
-    def _take_over(self, place: Any, nearby: list[Any]) -> None:
-        if isinstance(place, types.CodeType):
-            nearby += [f for f in gc.get_referrers(place) if type(f) is types.FunctionType]
+    def _take_over(self, place: Place, frame: types.FrameType) -> None:
+        from jitmlir.cli import frames, loops
+
+        nearby, code = frames.within_reach(frame, place.node), frame.f_code
+        has_arrays = _has_arrays(nearby)
+        if isinstance(place, loops.Loop):
+            place.on = place.is_hot = has_arrays
+            place.wait(1)
         else:
-            place.hot = True
-        # Operators do not look for signals, so the time of a function made of them is seen in its caller.
-        for function in (value for value in nearby if type(value) is types.FunctionType):
-            code, key = function.__code__, (function.__code__, id(function.__globals__))
-            is_ours = is_users(code.co_filename) and code.co_filename not in self._left_alone
-            if is_ours and (code is place or self._seconds.get(code) != _DONE):
+            # Closures that are made later start with this code again.
+            place.work, place.on = -_HOT * _REST_AFTER_A_SWAP, has_arrays
+            own = [f for f in gc.get_referrers(code) if type(f) is types.FunctionType and f.__code__ is code]
+            nearby += own
+            for function in own if not has_arrays else ():
+                function.__code__ = self._without_counting(code)
+        # The functions of a module that never names NumPy do no counting of their own.
+        for function in nearby if has_arrays else ():
+            filename = function.__code__.co_filename if type(function) is types.FunctionType else None
+            if filename and is_users(filename) and filename not in self._left_alone:
+                key = (function.__code__, id(function.__globals__))
                 if key not in self._residuals:
-                    self._residuals[key] = self.rewritten(code, function.__globals__)
-                function.__code__ = self._residuals[key] or code
+                    self._residuals[key] = self.rewritten(function.__code__, function.__globals__)
+                function.__code__ = self._residuals[key] or function.__code__
+
+    def _without_counting(self, code: types.CodeType) -> types.CodeType:
+        from jitmlir.partial.syntax import nested_code
+
+        pending, wanted = [self._plain[code.co_filename]], (code.co_qualname, code.co_firstlineno)
+        for plain in pending:
+            if (plain.co_qualname, plain.co_firstlineno) == wanted:
+                return plain
+            pending += nested_code(plain)
+        return code
 
     def report(self) -> None:
         lines, seconds = ["nothing was compiled: no NumPy code ran for long enough"], self._overhead
@@ -157,15 +156,6 @@ class Watcher:
             seconds += workshop.seconds
         for line in [*lines, f"{seconds:.2f} s spent compiling"]:
             print(f"jitmlir: {line}", file=sys.stderr)
-
-
-def _after_stopping(function: Any) -> Any:
-    @functools.wraps(function)
-    def stop_and_call(*args: Any, **kwargs: Any) -> Any:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        return function(*args, **kwargs)
-
-    return stop_and_call
 
 
 def _has_arrays(values: list[Any]) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.types import part_of
@@ -20,6 +22,19 @@ def carried(op: Op) -> list[Value]:
     if op.name == "scf.for":
         return op.body.args[1:]
     return op.body.args if op.name == "scf.while" else op.results
+
+
+def poll_of(loop: Op) -> Op | None:
+    """The poll at a loop's head."""
+    return next((op for op in loop.body.ops if op.name == "scf.poll"), None)
+
+
+def without_polls(op: Op) -> Iterator[Op]:
+    """`op.walk()`, less the polls and what is in them."""
+    if op.name != "scf.poll":
+        yield op
+        for inner in (inner for region in op.regions for inner in region.ops):
+            yield from without_polls(inner)
 
 
 def _indexes_last_operand(op: Op) -> bool:
@@ -46,8 +61,9 @@ OPS = {
     "func.exit_if": OpKind("func", None, pure=False),
     # Reports the floating-point flags raised so far, and leaves through `exit` if that raises.
     "func.report_flags": OpKind("func", None, pure=False),
-    # Lets Python handle signals once enough `work` has added up, and leaves if a handler raises.
-    "func.poll": OpKind("func", 0, pure=False),
+    # Hands over the operands, for the shared variables, and lets Python run. Leaves if that raises.
+    # Gives whether it has changed something that the function reads from outside.
+    "func.safepoint": OpKind("func", None, pure=False),
     # Calls back into Python with the first `passed` operands, of which it fills all but the first `reads`.
     # Gives whether the result was not as expected; or, if it has an `exit`, leaves through that.
     "func.call_python": OpKind("func", None, pure=False),
@@ -60,6 +76,10 @@ OPS = {
     "scf.if": OpKind("scf", 1, pure=False),
     # Runs its region once. Yields to it are how `break` and early `return` leave nested regions.
     "scf.scope": OpKind("scf", 0, pure=False),
+    # Runs its region now and then: when enough `work` has added up, and enough time has passed. While its
+    # operand holds, if it has one, the loop round it is on threads. The region is then not run, but if the
+    # function `reruns`, Python is let in once a safepoint is long overdue.
+    "scf.poll": OpKind("scf", None, pure=False),
     # Runs `count` times. The region takes the counter, then the carried values, which are also the results.
     "scf.for": OpKind("scf", None, pure=False),
     # Runs until something jumps out of it.

@@ -1,7 +1,7 @@
 """The calling convention. Compiled code is `i64 main(ptr frame)`, and returns the number of an exit.
 
 A frame is an array of 8-byte cells: a header, one cell for each argument, the values that an exit
-hands over, and the ndarrays that own the buffers. The dispatcher keeps its own cells after those.
+hands over, and the ndarrays that own the buffers, the arena's first. The dispatcher's cells follow.
 """
 
 from __future__ import annotations
@@ -9,7 +9,8 @@ from __future__ import annotations
 from jitmlir.ir.core import Op
 
 #: The header.
-THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, REPORTER, CALLBACKS, ARENA, HEADER_CELLS = range(9)
+THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, WHILE_WAITING = range(6)
+REPORTER, CALLBACKS, SAFEPOINTS, ARENA, HEADER_CELLS = range(6, 11)
 
 #: Exits that every function has: an assumption about the arguments failed; a Python exception is set;
 #: the plain function must run from the top.
@@ -24,7 +25,7 @@ ARRAY_DATA, ARRAY_SHAPE = 16, 32
 
 
 def handed_over(op: Op) -> int:
-    """How many cells an exit fills. A memref takes two: its address, and the cell of its owner."""
+    """How many cells an exit or a safepoint fills. A memref takes two: its address, and its owner's cell."""
     operands = op.operands[op.name == "func.exit_if" :]
     return sum(1 + (value.type.kind == "memref") for value in operands)
 
@@ -35,12 +36,14 @@ class FrameLayout:
         arguments = function.body.args
         self.arguments = {value: HEADER_CELLS + n for n, value in enumerate(arguments)}
         self.first_result = HEADER_CELLS + len(arguments)
-        exits = (op for op in ops if op.name in ("func.exit", "func.exit_if"))
+        exits = (op for op in ops if op.name in ("func.exit", "func.exit_if", "func.safepoint"))
         self.first_owner = self.first_result + max(map(handed_over, exits), default=0)
         buffers = [value for value in arguments if value.type.kind == "memref"]
-        self.owners = {value: self.first_owner + n for n, value in enumerate(buffers)}
-        self.size = self.first_owner + len(buffers)
-        for op in ops:
-            if op.name == "memref.alloc" and op.attrs.get("place") in ("array", "heap"):
+        self.owners = {value: self.first_owner + n for n, value in enumerate(buffers, 1)}
+        self.size = self.first_owner + 1 + len(buffers)
+        for op in (op for op in ops if op.name == "memref.alloc"):
+            if op.attrs.get("place") in ("array", "heap"):
                 self.owners[op.result] = self.size
                 self.size += len(op.operands) + 1
+            elif op.attrs.get("place") == "arena":
+                self.owners[op.result] = self.first_owner

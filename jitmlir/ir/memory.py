@@ -27,7 +27,7 @@ class Effects(NamedTuple):
 #: No arithmetic that can raise a flag may move past one of these.
 FLAG_FENCES = ("func.take_flags", "func.restore_flags")
 
-_LEAVING = ("func.exit", "func.exit_if", "func.report_flags", "func.poll", *FLAG_FENCES)
+_LEAVING = ("func.exit", "func.exit_if", "func.report_flags", "func.safepoint", *FLAG_FENCES)
 
 
 def whole(base: Value) -> Place:
@@ -129,6 +129,12 @@ class Memory:
     def is_visible(self, base: Value) -> bool:
         """Whether the caller may see a write to it, even if the function then raises."""
         return not self._arguments.isdisjoint(self.roots(base))
+
+    def is_seen(self, op: Op) -> bool:
+        """Whether the caller may see that it has run, so that the function cannot just start again."""
+        return any(inner.attrs.get("publishes") for inner in op.walk()) or any(
+            self.is_visible(place.access.base) for place in effects(op).writes
+        )
 
     def may_alias(self, left: Value, right: Value) -> bool:
         key = (underlying(left), underlying(right))

@@ -30,7 +30,15 @@ _ELEMENTS = {
 }
 _WORDS = {"true": True, "false": False, "none": None}
 
-_REGIONS = {"scf.if": 2, "scf.scope": 1, "scf.for": 1, "scf.while": 1, "scf.forall": 1, "linalg.generic": 1}
+_REGIONS = {
+    "scf.if": 2,
+    "scf.scope": 1,
+    "scf.for": 1,
+    "scf.while": 1,
+    "scf.forall": 1,
+    "scf.poll": 1,
+    "linalg.generic": 1,
+}
 
 #: Besides those that an op's own check reads.
 _ATTRIBUTES = {
@@ -40,6 +48,7 @@ _ATTRIBUTES = {
     "func.exit_if": ("exit",),
     "scf.for": ("count",),
     "scf.forall": ("count", "threaded"),
+    "scf.poll": ("work",),
     "tensor.iota": ("expr",),
     "tensor.reduce": ("combiner", "axes"),
     "tensor.matmul": ("maps", "extents"),

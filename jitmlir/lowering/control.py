@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from jitmlir.dialects.structure import carried
 from jitmlir.ir import affine, frame
-from jitmlir.ir.core import Op, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.lowering import arithmetic
-from jitmlir.lowering.arithmetic import OWN_MEMORY_ONLY, llvm_type
+from jitmlir.lowering.arithmetic import llvm_type
 from jitmlir.lowering.emitter import EMITTERS, Emitter, Label, emits
 from jitmlir.lowering.llvm import Val, Variable
 
-_CYCLES_BETWEEN_POLLS = 1 << 22
+#: After this much work, a loop asks whether it is time for a safepoint.
+_CYCLES_BETWEEN_POLLS = 1 << 19
+
+#: A counted loop with no more work than this in an iteration polls only between strips of them.
+_TIGHT = 1 << 12
 
 
 def _open(e: Emitter, op: Op) -> Label:
@@ -74,16 +78,36 @@ def _while(e: Emitter, op: Op) -> None:
     e.fn.start(e.fn.label())
 
 
+def _has_polls(op: Op) -> bool:
+    return any(inner.name == "scf.poll" for inner in op.walk())
+
+
 @emits("scf.for")
 def _for(e: Emitter, op: Op) -> None:
     fn, latch, count = e.fn, _open(e, op), e.number(op.attrs["count"])
     _assign(e, latch, op.operands if op.name == "scf.for" else [])
-    counter, body, end = fn.variable(fn.index(0)), fn.label(), fn.label()
-    fn.branch(count > 0, body, end)
-    fn.start(body)
-    position = e.values[op.body.args[0]] = counter.get()
-    _fetch(e, latch, op.body.args[1:])
-    e.region(op.body)
+    counter, (strip, body, stripped, end) = fn.variable(fn.index(0)), (fn.label() for _ in range(4))
+
+    def begin(label: str) -> Val:
+        fn.start(label)
+        e.values[op.body.args[0]] = counter.get()
+        _fetch(e, latch, op.body.args[1:])
+        return e.values[op.body.args[0]]
+
+    # With no call in it, the inner loop can keep memory in registers, and be vectorised.
+    poll, *others = op.body.ops
+    work = poll.attrs["work"] if poll.name == "scf.poll" else None
+    is_tight = isinstance(work, int) and work <= _TIGHT and not any(map(_has_polls, others))
+    fn.branch(count > 0, strip if is_tight else body, end)
+    stop = count
+    if is_tight:
+        assert work is not None
+        start = begin(strip)
+        length = (count - start).intrinsic("smin", _CYCLES_BETWEEN_POLLS // work + 1)
+        stop = start + length
+        _poll(e, poll, length * work)
+    position = begin(body)
+    e.region(Region(ops=others) if is_tight else op.body)
     fn.start(latch.name)
     following = position.binary("add nuw nsw", 1)
     counter.set(following)
@@ -95,7 +119,10 @@ def _for(e: Emitter, op: Op) -> None:
         if "of_user" in op.attrs
         else f", !llvm.loop {fn.module.metadata(f'distinct !{{{{self}}, {hints}, {unique}}}')}"
     )
-    fn.terminate(f"br {following < count}, label %{body}, label %{end}{suffix}")
+    fn.terminate(f"br {following < stop}, label %{body}, label %{stripped if is_tight else end}{suffix}")
+    if is_tight:
+        fn.start(stripped)
+        fn.branch(stop < count, strip, end)
     fn.start(end)
     _fetch(e, latch, op.results)
 
@@ -127,6 +154,10 @@ def _forall(e: Emitter, op: Op) -> None:
     inner.leave(0)
     inner.finish()
     worthwhile = e.values[op.operands[0]].cast("zext", "i64") if op.operands else 1
+    # The caller may be left waiting for a worker whose iteration never ends.
+    keeps_polling = any(inner.attrs.get("reruns") for inner in op.walk())
+    if keeps_polling:
+        e.cell(frame.WHILE_WAITING).store(fn.address("jitmlir_poll_on_threads"))
     status = fn.call(
         "i64",
         "jitmlir_parallel",
@@ -136,19 +167,23 @@ def _forall(e: Emitter, op: Op) -> None:
         e.number(op.attrs["count"]),
         worthwhile,
     )
+    if keeps_polling:
+        e.cell(frame.WHILE_WAITING).store(fn.index(0))
+        stopped = e.cell(frame.STOPPED).load("i64")
+        status = stopped.eq(0).select(status, stopped)
     with fn.when(status.ne(0), unlikely=True):
         e.leave(status)
 
 
-def _hand_over(e: Emitter, op: Op, values: list[Value]) -> None:
+def _hand_over(e: Emitter, values: list[Value]) -> None:
     for position, part in enumerate(part for value in values for part in e.parts(value)):
         e.cell(e.layout.first_result + position).store(part.cast("zext", "i8") if part.type == "i1" else part)
-    e.leave(op.attrs["exit"])
 
 
 @emits("func.exit")
 def _exit(e: Emitter, op: Op) -> None:
-    _hand_over(e, op, op.operands)
+    _hand_over(e, op.operands)
+    e.leave(op.attrs["exit"])
 
 
 emits("func.thread")(lambda e, op: e.thread)
@@ -158,7 +193,8 @@ emits("func.unreachable")(lambda e, op: e.fn.terminate("unreachable"))
 @emits("func.exit_if")
 def _exit_if(e: Emitter, op: Op) -> None:
     with e.fn.when(e.values[op.operands[0]], unlikely=True):
-        _hand_over(e, op, op.operands[1:])
+        _hand_over(e, op.operands[1:])
+        e.leave(op.attrs["exit"])
 
 
 @emits("func.report_flags")
@@ -184,14 +220,33 @@ def _restore_flags(e: Emitter, op: Op) -> None:
     e.flags.set(e.values[op.operands[0]] | (since & ~op.attrs["ignored"]))
 
 
-@emits("func.poll")
-def _poll(e: Emitter, op: Op) -> None:
-    work = e.work_since_poll
-    work.set(work.get() + e.number(op.attrs["work"]))
-    with e.fn.when(work.get() > _CYCLES_BETWEEN_POLLS, unlikely=True):
-        work.set(0)
-        with e.fn.when(e.fn.call("i64", "jitmlir_poll", e.cells, e.thread, attributes=OWN_MEMORY_ONLY).ne(0)):
-            e.leave(frame.RAISED)
+def _poll(e: Emitter, op: Op, work: Val) -> None:
+    fn, total, end = e.fn, e.work_since_poll, _open(e, op)
+    total.set(total.get() + work)
+    with fn.when(total.get() > _CYCLES_BETWEEN_POLLS, unlikely=True):
+        total.set(0)
+        for is_on_threads in op.operands:
+            with fn.when(e.values[is_on_threads]):
+                if op.attrs["reruns"]:
+                    status = fn.call("i64", "jitmlir_poll_on_threads", e.cells, e.thread)
+                    with fn.when(status.ne(0)):
+                        e.leave(status)
+                fn.jump(end.name)
+        with fn.when(fn.call("i64", "jitmlir_poll", e.cells).ne(0), unlikely=True):
+            e.region(op.body)
+    fn.start(end.name)
+
+
+emits("scf.poll")(lambda e, op: _poll(e, op, e.number(op.attrs["work"])))
+
+
+@emits("func.safepoint")
+def _safepoint(e: Emitter, op: Op) -> Val:
+    _hand_over(e, op.operands)
+    status = e.fn.call("i64", "jitmlir_safepoint", e.cells, op.attrs["site"])
+    with e.fn.when(status.eq(frame.RAISED)):
+        e.leave(status)
+    return status.ne(0)
 
 
 @emits("arith.signal")

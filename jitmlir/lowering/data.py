@@ -144,7 +144,9 @@ def _free_owner(e: Emitter, op: Op) -> Val:
 
 
 def _make_room(e: Emitter, op: Op, owner: Val) -> None:
-    """Keep the owner's ndarray if it will do. One that Python may see has the buffer's very shape."""
+    """Keep the owner's ndarray if it will do. One that Python may see has the buffer's very shape, and is
+    not used again while Python holds it.
+    """
     fn, buffer, size = e.fn, op.result, op.result.dtype.itemsize
     shape = needed = [e.number(extent) for extent in buffer.shape]
     strides = [e.number(stride * size) for stride in buffer.type.strides]
@@ -155,7 +157,7 @@ def _make_room(e: Emitter, op: Op, owner: Val) -> None:
         shape, strides = [needed[0] + (needed[0] >> 2)], [fn.index(size)]
     array, will_do = e.cell(owner).load("ptr"), fn.variable(fn.constant("i1", 0))
     with fn.when(array.ne(0)):
-        will_do.set(1)
+        will_do.set(array.load("i32").eq(1) if op.attrs["exact"] else 1)  # its reference count
         for axis, extent in enumerate(needed):
             found = array.offset(frame.ARRAY_SHAPE).load("ptr").offset(axis, "i64").load("i64")
             will_do.set(will_do.get() & (found.eq(extent) if op.attrs["exact"] else found >= extent))

@@ -22,6 +22,8 @@ _INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.excuse", "
 
 def saving(t: Trace, function: Op) -> float:
     def of(op: Op) -> float:
+        if op.name == "scf.poll":
+            return 0
         if op.regions:
             return _iterations(t, op) * sum(of(inner) for region in op.regions for inner in region.ops)
         if op.name in ("tensor.write", "tensor.reduce"):

@@ -1,9 +1,11 @@
-"""Tells the user's own code from Python's and from installed packages."""
+"""Tells the user's own code from Python's and from installed packages, and the main flow from its helpers."""
 
 from __future__ import annotations
 
 import functools
 import os
+import sys
+import threading
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _THIS_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -17,3 +19,10 @@ def is_the_compilers(filename: str) -> bool:
 def is_users(filename: str) -> bool:
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(filename.split(os.sep))
     return not (is_installed or filename.startswith((_STANDARD_LIBRARY, _THIS_PACKAGE, "<frozen ")))
+
+
+def is_main_flow() -> bool:
+    """Which tasks a pool's thread or process gets is a matter of chance, so what they count is too."""
+    processes = sys.modules.get("multiprocessing.process")
+    is_a_worker = processes is not None and processes.parent_process() is not None
+    return threading.current_thread() is threading.main_thread() and not is_a_worker

@@ -1,7 +1,7 @@
 """Rewrites a function so that each statement first asks whether a compiled region can stand in for it.
 
     if not out and site.on:
-        out = site.enter(a, b)      # None, or the results of this statement and perhaps of later ones
+        out = site.enter(scope, a, b)  # None, or the results of this statement and perhaps of later ones
     if out:
         y, out = out
     else:
@@ -25,8 +25,9 @@ from jitmlir.partial import scope, stretches, syntax
 from jitmlir.partial.constants import Constants
 from jitmlir.partial.sites import CallSite, Home, Probe, Site, Switch
 from jitmlir.partial.splitting import Splitter
-from jitmlir.partial.stretches import Member
+from jitmlir.partial.stretches import SCOPE, Member
 from jitmlir.partial.syntax import assign, load, placed
+from jitmlir.partial.variables import Variables
 from jitmlir.tracing.origin import Origin, definition_of
 from jitmlir.tracing.values import Unsupported
 from jitmlir.workshop import Workshop
@@ -103,21 +104,33 @@ class _Rewriter:
         body = node.body if isinstance(node, ast.FunctionDef) else placed([ast.Return(node.body)], node.body)
         own = list(syntax.own_nodes(body))
         variables = scope.assigned(body).union(scope.parameters(node), code.co_freevars)
-        shared = scope.seen_elsewhere(body).union(code.co_freevars)
         rebound = scope.declared(ast.walk(node))
         self.splitter = Splitter(namespace, variables, variables.difference(rebound, code.co_freevars))
         self.declarations: list[ast.stmt] = [part for part in own if isinstance(part, _DECLARATIONS)]
         self.body = self.splitter.block(body)
-        self.liveness = scope.Liveness(self.body, always=shared)
-        self.outliving = scope.declared(own).union(code.co_cellvars)
-        self.home = Home(code, namespace, variables.union(self.splitter.temporaries), workshop, rewrite)
+        self.variables = Variables(self.body, variables, self.splitter)
+        globals_ = scope.declared(own, ast.Global)
+        seen = scope.in_closures(body).intersection(variables).union(code.co_freevars) - globals_
+        # A handler in this function finds in cells what a region had assigned before it raised.
+        on_error = self.variables.liveness.on_error
+        private = frozenset[str]().union(
+            *(scope.assigned([one]) & on_error[one] for one in on_error if _can_join_a_region(one))
+        )
+        private = private.intersection(variables) - seen - globals_
+        self.cells = seen | private
+        plain = variables.union(self.splitter.temporaries) - self.cells - globals_
+        self.home = Home(code, namespace, plain, globals_, private, workshop, rewrite)
         self.switches: list[Switch] = []
 
     def residual(self) -> Residual | None:
         body = self._block(self.body, in_loop=False)
         if not self.switches:
             return None
-        opening = [*self.declarations, assign(_OUT, ast.Constant(None))]
+        closure = ast.Lambda(
+            ast.arguments([], [], None, [], [], None, []),
+            ast.Tuple(list(map(load, sorted(self.cells))), ast.Load()),
+        )
+        opening = [*self.declarations, assign(_OUT, ast.Constant(None)), assign(SCOPE, closure)]
         node = syntax.definition(self.code.co_name, [], opening + body, self.node)
         node.args, node.lineno = _bare(self.node.args), self.code.co_firstlineno
         # The sites in a nested declaration's block read its names first, which the compiler would refuse.
@@ -134,20 +147,9 @@ class _Rewriter:
         code = code.replace(co_consts=constants, co_flags=flags)
         return Residual(code, self.switches)
 
-    def _can_join_a_region(self, statement: ast.stmt) -> bool:
-        if not isinstance(statement, _TRACEABLE) or syntax.leaves_its_loop(statement):
-            return False
-        parts = list(syntax.own_nodes([statement]))
-        # A region that returns hands over no variable, and one in a `try` may be needed yet.
-        on_error = self.liveness.on_error
-        can_return = not self.outliving and on_error[statement] == on_error[self.body[0]]
-        is_bare_annotation = any(isinstance(part, ast.AnnAssign) and part.value is None for part in parts)
-        refused = _NEVER_TRACED if can_return else (*_NEVER_TRACED, ast.Return)
-        return not is_bare_annotation and not any(isinstance(part, refused) for part in parts)
-
     def _block(self, block: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
         result: list[ast.stmt] = []
-        for can_join, group in itertools.groupby(block, self._can_join_a_region):
+        for can_join, group in itertools.groupby(block, _can_join_a_region):
             statements = list(group)
             if can_join:
                 for start in range(0, len(statements), _LONGEST_RUN):
@@ -165,7 +167,7 @@ class _Rewriter:
             self.home.workshop.note_fallback(problem, self.code)
 
     def _run(self, run: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
-        members = [Member.of(statement, self.liveness) for statement in run]
+        members = [Member.of(one, self.home.variables, self.variables.needed_after(one)) for one in run]
         result: list[ast.stmt] = []
         sites: list[Site | None] = []
         inputs = stretches.inputs(members, self.home.variables)
@@ -185,15 +187,12 @@ class _Rewriter:
             if not any(sites):
                 result += written
                 continue
-            names = [_RETURNED] * member.may_return + [*member.outputs, _OUT]
-            delivery: list[ast.stmt] = [ast.Assign([syntax.store(names)], load(_OUT))]
-            if member.may_return:
-                delivery.append(ast.If(load(_RETURNED), [ast.Return(_first(load(_RETURNED)))], []))
-            result += placed([ast.If(load(_OUT), delivery + self._releases(statement), written)], statement)
+            delivery = _delivery(member) + self._releases(statement)
+            result += placed([ast.If(load(_OUT), delivery, written)], statement)
         return result
 
     def _call(self, site: Site) -> ast.expr:
-        return ast.Call(self.constants.member(site, "enter"), list(map(load, site.parameters)), [])
+        return ast.Call(self.constants.member(site, "enter"), list(map(load, [SCOPE, *site.parameters])), [])
 
     def _entry(self, site: Site) -> ast.stmt:
         """An input that is not bound may be one that the statements would never have read."""
@@ -257,14 +256,36 @@ class _Rewriter:
         is_plain = not any(isinstance(part, refused) for part in ast.walk(item))
         if not (is_plain and self.splitter.has_work(item)):
             return otherwise
-        name, nothing = f".item{len(self.switches)}", frozenset[str]()
-        member = Member(placed([assign(name, item)], item)[0], (name,), False, frozenset([name]), nothing)
+        name = f".item{len(self.switches)}"
+        member = Member(placed([assign(name, item)], item)[0], (name,), False, frozenset([name]))
         site = Site(self.home, [member], sorted(scope.used(item) & (self.home.variables | bound)), [], 0)
         self.switches.append(site)
         entered = ast.NamedExpr(ast.Name(name, ast.Store()), self._call(site))
         found = ast.BoolOp(ast.And(), [self.constants.member(site, "on"), entered])
         release = ast.NamedExpr(ast.Name(name, ast.Store()), ast.Constant(None))
         return ast.IfExp(found, _first(ast.Tuple([_first(load(name)), release], ast.Load())), otherwise)
+
+
+def _can_join_a_region(statement: ast.stmt) -> bool:
+    if not isinstance(statement, _TRACEABLE) or syntax.leaves_its_loop(statement):
+        return False
+    parts = list(syntax.own_nodes([statement]))
+    is_bare_annotation = any(isinstance(part, ast.AnnAssign) and part.value is None for part in parts)
+    return not is_bare_annotation and not any(isinstance(part, _NEVER_TRACED) for part in parts)
+
+
+def _delivery(member: Member) -> list[ast.stmt]:
+    """Takes a statement's results off the chain."""
+    sure = scope.surely_bound(getattr(member.statement, "targets", []))
+    unsure = {name: f".v{n}" for n, name in enumerate(member.outputs) if name not in sure}
+    names = [_RETURNED] * member.may_return + [*(unsure.get(name, name) for name in member.outputs), _OUT]
+    delivery: list[ast.stmt] = [ast.Assign([syntax.store(names)], load(_OUT))]
+    for name, held in unsure.items():
+        is_assigned = ast.Compare(load(held), [ast.IsNot()], [load(SCOPE)])
+        delivery.append(ast.If(is_assigned, [assign(name, load(held)), assign(held, ast.Constant(None))], []))
+    if member.may_return:
+        delivery.append(ast.If(load(_RETURNED), [ast.Return(_first(load(_RETURNED)))], []))
+    return delivery
 
 
 def _holds_parts_of_an_expression(field: Any) -> bool:

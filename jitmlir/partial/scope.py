@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from jitmlir.partial import syntax
@@ -51,18 +50,12 @@ def declared(nodes: Iterable[ast.AST], kind: Any = ast.Global | ast.Nonlocal) ->
     return frozenset(name for node in declarations for name in node.names)
 
 
-def seen_elsewhere(body: list[ast.stmt]) -> Names:
-    """Variables that code may read at any time: through a closure, as globals, or by name from the frame."""
-    own = list(syntax.own_nodes(body))
-    deferred = [node for node in own if isinstance(node, (*syntax.SCOPES, ast.GeneratorExp))]
-    in_closures = [used(node) - _own_variables(node) for node in deferred]
-    # Libraries such as numexpr and pandas look up the names in a string among their caller's variables.
-    calls = [node for node in own if isinstance(node, ast.Call)]
-    arguments = syntax.own_nodes(part for call in calls for part in (*call.args, *call.keywords))
-    constants = (part.value for part in arguments if isinstance(part, ast.Constant))
-    texts = [value for value in constants if isinstance(value, str)]
-    never_read = assigned(body).difference(*map(used, body))
-    return never_read.union(declared(own), *in_closures, *(re.findall(r"\w+", text) for text in texts))
+def in_closures(body: list[ast.stmt]) -> Names:
+    """The names that nested functions and generators may use at any time."""
+    deferred = (
+        node for node in syntax.own_nodes(body) if isinstance(node, (*syntax.SCOPES, ast.GeneratorExp))
+    )
+    return _NONE.union(*(used(node) - _own_variables(node) | declared(ast.walk(node)) for node in deferred))
 
 
 def _own_variables(node: ast.AST) -> Names:
@@ -79,11 +72,14 @@ def parameters(node: ast.FunctionDef | ast.Lambda) -> Names:
 class Liveness:
     """The variables that may yet be read after each statement of a block, and before the first."""
 
-    def __init__(self, body: list[ast.stmt], at_end: Names = _NONE, always: Names = _NONE) -> None:
+    def __init__(
+        self, body: list[ast.stmt], at_end: Names = _NONE, reads: Callable[[ast.AST], Names] = used
+    ) -> None:
+        self._reads = reads
         self.after: dict[ast.stmt, Names] = {}
         self.on_error: dict[ast.stmt, Names] = {}  # those that may be read if the statement raises
         self._loops: dict[ast.stmt, tuple[Names, Names]] = {}  # at the head and at a `break`, when last seen
-        self.at_start = self._block(body, at_end, always, (_NONE, _NONE))
+        self.at_start = self._block(body, at_end, _NONE, (_NONE, _NONE))
 
     def _block(self, block: list[ast.stmt], live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
         for statement in reversed(block):
@@ -92,6 +88,7 @@ class Liveness:
         return live
 
     def _statement(self, node: ast.stmt, live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
+        used = self._reads
         if isinstance(node, ast.If):
             arms = [self._block(arm, live, always, jumps) for arm in (node.body, node.orelse)]
             return used(node.test).union(*arms)
@@ -109,7 +106,7 @@ class Liveness:
         if isinstance(node, ast.Return | ast.Raise):
             return used(node)
         if isinstance(node, ast.Assign):
-            return used(node) | (live - _surely_bound(node.targets))
+            return used(node) | (live - surely_bound(node.targets))
         # In `try` and the like, control may go from anywhere in a block to any later one, or past them.
         inner = [getattr(*pair) for pair in syntax.blocks(node)]
         ends = [*getattr(node, "handlers", ()), *getattr(node, "finalbody", ())]
@@ -121,6 +118,6 @@ class Liveness:
         return later.union(*map(used, headers)) if inner else live | used(node)
 
 
-def _surely_bound(targets: list[ast.expr]) -> Names:
-    nested = [_surely_bound(target.elts) for target in targets if isinstance(target, ast.Tuple | ast.List)]
+def surely_bound(targets: list[ast.expr]) -> Names:
+    nested = [surely_bound(target.elts) for target in targets if isinstance(target, ast.Tuple | ast.List)]
     return _names(targets, ast.Store).union(*nested)

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir import verification
 from jitmlir.driver import Compilation
-from jitmlir.partial import constants, gain, stretches, syntax
-from jitmlir.partial.ownership import is_users
+from jitmlir.partial import constants, gain, scope, stretches, syntax
+from jitmlir.partial.ownership import is_main_flow, is_users
 from jitmlir.partial.scope import Names
-from jitmlir.partial.stretches import Member
+from jitmlir.partial.stretches import SCOPE, Member
 from jitmlir.runtime.program import Program
-from jitmlir.tracing.origin import Origin
-from jitmlir.tracing.tracer import Traced
+from jitmlir.tracing.tracer import Stretch, Traced
 from jitmlir.tracing.values import TooLarge, Unsupported, WillRaise
 from jitmlir.versions import Versions
 from jitmlir.workshop import Workshop
@@ -35,7 +34,9 @@ class Home(NamedTuple):
 
     code: types.CodeType
     namespace: dict[str, Any]
-    variables: Names
+    variables: Names  # those that only its frame holds
+    globals: Names  # those that it declares so
+    private: Names  # those that are in cells only for the sake of its own handlers
     workshop: Workshop
     rewrite: Callable[[types.CodeType, dict[str, Any], Workshop], Residual | None]
 
@@ -98,10 +99,10 @@ class Site(Switch, Versions):
         while True:
             node, compilation = self._region(count, args)
             try:
-                traced = self._checked(compilation, count)
+                traced = _traced(compilation)
                 break
             except Unsupported as problem:
-                stopped_at = _position_in(node.body, compilation.statement())
+                stopped_at = _position_in(node.body[-count - 1 :], compilation.statement())
                 count = 0 if isinstance(problem, TooLarge) else min(stopped_at, count - 1)
                 if count == 0:
                     if not isinstance(problem, WillRaise):
@@ -117,55 +118,65 @@ class Site(Switch, Versions):
             self.refuse(compilation, self._decline, counts=True)
             return self._decline
         self._has_prospects = True
-        if saving < self.workshop.patience and not self._is_earned:
+        if saving < self.workshop.patience and not self._is_earned and is_main_flow():
             self._wait(compilation, int(self.workshop.patience // saving))
             return self._decline
         first, last = self.members[0].statement, self.members[count - 1].statement
         code = self.home.code
         last_line = last.end_lineno or last.lineno
         self.workshop.regions[code.co_name, code.co_filename, first.lineno, last_line] = None
-        if verification.is_wanted():  # what was traced is a stub, which only points to the statements
-            statements = syntax.compile_function(node, code)
-            compilation.reference = types.FunctionType(statements, self.home.namespace)
+        if verification.is_wanted():
+            compilation.reference = _in_python(node, code, args[0])
         return self.accept(compilation, traced)
 
     def _wait(self, compilation: Compilation, runs: int) -> None:
         """Leave it to Python until that has cost about as much as compiling is worth."""
 
-        def count_down(*inputs: Any) -> None:
+        def count_down(*inputs: Any) -> Any:
             nonlocal runs
-            runs -= 1
-            if runs == 0:
-                self._is_earned = True
-                self.withdraw(program)
+            if runs > 0 and is_main_flow():
+                runs -= 1
+                return None
+            self._is_earned = True
+            self.withdraw(program)
+            return self.enter(*inputs)
 
         self.history.record(compilation.shapes, compilation.t.pinned, compilation.t.guards.steps)
         program: Program = self.refuse(compilation, count_down, counts=True)
 
     def _region(self, count: int, args: tuple[Any, ...]) -> tuple[ast.FunctionDef, Compilation]:
-        members, code = self.members[:count], self.home.code
-        node = syntax.definition(code.co_name, self.parameters, stretches.body(members), members[0].statement)
-        compiled = syntax.compile_function(syntax.definition(code.co_name, [], [ast.Pass()], node), code)
-        function = types.FunctionType(compiled.replace(co_consts=(None, Origin(node))), self.home.namespace)
+        members, home = self.members[:count], self.home
+        parameters = [SCOPE, *self.parameters]
         needed = stretches.inputs(members, frozenset(self.parameters))[0]
-        ignored = frozenset(n for n, name in enumerate(self.parameters) if name not in needed)
-        return node, self.compilation(function, args, {}, ignored)
+        outputs = stretches.outputs(members)
+        shared = scope.assigned(member.statement for member in members) - outputs
+        opening: list[ast.stmt] = [
+            *(
+                ast.Global([name]) if name in home.globals else ast.Nonlocal([name])
+                for name in sorted(shared)
+            ),
+            *(syntax.assign(name, syntax.load(SCOPE)) for name in sorted(outputs - needed)),
+        ]
+        body = opening + stretches.body(members)
+        node = syntax.definition(home.code.co_name, parameters, body, members[0].statement)
+        ignored = frozenset(n for n, name in enumerate(self.parameters, 1) if name not in needed)
+        return node, self.compilation(Stretch(node, home.code.co_filename, home.private), args, {}, ignored)
 
-    def _checked(self, compilation: Compilation, count: int) -> Traced:
-        """A region assigns its variables only when it ends, so nothing may look at them before that."""
-        traced, assigned = compilation.trace(), stretches.outputs(self.members[:count])
-        if not assigned.isdisjoint(compilation.t.free_names):
-            raise Unsupported("a call that reads a variable which is assigned nearby")
-        if not traced.writes_outside:  # Python can run the statements again, and raise for itself
-            exits = [one if one.kind == "return" else one._replace(result=None) for one in traced.exits]
-            return traced._replace(exits=exits)
-        leaves_early = any(one.kind != "return" for one in traced.exits)
-        may_stop = compilation.t.careful or traced.calls or leaves_early
-        if may_stop and any(not assigned.isdisjoint(member.live_on_error) for member in self.members[:count]):
-            raise Unsupported(
-                "writes that may be followed by an exception, whose handler needs the variables"
-            )
+
+def _traced(compilation: Compilation) -> Traced:
+    """If it can, Python runs the statements again to raise, so that the traceback is its own."""
+    traced = compilation.trace()
+    if traced.writes_outside:
         return traced
+    return traced._replace(exits=[one.as_rerun() if one.kind == "raise" else one for one in traced.exits])
+
+
+def _in_python(node: ast.FunctionDef, like: types.CodeType, outer: types.FunctionType) -> types.FunctionType:
+    cells = dict(zip(outer.__code__.co_freevars, outer.__closure__ or (), strict=True))
+    code = syntax.compile_function(node, like, list(cells))
+    return types.FunctionType(
+        code, outer.__globals__, closure=tuple(map(cells.__getitem__, code.co_freevars))
+    )
 
 
 def _position_in(block: list[ast.stmt], statement: ast.stmt | None) -> int:

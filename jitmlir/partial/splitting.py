@@ -42,10 +42,10 @@ class Splitter:
         self.originals: dict[ast.stmt, ast.stmt] = {}
         self._needed_again: dict[ast.stmt, Names] = {}
 
-    def _global(self, node: ast.expr) -> Any:
+    def meaning(self, node: ast.expr) -> Any:
         """What a dotted name now stands for. It only guides the cuts; tracing has the last word."""
         if isinstance(node, ast.Attribute):
-            owner = self._global(node.value)
+            owner = self.meaning(node.value)
             return vars(owner).get(node.attr) if isinstance(owner, types.ModuleType) else None
         if isinstance(node, ast.Name) and node.id not in self._variables:
             return self._namespace.get(node.id, vars(builtins).get(node.id))
@@ -54,7 +54,7 @@ class Splitter:
     def is_foreign_call(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.Call):
             return False
-        callee = self._global(node.func)
+        callee = self.meaning(node.func)
         if callee is None:
             method = node.func.attr if isinstance(node.func, ast.Attribute) else None
             return (np.generic, method) not in registry.MEMBERS
@@ -69,7 +69,7 @@ class Splitter:
     def may_call_the_user(self, node: Any) -> bool:
         if not self.is_foreign_call(node):
             return False
-        callee = self._global(node.func)
+        callee = self.meaning(node.func)
         if type(callee) is types.FunctionType:
             return callee.__globals__ is self._namespace or is_users(callee.__code__.co_filename)
         return callee is None
@@ -179,7 +179,7 @@ class Splitter:
             is_callee = isinstance(node, ast.Call) and position == 0
             if is_callee and not (is_foreign and last_call > 0):
                 # Looking a function up late is harmless, unless a foreign call in between could change it.
-                if isinstance(operand, ast.Attribute) and self._global(operand) is None:
+                if isinstance(operand, ast.Attribute) and self.meaning(operand) is None:
                     holder[key] = copy.copy(operand)
                     holder[key].value = self._kept(self._split(operand.value))
                 elif not isinstance(operand, ast.Name | ast.Attribute):

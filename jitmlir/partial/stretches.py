@@ -2,6 +2,7 @@
 
 The function gives a chain of tuples, one for each statement that it covers: the variables that the
 statement assigns, then the next tuple. A statement that may return leads with `(value,)` or None.
+A shared variable is not among them: it is a global or in a cell, and the function assigns it itself.
 """
 
 from __future__ import annotations
@@ -14,28 +15,27 @@ from typing import Any, NamedTuple
 from jitmlir.partial import scope, syntax
 from jitmlir.partial.scope import Liveness, Names
 
+#: A function of no use but its globals and its closure. It also stands for a variable that is not assigned.
+SCOPE = ".scope"
+
 
 class Member(NamedTuple):
     statement: ast.stmt
-    outputs: tuple[str, ...]
+    outputs: tuple[str, ...]  # the variables that it may assign, other than the shared ones
     may_return: bool
     live_after: Names
-    live_on_error: Names
 
     @classmethod
-    def of(cls, statement: ast.stmt, liveness: Liveness) -> Member:
+    def of(cls, statement: ast.stmt, plain: Names, live_after: Names) -> Member:
         may_return = any(isinstance(node, ast.Return) for node in syntax.own_nodes([statement]))
-        outputs = tuple(sorted(scope.assigned([statement])))
-        return cls(statement, outputs, may_return, liveness.after[statement], liveness.on_error[statement])
+        return cls(statement, tuple(sorted(scope.assigned([statement]) & plain)), may_return, live_after)
 
 
 def inputs(members: Sequence[Member], variables: Names) -> list[Names]:
     """For each member, the variables needed to run from it to wherever a region may end."""
     needed: list[Names] = [frozenset()]
     for member in reversed(members):
-        # One that is assigned on some paths only is passed through on the others.
-        passed_on = needed[-1] | member.live_after.intersection(member.outputs)
-        needed.append(Liveness([member.statement], passed_on).at_start & variables)
+        needed.append(Liveness([member.statement], needed[-1]).at_start & variables)
     return needed[:0:-1]
 
 

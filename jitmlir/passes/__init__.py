@@ -25,7 +25,6 @@ from jitmlir.passes.pack import pack_operands
 from jitmlir.passes.panels import pack_panels
 from jitmlir.passes.parallelise import parallelise
 from jitmlir.passes.pieces import split_at_edges
-from jitmlir.passes.polls import insert_polls
 from jitmlir.passes.prefetch import prefetch
 from jitmlir.passes.promote import promote_temporaries
 from jitmlir.passes.simplify import simplify
@@ -80,7 +79,6 @@ PIPELINE = {
         Pass(interchange, LINALG),  # after tiling, when it is known what is in cache
         Pass(jam_rows, LINALG),
         Pass(flatten_nests, LINALG),  # last, since the overlap test needs the axes
-        Pass(insert_polls, LINALG, optional=False),
         Pass(vectorise, VECTORS, optional=False),
         Pass(prefetch, VECTORS),
         Pass(expand_ufuncs, LOOPS, optional=False),

@@ -49,6 +49,7 @@ class _Survey:
         self.extent: dict[Op, tuple[int, int]] = {}
         self.uses: dict[Value, list[tuple[Op, ...]]] = {}  # each is the op, after those that hold it
         self.escaping: set[Value] = set()
+        self.borrowed: set[Value] = set()  # Python may take them as views, so they must outlive the call
         self.passed_on: set[Value] = set()
         self._position = 0
         self._visit(function.body, ())
@@ -60,10 +61,11 @@ class _Survey:
                 self.around[op] = around
             for buffer in (value for value in op.operands if value.type.kind == "memref"):
                 self.uses.setdefault(underlying(buffer), []).append((*around, op))
-                if op.name.startswith(("func.", "scf.")):
-                    (self.escaping if op.name.startswith("func.") else self.passed_on).update(
-                        self.memory.roots(buffer)
-                    )
+                if op.name.startswith("scf."):
+                    self.passed_on.update(self.memory.roots(buffer))
+                elif op.name.startswith("func."):
+                    taken = self.borrowed if op.attrs.get("kind") == "resume" else self.escaping
+                    taken.update(self.memory.roots(buffer))
             for inner in op.regions:
                 self._visit(inner, (*around, op))
             self.extent[op] = (start, self._position)
@@ -105,7 +107,7 @@ def place_buffers(function: Op, context: Context) -> None:
             alloc.attrs = {"place": "array"} if is_fixed else {"place": "heap", "exact": True}
         elif size is None or alloc.operands:
             alloc.attrs = {"place": "heap", "exact": False}
-        elif size <= _LARGEST_ON_STACK and stack + size <= budget:
+        elif size <= _LARGEST_ON_STACK and stack + size <= budget and buffer not in survey.borrowed:
             stack += size
             alloc.attrs = {"place": "stack", "bytes": size}
         else:

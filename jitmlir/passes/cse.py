@@ -32,6 +32,9 @@ def merge_equal_ops(function: Op, context: Context) -> None:
                     if len(loaded) > HORIZON:
                         oldest = next(iter(loaded))
                         del known[oldest], loaded[oldest]
+            elif loaded and any(inner.name == "scf.poll" for inner in op.walk()):  # Python may write
+                while loaded:
+                    del known[loaded.popitem()[0]]
             elif loaded and (writes := effects(op).writes):
                 for key in [key for key, place in loaded.items() if memory.any_overlap([place], writes)]:
                     del known[key], loaded[key]

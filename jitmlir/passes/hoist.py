@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jitmlir.dialects import OPS
 from jitmlir.dialects.expansion import traits
+from jitmlir.dialects.structure import poll_of
 from jitmlir.ir import maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
@@ -62,29 +63,49 @@ def _invariant_costs(loop: Op, memory: Memory) -> dict[Op, int]:
     return costs
 
 
+def _exposed(loop: Op, invariant: dict[Op, int], memory: Memory) -> set[Op | None]:
+    """Those that depend on memory which Python may write to at a safepoint."""
+    handed_over = (value for op in loop.walk() if op.name == "func.safepoint" for value in op.operands)
+    published = {root for value in handed_over if value.type.kind == "memref" for root in memory.roots(value)}
+    found: set[Op | None] = set()
+    for op in invariant:
+        buffers = [read.access.base for read in effects(op).reads]
+        reads_it = any(memory.is_visible(base) or published & memory.roots(base) for base in buffers)
+        if reads_it or any(value.op in found for value in op.operands):
+            found.add(op)
+    return found
+
+
 def _hoist(b: Builder, loop: Op, memory: Memory) -> None:
     if any(op.name in FLAG_FENCES for op in loop.body.ops):
         return
-    costs, body = _invariant_costs(loop, memory), loop.body
+    costs, body, poll = _invariant_costs(loop, memory), loop.body, poll_of(loop)
+    polls = [op for op in loop.walk() if op.name == "scf.poll"]
+    exposed = _exposed(loop, costs, memory) if polls else set()
     wanted = {value.op for op in body.ops if op not in costs for value in op.operands}
     for op in reversed(costs):  # a view is free, so what it shows is stored instead
         wanted.update([op.operands[0].op] if op in wanted and op.name == "tensor.view" else [])
     for op in [op for op in reversed(costs) if op in wanted and costs[op] >= _WORTH_STORING]:
-        if op.result.type.kind != "tensor" or op.name == "tensor.view":
+        if op.result.type.kind != "tensor" or op.name == "tensor.view" or (op in exposed and polls != [poll]):
             continue
         stored = Access(b.alloc(op.result.dtype, op.result.shape), maps.identity(op.result.shape))
-        position = body.ops.index(op)
-        if loop.name == "scf.for" and not any(effects(earlier).leaves for earlier in body.ops[:position]):
+        position, again = body.ops.index(op), Builder(location=op.location)
+        earlier = [other for other in body.ops[:position] if other is not poll]
+        if loop.name == "scf.for" and not any(effects(other).leaves for other in earlier):
             with b.when(b.compare("sgt", loop.attrs["count"], 0)):
                 b.write(_copied(b, op, costs), stored)
+            again.write(_copied(again, op, costs), stored)
         else:
             # It may never be reached, or be safe only after a check, so it is computed where it first is.
             pending, inside = Access(b.alloc(BOOL, ()), ()), Builder(location=op.location)
-            b.store(b.constant(True, types.scalar(BOOL)), pending)
+            for builder in (b, again):
+                builder.store(builder.constant(True, types.scalar(BOOL)), pending)
             with inside.when(inside.load(pending)):
                 inside.write(_copied(inside, op, costs), stored)
                 inside.store(inside.constant(False, types.scalar(BOOL)), pending)
             body.ops[position:position] = inside.ops
+        if poll and op in exposed:
+            poll.body.ops[-1:-1] = again.ops
         op.name, op.operands, op.attrs = "tensor.read", [stored.base], {"index": stored.index}
 
 

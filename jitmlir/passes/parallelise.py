@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from jitmlir.dialects.linalg import Generic
-from jitmlir.dialects.structure import LOOP_OPS
+from jitmlir.dialects.structure import LOOP_OPS, poll_of, without_polls
 from jitmlir.ir import affine, frame, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects, underlying
+from jitmlir.passes import polls
 from jitmlir.passes.buffers import bounded_bytes
 from jitmlir.passes.context import Context
 from jitmlir.passes.tile import cycles_worth_threads, wakes_blas_threads
@@ -19,22 +20,29 @@ _CHUNKS, _FEWEST_ITERATIONS, _SHARED_BYTES, _MATH_CYCLES = 64, 8, 1024, 25
 #: What a loop counts as when only the data knows its length.
 _UNKNOWN_ITERATIONS, _LOOSE_BOUND = 12, 1 << 30
 
+#: Between safepoints a thread takes about this many cycles, but at least a few iterations, to share evenly.
+#: A loop of unknown length is then counted as a long one, since a round that is too short costs little.
+_ROUND, _ITERATIONS_PER_THREAD, _CAUTIOUS_ITERATIONS = 50_000_000, 4, 1000
+
+#: In cycles: what a safepoint may have to wait for, in a loop that cannot be cut short.
+_LONGEST_ITERATION = 1 << 30
+
 
 def parallelise(function: Op, context: Context) -> None:
     memory = Memory(function)
 
-    def writes_outside(op: Op) -> bool:
-        return any(memory.is_visible(place.access.base) for place in effects(op).writes)
-
     def visit(region: Region, in_loop: bool, can_rerun: bool) -> None:
         b = Builder()
         for op in region.ops:
-            can_rerun = can_rerun and not writes_outside(op)
+            can_rerun = can_rerun and not memory.is_seen(op)
             b.location = op.location
-            fewest = _fewest_worth_threads(op, in_loop, context) if op.name == "scf.for" else None
-            if fewest is not None and _is_self_contained(op, can_rerun) and _is_independent(op, memory):
-                _share_out(b, op, fewest, context)
-                continue
+            if op.name == "scf.for":
+                poll = polls.take(op)
+                fewest = _fewest_worth_threads(op, in_loop, context)
+                if fewest is not None and _is_self_contained(op, can_rerun) and _is_independent(op, memory):
+                    _share_out(b, op, poll, fewest, can_rerun, context)
+                    continue
+                polls.put_back(op, poll)
             b.ops.append(op)
             for inner in op.regions if op.name.startswith("scf.") else ():
                 visit(inner, in_loop or op.name in LOOP_OPS, can_rerun)
@@ -45,6 +53,8 @@ def parallelise(function: Op, context: Context) -> None:
 
 
 def _cycles(op: Op, context: Context) -> int:
+    if op.name == "scf.poll":
+        return 0
     if op.name == "linalg.generic":
         return 2 * Generic.of(op).cycles(context.target)
     if op.name == "blas.matmul":
@@ -75,9 +85,13 @@ def _fewest_worth_threads(loop: Op, in_loop: bool, context: Context) -> int | No
 
 
 def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
-    """An iteration may fail only if Python can then start again, since later ones may have run."""
-    inside = set(loop.walk())
+    """An iteration may fail, or be cut short, only if Python can then start again, since later ones may have
+    run. One that cannot be cut short must be known to end.
+    """
+    inside, varying = set(without_polls(loop)), _varying(loop)
     for op in inside:
+        if op.name in LOOP_OPS and poll_of(op) and not can_rerun and _most_iterations(op, varying) is None:
+            return False
         if op.name.startswith("scf.") and any(value.type.kind == "memref" for value in op.operands):
             return False
         if op.name in ("func.report_flags", "func.call_python", *FLAG_FENCES) or (
@@ -93,10 +107,22 @@ def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
     return not loop.operands
 
 
+def _varying(loop: Op) -> set[Value]:
+    found = {value for op in loop.walk() for value in op.results}
+    return found.union(*(region.args for region in loop.all_regions()))
+
+
+def _most_iterations(loop: Op, varying: set[Value]) -> Extent | None:
+    """A bound that is known beforehand, if there is a useful one."""
+    if "count" not in loop.attrs:
+        return None
+    bounds = [-one for one in affine.lower_bounds(-loop.attrs["count"], lambda symbol: symbol not in varying)]
+    return next((one for one in bounds if not isinstance(one, int) or one <= _LOOSE_BOUND), None)
+
+
 def _is_independent(loop: Op, memory: Memory) -> bool:
     counter = loop.body.args[0]
-    varying = {value for op in loop.walk() for value in op.results}
-    varying.update(value for region in loop.all_regions() for value in region.args if value is not counter)
+    varying = _varying(loop) - {counter}
     private = {op.result for op in loop.walk() if op.name == "memref.alloc"}
     reads, writes, _ = effects(loop, with_exits=False)
 
@@ -132,21 +158,68 @@ def _is_independent(loop: Op, memory: Memory) -> bool:
     return True
 
 
-def _share_out(b: Builder, loop: Op, fewest: int, context: Context) -> None:
+def _polled_cycles(b: Builder, ops: list[Op], varying: set[Value]) -> Extent:
+    """Those of the long loops among these ops, up to `_LONGEST_ITERATION`."""
+    total: Extent = 0
+    for op in ops:
+        inside = _polled_cycles(b, [inner for region in op.regions for inner in region.ops], varying)
+        if op.name in LOOP_OPS and (poll := poll_of(op)):
+            most = _most_iterations(op, varying)
+            count = (
+                _CAUTIOUS_ITERATIONS if most is None else b.maximum(b.minimum(most, _LONGEST_ITERATION), 0)
+            )
+            inside = b.multiply(count, inside + poll.attrs["work"])
+        total = b.minimum(total + inside, _LONGEST_ITERATION)
+    return total
+
+
+def _share_out(b: Builder, loop: Op, poll: Op | None, fewest: int, can_rerun: bool, context: Context) -> None:
+    """A long loop runs in rounds, with its safepoint between them."""
     for op in loop.walk():
         if op.name.startswith("func.exit") and op.attrs["kind"] == "raise":
             op.operands, op.attrs["exit"] = op.operands[: op.name == "func.exit_if"], frame.RERUN
-    count, counter = b.maximum(loop.attrs["count"], 0), loop.body.args[0]
-    length = b.divide(count + _CHUNKS - 1, _CHUNKS)
-    chunks = -(-count // length) if isinstance(count, int) and isinstance(length, int) else _CHUNKS
-    worthwhile = [] if isinstance(count, int) else [b.compare("sge", count, fewest)]
-    with b.loop(chunks, "scf.forall", worthwhile, threaded=context.threads > 1, of_user=True) as chunk:
+    count, is_threaded = b.maximum(loop.attrs["count"], 0), context.threads > 1
+    conditions = [] if isinstance(count, int) else [b.compare("sge", count, fewest)]
+    if poll is None:
+        _in_chunks(b, loop, 0, count, conditions, is_threaded)
+        return
+    inner_polls = [op for op in loop.walk() if op.name == "scf.poll"]
+    each = _polled_cycles(b, loop.body.ops, _varying(loop)) + poll.attrs["work"]
+    if inner_polls:
+        # Iterations that are too long to wait for run in order, on one thread, and keep their safepoints.
+        is_worthwhile = b.compare("sge", count, fewest)
+        if not can_rerun:
+            is_brief = b.compare("slt", each, _LONGEST_ITERATION)
+            is_worthwhile = b.elementwise("np.logical_and", (is_worthwhile, is_brief))
+        conditions = [is_worthwhile]
+        for inner in inner_polls if is_threaded else ():
+            inner.operands, inner.attrs["reruns"] = [is_worthwhile], can_rerun
+    size = b.maximum(_quotient(b, _ROUND * context.threads, each), _ITERATIONS_PER_THREAD * context.threads)
+    with b.loop(_quotient(b, b.maximum(count, 1) - 1, size) + 1) as number:
+        done = b.multiply(number, size)
+        length = b.minimum(size, count - done)
+        polls.put_between_rounds(b, poll, loop.body.args[0], done, {}, b.multiply(length, each))
+        _in_chunks(b, loop, done, length, conditions, is_threaded)
+
+
+def _quotient(b: Builder, numerator: Extent, divisor: Extent) -> Extent:
+    if isinstance(divisor, int):
+        return b.divide(numerator, divisor)
+    return b.derived("arith.divui", numerator, divisor, (0,), (numerator,))
+
+
+def _in_chunks(
+    b: Builder, loop: Op, first: Extent, count: Extent, conditions: list[Value], is_threaded: bool
+) -> None:
+    counter, length = loop.body.args[0], b.divide(count + _CHUNKS - 1, _CHUNKS)
+    chunks = -(-count // length) if isinstance(count, int) and isinstance(length, int) and count else _CHUNKS
+    with b.loop(chunks, "scf.forall", conditions, threaded=is_threaded, of_user=True) as chunk:
         start = b.multiply(chunk, length)
         loop.attrs["count"] = b.minimum(length, count - start)
         offset = loop.body.args[0] = Value(counter.type)
         offset.lower, offset.upper = (0,), (loop.attrs["count"] - 1,)
         b.ops.append(loop)
     inside = Builder(location=loop.location)
-    counter.op = inside.add("affine.symbol", [inside.apply(start + affine.of(offset))])
+    counter.op = inside.add("affine.symbol", [inside.apply(first + start + affine.of(offset))])
     counter.op.results.append(counter)
     loop.body.ops[:0] = inside.ops

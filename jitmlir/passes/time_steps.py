@@ -16,6 +16,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import Memory
 from jitmlir.ir.rewrite import replace_uses
+from jitmlir.passes import polls
 from jitmlir.passes.context import Context
 from jitmlir.passes.skew import Schedule, Sweep, schedule_of
 
@@ -33,12 +34,16 @@ def tile_time_steps(function: Op, context: Context) -> None:
     def visit(region: Region) -> None:
         b = Builder()
         for op in region.ops:
-            is_candidate = op.name == "scf.for" and _bytes_swept(op) > context.target.l3_bytes
-            schedule = schedule_of(op, memory) if is_candidate else None
-            if schedule and (blocking := _blocking(op, schedule, context)):
-                b.location = op.location
-                _emit(b, op, schedule, blocking, context)
-                continue
+            # Python may keep a buffer that a safepoint has published, so that cannot be part of a ring.
+            is_candidate = op.name == "scf.for" and not any(one.attrs.get("publishes") for one in op.walk())
+            if is_candidate and _bytes_swept(op) > context.target.l3_bytes:
+                poll = polls.take(op)
+                schedule = schedule_of(op, memory)
+                if schedule and (blocking := _blocking(op, schedule, context)):
+                    b.location = op.location
+                    _emit(b, op, poll, schedule, blocking, context)
+                    continue
+                polls.put_back(op, poll)
             b.ops.append(op)
             for inner in op.regions if op.name.startswith("scf.") and op.name != "scf.forall" else ():
                 visit(inner)
@@ -89,7 +94,9 @@ def _hoist_allocations(b: Builder, loop: Op) -> None:
         body.ops[-1].operands += [*ring[1:], ring[0]]
 
 
-def _emit(b: Builder, loop: Op, schedule: Schedule, blocking: _Blocking, context: Context) -> None:
+def _emit(
+    b: Builder, loop: Op, poll: Op | None, schedule: Schedule, blocking: _Blocking, context: Context
+) -> None:
     """The user's loop becomes the innermost, and a new one that gives its results goes round the blocks."""
     results, counter, count = loop.results, loop.body.args[0], b.maximum(loop.attrs["count"], 0)
     _hoist_allocations(b, loop)
@@ -101,6 +108,9 @@ def _emit(b: Builder, loop: Op, schedule: Schedule, blocking: _Blocking, context
     def block(number: Extent, buffers: list[Value]) -> list[Value]:
         done = number * blocking.steps
         steps = b.minimum(blocking.steps, count - done)
+        if poll:
+            now = dict(zip(carried, buffers, strict=True))
+            polls.put_between_rounds(b, poll, counter, done, now, poll.attrs["work"] * blocking.steps)
         tiles = b.divide(total, blocking.rows) + 2
         with (
             b.loop(2) as phase,

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 #: These bound one run to a few seconds, and a few hundred megabytes for each value.
 _MOST_OPS, _MOST_ELEMENTS = 1_000_000, 1 << 25
 
-_ABOUT_FLAGS = ("func.report_flags", "func.restore_flags", "func.poll", "arith.signal", "arith.excuse")
+_ABOUT_FLAGS = ("func.report_flags", "func.restore_flags", "arith.signal", "arith.excuse")
 
 _REASONS = {
     "native.call": "it calls one of NumPy's C functions",
@@ -164,6 +164,8 @@ class _Machine:
     def control(self, op: Op, operands: list[Any]) -> _Jump:
         if op.name == "scf.if":
             return self.region(op.regions[0 if operands[0] else 1], ())
+        if op.name == "scf.poll":  # which is never due
+            return _Jump(op, [])
         if op.name == "scf.scope":
             return self.region(op.body, ())
         jump = _Jump(op, [] if op.name == "scf.forall" else operands)

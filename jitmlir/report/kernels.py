@@ -96,6 +96,8 @@ def _kernels_in(region: Region, threads: int, memory: Memory, scalar: set[Line])
     for op in region.ops:
         if op.name in _KINDS and "of_user" not in op.attrs:
             yield _described(op, max(threads, _threads(op)), memory)
+        elif op.name == "scf.poll":
+            continue
         elif op.attrs.get("threaded"):
             yield from _with_scalar_code(op.body, _threads(op), memory)
         else:

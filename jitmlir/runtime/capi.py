@@ -33,7 +33,7 @@ _ARRAY_API = {
 _UFUNC_API = {"PyUFunc_getfperr": 28, "PyUFunc_GiveFloatingpointErrors": 46}
 
 #: Those that are used and are outside CPython's stable ABI. An embedded Python may export none at all.
-_UNSTABLE_FUNCTIONS = ("_PyType_Lookup", "PyCell_Get", "PyContextVar_Get", "PyFunction_GetCode")
+_UNSTABLE_FUNCTIONS = ("_PyType_Lookup", "PyCell_Get", "PyCell_Set", "PyContextVar_Get", "PyFunction_GetCode")
 
 numpy_core: Any = sys.modules["numpy._core._multiarray_umath"]
 

@@ -20,18 +20,20 @@ BORROWED, OWNED, REQUIRED = range(3)
 #: In the layout that `array` checks: an extent or a stride that may be anything.
 ANY = -(2**63)
 
+#: What a program may end with, besides an object, or null and an exception.
+MISSED, FORWARDED = 1, 2
+
 _PY_EQ = 2
 
 
 class Machine:
-    """The dispatcher while its code is being generated."""
+    """The interpreter of steps while its code is being generated."""
 
     def __init__(self, module: Module) -> None:
-        self.fn = fn = module.function("dispatch", "ptr", ["ptr", "ptr", "i64", "ptr"], exported=True)
-        self.owner, self.args, self.nargs, self.kwnames = fn.args
-        self.frame = self.null = fn.constant("ptr", 0)
-        self.pc, self.result = fn.variable(self.null), fn.variable(self.null)
-        self.missed = fn.variable(fn.constant("i1", 0))
+        parameters = ["ptr", "ptr", "ptr", "i64", "ptr"]
+        self.fn = fn = module.function("jitmlir_interpret", "ptr", parameters, exported=True)
+        self.frame, first_step, self.args, self.nargs, self.kwnames = fn.args
+        self.null, self.pc = fn.constant("ptr", 0), fn.variable(first_step)
         self.next, self.miss, self.leave, self.run_plain = (fn.label() for _ in range(4))
 
     def at(self, cell: Val | int) -> Val:
@@ -379,6 +381,16 @@ def call(m: Machine, cell: Val, function: Val, packed: Val) -> None:
     m.adopt(cell, m.fn.call("ptr", "PyObject_CallObject", function, m.object(packed)), m.leave)
 
 
+@step("iipp")
+def assign(m: Machine, holder: Val, value: Val, name: Val, unbound: Val) -> None:
+    """Set a global by its name, or else a cell."""
+    m.fn.jump_if(m.object(value).eq(unbound), m.next)
+    with m.fn.when(name.eq(0)):
+        m.fn.call("i32", "PyCell_Set", m.object(holder), m.object(value))
+    with m.fn.when(name.ne(0)):
+        m.fn.jump_if(m.fn.call("i32", "PyDict_SetItem", m.object(holder), name, m.object(value)) < 0, m.leave)
+
+
 @step("iii")
 def skip_unless(m: Machine, cell: Val, number: Val, words: Val) -> None:
     m.pc.set(m.pc.get().offset(m.number(cell).eq(number).select(0, words), "i64"))
@@ -386,9 +398,9 @@ def skip_unless(m: Machine, cell: Val, number: Val, words: Val) -> None:
 
 @step("i")
 def finish(m: Machine, cell: Val) -> None:
-    m.result.set(m.object(cell))
+    result = m.object(cell)
     m.at(cell).store(m.null)
-    m.fn.jump(m.leave)
+    m.fn.ret(result)
 
 
 @step("")
@@ -402,34 +414,31 @@ def generate(module: Module) -> None:
 
     A program starts with its frame's size, the first cell that holds an object, and its plain function.
     """
-    m = Machine(module)
-    fn = m.fn
-    programs = _field(m.owner, capi.TUPLE_ITEMS).offset(capi.BYTES_DATA)
+    _generate_interpreter(Machine(module))
+    fn = module.function("dispatch", "ptr", ["ptr", "ptr", "i64", "ptr"], exported=True)
+    owner, *call = fn.args
+    programs = _field(owner, capi.TUPLE_ITEMS).offset(capi.BYTES_DATA)
     # The table ends with a program that never misses.
     with fn.count(2**62) as position:
         program = programs.offset(position, "ptr").load("ptr")
         size, first_object = program.load("i64"), _field(program, 8, "i64")
         stack = fn.call("ptr", "llvm.stacksave.p0")
-        m.frame = fn.value("ptr", f"alloca i64, {size}")
-        fn.call("void", "llvm.memset.p0.i64", m.frame, fn.constant("i8", 0), size * 8, fn.constant("i1", 0))
-        m.pc.set(program.offset(24))
-        m.missed.set(0)
-        _interpret(m)
-        fn.start(m.run_plain)
-        fn.call("void", "PyErr_Clear")
-        m.result.set(fn.call("ptr", "PyObject_Vectorcall", _field(program, 16), m.args, m.nargs, m.kwnames))
-        fn.jump(m.leave)
-        fn.start(m.miss)
-        m.missed.set(1)
-        fn.start(m.leave)
-        with fn.count(size, first_object) as cell, fn.when(m.object(cell).ne(0)):
-            fn.call("void", "Py_DecRef", m.object(cell))
+        cells = fn.value("ptr", f"alloca i64, {size}")
+        fn.call("void", "llvm.memset.p0.i64", cells, fn.constant("i8", 0), size * 8, fn.constant("i1", 0))
+        outcome = fn.call("ptr", "jitmlir_interpret", cells, program.offset(24), *call)
+        with fn.count(size, first_object) as cell:
+            item = cells.offset(cell, "i64").load("ptr")
+            with fn.when(item.ne(0)):
+                fn.call("void", "Py_DecRef", item)
         fn.call("void", "llvm.stackrestore.p0", stack)
-        with fn.when(~m.missed.get()):
-            fn.ret(m.result.get())
+        with fn.when(outcome.eq(FORWARDED)):
+            fn.call("void", "PyErr_Clear")
+            fn.ret(fn.call("ptr", "PyObject_Vectorcall", _field(program, 16), *call))
+        with fn.when(outcome.ne(MISSED)):
+            fn.ret(outcome)
 
 
-def _interpret(m: Machine) -> None:
+def _generate_interpreter(m: Machine) -> None:
     fn = m.fn
     fn.start(m.next)
     pc = m.pc.get()
@@ -441,3 +450,6 @@ def _interpret(m: Machine) -> None:
         m.pc.set(pc.offset(len(operand_types) + 1, "i64"))
         emit(m, *(_field(pc, 8 * n, type_) for n, type_ in enumerate(operand_types, 1)))
         fn.jump(m.next)
+    for label, outcome in ((m.leave, 0), (m.miss, MISSED), (m.run_plain, FORWARDED)):
+        fn.start(label)
+        fn.ret(outcome)

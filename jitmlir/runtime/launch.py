@@ -11,7 +11,7 @@ import numpy as np
 
 from jitmlir.errors import FallbackError
 from jitmlir.ir import frame
-from jitmlir.runtime import blas_threads, library, scratch, warnings
+from jitmlir.runtime import blas_threads, library, safepoints, scratch, warnings
 from jitmlir.runtime.needs import Needs
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.exits import Exit
@@ -38,6 +38,9 @@ def assemble(t: Trace, traced: Traced, needs: Needs, code: Any, settings: Settin
         _provide_threads(program, settings.threads)
     if traced.calls:
         program.step("set_cell", frame.CALLBACKS, program.keep(traced.calls))
+    if traced.safepoints:
+        addresses = [safepoints.assemble(program, point) for point in traced.safepoints]
+        program.step("set_cell", frame.SAFEPOINTS, program.table(addresses))
     if settings.watches_flags:
         reporter = functools.partial(
             warnings.report, traced.culprits, not traced.writes_outside, traced.is_unfenced
@@ -49,14 +52,15 @@ def assemble(t: Trace, traced: Traced, needs: Needs, code: Any, settings: Settin
         "run",
         code[frame.ENTRY],
         offsets.buffer_info()[0],
-        needs.releases_gil,
+        # Another thread would find arrays that have moved on beside variables that have not.
+        needs.releases_gil and traced.stored <= t.private,
         settings.hits.buffer_info()[0],
     )
     start = len(program.words)
     program.step("forward")  # for `frame.RERUN`, whose offset stays zero
     for number, exit_ in enumerate(traced.exits, frame.FIRST_EXIT):
         offsets[number] = len(program.words) - start
-        _leave(program, exit_, settings)
+        _leave(program, exit_, settings, can_rerun=not traced.writes_outside)
     program.forget_sources()
     return program
 
@@ -74,7 +78,7 @@ def _provide_buffers(program: Program, t: Trace, needs: Needs) -> None:
             program.table(sizes),
         )
     if needs.arena_bytes:
-        scratch.provide(program, needs.arena_bytes)
+        scratch.provide(program, needs.cells[1], needs.arena_bytes)
 
 
 def _provide_threads(program: Program, most: int) -> None:
@@ -87,7 +91,7 @@ def _refuse(*details: Any) -> NoReturn:
     raise FallbackError(*details)
 
 
-def _leave(program: Program, exit_: Exit, settings: Settings) -> None:
+def _leave(program: Program, exit_: Exit, settings: Settings, can_rerun: bool) -> None:
     if exit_.kind == "side" and settings.strict:
         assert exit_.location is not None
         refusal = functools.partial(_refuse, exit_.reason, *exit_.location[:2])
@@ -95,6 +99,11 @@ def _leave(program: Program, exit_: Exit, settings: Settings) -> None:
     elif exit_.result is None:
         program.step("forward")
     else:
-        if settings.watches_flags:
+        # A report may call for a rerun, which no store must precede. Otherwise a handler may run in it.
+        built: dict[int, int] = {}
+        if settings.watches_flags and can_rerun:
             program.step("report_flags")
-        program.step("finish", program.build(exit_.result, {}))
+        program.store(exit_.stores, built)
+        if settings.watches_flags and not can_rerun:
+            program.step("report_flags")
+        program.step("finish", program.build(exit_.result, built))

@@ -17,10 +17,13 @@ _METH_FASTCALL_WITH_KEYWORDS = 0x82
 
 #: The generators of each part, by the symbols that it exports.
 _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
-    ("dispatch", "jitmlir_report"): (dispatcher.generate, services.generate_report),
+    ("dispatch", "jitmlir_interpret", "jitmlir_report"): (dispatcher.generate, services.generate_report),
     ("jitmlir_parallel", "pool_state", "pool_worker"): (pool.generate,),
     ("jitmlir_call",): (services.generate_call,),
-    ("jitmlir_poll",): (services.generate_poll,),
+    ("jitmlir_poll", "jitmlir_poll_on_threads", "jitmlir_safepoint"): (
+        services.generate_safepoint,
+        services.generate_polls,
+    ),
     ("jitmlir_allocate",): (services.generate_allocate,),
 }
 

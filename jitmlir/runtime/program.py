@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from jitmlir.ir import frame
 from jitmlir.runtime import capi
 from jitmlir.runtime.dispatcher import ANY, BORROWED, OWNED, REQUIRED, STEPS
 from jitmlir.tracing import templates
-from jitmlir.tracing.guards import FETCHES, Guard, Guards, Source
-from jitmlir.tracing.templates import Template
+from jitmlir.tracing.guards import FETCHES, Binding, Guard, Guards, Source
+from jitmlir.tracing.templates import Store, Template
+from jitmlir.tracing.values import UNBOUND
 
 
 class Program:
@@ -59,6 +61,14 @@ class Program:
         self.step(name, cell, *operands)
         return cell
 
+    @contextmanager
+    def subroutine(self) -> Iterator[array.array[int]]:
+        """Steps that are kept apart. They start with the range of cells to empty after each run."""
+        main, self.words = self.words, array.array("q", [self._size, 0])
+        self.keep(self.words)
+        yield self.words
+        self.words[1], self.words = self._size, main
+
     def cell_of(self, source: Source) -> int:
         if source not in self._objects:
             assert source.fixed
@@ -87,17 +97,19 @@ class Program:
                 self._require(guard, self.cell_of(guard.source), self._numbers.get(guard.source, frame.ARENA))
 
     def fetch(self, source: Source, parent: Source, how: str, key: Any) -> None:
+        self._objects[source] = self._fetched(parent, how, key)
+
+    def bound_to(self, binding: Binding) -> int:
+        """A cell with what the variable holds at this step."""
+        return self._fetched(binding.holder, *binding.fetch)
+
+    def _fetched(self, parent: Source, how: str, key: Any) -> int:
         _, c_function, new_reference = FETCHES[how]
         argument = key if how in ("tuple_item", "list_item") else self.keep(key)
-        mode = OWNED if new_reference else BORROWED
+        function, mode = capi.address_of(c_function), OWNED if new_reference else BORROWED
         if parent in self._objects:
-            self._objects[source] = self.make(
-                "fetch", capi.address_of(c_function), self._objects[parent], argument, mode
-            )
-        else:
-            self._objects[source] = self.make(
-                "fetch_from", capi.address_of(c_function), self.keep(parent.value), argument, mode
-            )
+            return self.make("fetch", function, self._objects[parent], argument, mode)
+        return self.make("fetch_from", function, self.keep(parent.value), argument, mode)
 
     def _require(self, guard: Guard, cell: int, number: int) -> None:
         """`cell` holds the object, and `number` its value or its data's address."""
@@ -147,6 +159,14 @@ class Program:
             self.step("measure", number, self.cell_of(array), offset, axis, shift)
 
     # Results
+
+    def store(self, stores: Sequence[Store], built: dict[int, int]) -> None:
+        """All at once: the old values are held on to, so that no finaliser runs in between."""
+        values = [self.build(store.value, built) for store in stores]
+        for (binding, _), value in zip(stores, values, strict=True):
+            self.bound_to(binding)
+            name = self.keep(binding.name) if binding.is_global else 0
+            self.step("assign", self.cell_of(binding.holder), value, name, id(UNBOUND))
 
     def build(self, template: Template, built: dict[int, int]) -> int:
         """Gives the cell that will hold the object. `built` has those of the templates met so far."""

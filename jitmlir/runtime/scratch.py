@@ -28,6 +28,6 @@ def release() -> None:
     _spare[0] = np.empty(0, np.uint8)
 
 
-def provide(program: Program, size: int) -> None:
+def provide(program: Program, owner: int, size: int) -> None:
     size += frame.ARENA_ALIGNMENT
-    program.make("arena", size, id(_spare), program.keep(functools.partial(_make, size)))
+    program.step("arena", owner, size, id(_spare), program.keep(functools.partial(_make, size)))

@@ -9,9 +9,13 @@ from contextlib import contextmanager
 from jitmlir.ir import frame
 from jitmlir.lowering.llvm import Function, Module, Val
 from jitmlir.runtime import capi
-from jitmlir.runtime.dispatcher import new_array
+from jitmlir.runtime.dispatcher import MISSED, new_array
 
-_NANOSECONDS_BETWEEN_POLLS = 50_000_000
+#: In nanoseconds. Code that holds the GIL must offer it as often as the interpreter does.
+_SAFEPOINT_INTERVAL, _SWITCH_INTERVAL = 40_000_000, 5_000_000
+
+#: A round of a loop on threads that takes longer than this is not waited for.
+_LONG_OVERDUE = 500_000_000
 
 
 def nanoseconds(fn: Function) -> Val:
@@ -52,21 +56,54 @@ def generate_report(module: Module) -> None:
     fn.ret(verdict.get())
 
 
-def generate_poll(module: Module) -> None:
-    """Run signal handlers now and then. Gives non-zero if one has raised."""
-    fn = module.function("jitmlir_poll", "i64", ["ptr", "i64"], exported=True)
+def _set_aside_flags(cells: Val) -> None:
+    """NumPy would clear ours, and leave its own."""
+    flags = cells.offset(frame.FLAGS, "i64")
+    raised = cells.fn.call("i32", "PyUFunc_getfperr").cast("zext", "i64")
+    cells.fn.value("i64", f"atomicrmw or {flags}, {raised} monotonic")
+
+
+def _has_passed(cells: Val, interval: Val | int) -> Val:
+    """Whether it is so long since Python last ran."""
+    now, last = nanoseconds(cells.fn), cells.offset(frame.LAST_POLL, "i64")
+    with cells.fn.when(last.load("i64").eq(0)):
+        last.store(now)
+    return now - last.load("i64") >= interval
+
+
+def generate_polls(module: Module) -> None:
+    """Whether it is time for a safepoint. On threads there can be none, so that gives the exit to take."""
+    fn = module.function("jitmlir_poll", "i64", ["ptr"], exported=True)
+    holds_the_gil = fn.args[0].offset(frame.THREAD_STATE, "i64").load("ptr").eq(0)
+    interval = holds_the_gil.select(fn.index(_SWITCH_INTERVAL), _SAFEPOINT_INTERVAL)
+    fn.ret(_has_passed(fn.args[0], interval).cast("zext", "i64"))
+
+    fn = module.function("jitmlir_poll_on_threads", "i64", ["ptr", "i64"], exported=True)
     cells, worker = fn.args
-    stopped, last = cells.offset(frame.STOPPED, "i64"), cells.offset(frame.LAST_POLL, "i64")
-    with fn.when(worker.eq(0)):
-        now = nanoseconds(fn)
-        with fn.when(last.load("i64").eq(0)):
-            last.store(now)
-        with fn.when(now - last.load("i64") > _NANOSECONDS_BETWEEN_POLLS):
-            last.store(now)
-            with _holding_the_gil(cells):
-                failed = fn.call("i32", "PyErr_CheckSignals").cast("sext", "i64")
-                fn.emit(f"store atomic {failed}, {stopped} monotonic, align 8")
+    stopped = cells.offset(frame.STOPPED, "i64")
+    with fn.when(worker.eq(0) & stopped.load("i64").eq(0)), fn.when(_has_passed(cells, _LONG_OVERDUE)):
+        # Nothing has been written that Python can see, and the first safepoint checks all that a later does.
+        fn.emit(f"store atomic {fn.call('i64', 'jitmlir_safepoint', cells, 0)}, {stopped} monotonic, align 8")
     fn.ret(fn.value("i64", f"load atomic i64, {stopped} monotonic, align 8"))
+
+
+def generate_safepoint(module: Module) -> None:
+    """Run a safepoint's steps. Gives 0, or `RAISED`, or `RERUN` if Python has changed something."""
+    fn = module.function("jitmlir_safepoint", "i64", ["ptr", "i64"], exported=True)
+    cells, site = fn.args
+    steps = cells.offset(frame.SAFEPOINTS, "i64").load("ptr").offset(site, "ptr").load("ptr")
+    null = fn.constant("ptr", 0)
+    _set_aside_flags(cells)
+    with _holding_the_gil(cells):
+        outcome = fn.call("ptr", "jitmlir_interpret", cells, steps.offset(2, "i64"), null, 0, null)
+        with fn.when(outcome.ne(MISSED)):
+            fn.call("void", "Py_DecRef", outcome)
+        with fn.count(steps.offset(1, "i64").load("i64"), steps.load("i64")) as cell:
+            fn.call("void", "Py_DecRef", cells.offset(cell, "i64").load("ptr"))
+            cells.offset(cell, "i64").store(null)
+    fn.call("i32", "PyUFunc_getfperr")
+    cells.offset(frame.LAST_POLL, "i64").store(nanoseconds(fn))
+    fn.ret(outcome.eq(0).select(frame.RAISED, outcome.eq(MISSED).select(fn.index(frame.RERUN), 0)))
 
 
 def generate_allocate(module: Module) -> None:
@@ -92,8 +129,7 @@ def generate_call(module: Module) -> None:
     """
     fn = module.function("jitmlir_call", "i64", ["ptr", "i64", "i64", "ptr"], exported=True)
     cells, site, count, descriptions = fn.args
-    flags = cells.offset(frame.FLAGS, "i64")  # NumPy would clear ours, and leave its own
-    flags.store(flags.load("i64") | fn.call("i32", "PyUFunc_getfperr").cast("zext", "i64"))
+    _set_aside_flags(cells)
     verdict, words, done = fn.variable(fn.index(-1)), fn.variable(descriptions), fn.label()
     with _holding_the_gil(cells):
         views = fn.call("ptr", "PyTuple_New", count)

@@ -13,7 +13,7 @@ from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
 from jitmlir.runtime import capi
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.guards import Source
-from jitmlir.tracing.resume import call_from
+from jitmlir.tracing.resume import called_from
 from jitmlir.tracing.tracer import Culprit
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}
@@ -66,5 +66,5 @@ def report(culprits: list[Culprit], can_rerun: bool, must_rerun: bool, code: int
             culprits[site] if site >= 0 else next((c for c in culprits if c.flags & flag), culprits[0])
         )
         assert location is not None
-        call_from(location, _numpy_reporter(), name.encode(), flag)
+        called_from([location], _numpy_reporter())(name.encode(), flag)
     return 0

@@ -179,7 +179,7 @@ def _bind(
 def _inline(t: Trace, frame: Frame, arguments: dict[str, Any]) -> Any:
     if len(t.frames) >= MAX_DEPTH:
         raise Unsupported(f"calls nested more than {MAX_DEPTH} deep")
-    location, frame.variables = t.b.location, arguments
+    frame.called_from, frame.variables = t.b.location, arguments
     t.frames.append(frame)
     try:
         frame.returns = joins.Join(t)
@@ -187,7 +187,7 @@ def _inline(t: Trace, frame: Frame, arguments: dict[str, Any]) -> Any:
         return frame.returns.close(frame.definition.captured)
     finally:
         t.frames.pop()
-        t.b.location = location
+        t.b.location = frame.called_from
 
 
 def closure(t: Trace, node: ast.FunctionDef | ast.Lambda) -> Any:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from jitmlir import library
 from jitmlir.ir.core import Location, Op, Value
 from jitmlir.tracing import resume
 from jitmlir.tracing.frames import Frame
-from jitmlir.tracing.templates import Handover, Template
+from jitmlir.tracing.templates import Handover, Store, Template
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Diverged, Unsupported, WillRaise
 
@@ -19,25 +18,42 @@ from jitmlir.tracing.values import Diverged, Unsupported, WillRaise
 class Exit(NamedTuple):
     """`result` builds what the call returns, or raises. With none, the plain function runs from the top."""
 
-    kind: Literal["return", "raise", "side"]
+    kind: Literal["return", "raise", "side", "resume"]
     result: Template | None
     reason: str
     location: Location | None
+    stores: Sequence[Store] = ()
+
+    def as_rerun(self) -> Exit:
+        return self._replace(result=None, stores=())
 
 
 class Pending(NamedTuple):
     """An exit to Python. What it hands over is settled once it is known whether a write precedes it."""
 
-    kind: Literal["raise", "side"]
+    kind: Literal["raise", "side", "resume"]
     reason: str
     snapshot: resume.Snapshot
 
 
 def leave_with(t: Trace, value: Any) -> NoReturn:
     handover = Handover(t)
-    result = handover.describe(value)
-    t.b.add("func.exit", handover.operands, exit=Exit("return", result, "", t.b.location))
+    result, stores = handover.describe(value), handover.stores(t.assigned())
+    t.b.add("func.exit", handover.operands, exit=Exit("return", result, "", t.b.location, stores))
     raise Diverged
+
+
+def callers(t: Trace) -> list[Location]:
+    """The user's lines that a traceback from here would show."""
+    calls = [frame.called_from for frame in _users_frames(t)]
+    return [location for location in (*calls, t.b.location) if location]
+
+
+def _leave(t: Trace, operands: Sequence[Value], exit_: Exit | Pending) -> None:
+    """The first operand, if there is any, is the condition."""
+    op = t.b.add("func.exit_if" if operands else "func.exit", operands, exit=exit_)
+    if errstates := [errstate for frame in t.frames for errstate in frame.errstates]:
+        op.attrs["errstates"] = errstates
 
 
 def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arguments: Any) -> None:
@@ -50,41 +66,30 @@ def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arg
         t.miss_if(condition)
         return
     handover = Handover(t)
-    assert t.b.location is not None
-    result = handover.call(functools.partial(resume.call_from, t.b.location, replay), *arguments)
-    op = t.b.add(
-        "func.exit_if", [condition, *handover.operands], exit=Exit("raise", result, "", t.b.location)
-    )
-    if errstates := [errstate for frame in t.frames for errstate in frame.errstates]:
-        op.attrs["errstates"] = errstates
-
-
-def close_errstates(t: Trace, op: Op, after_a_write: bool) -> list[Op]:
-    """Keep an exception from reporting the flags that its blocks ignore. Gives the ops to go before it."""
-    errstates = op.attrs.pop("errstates")
-    if not after_a_write:  # with no fence in it, a loop can still run on threads
-        op.attrs["exit"] = op.attrs["exit"]._replace(result=None)
-        return []
-    setup: list[Op] = []
-    with t.b.inside(setup), t.b.when(op.operands[0]):
-        for before, ignored in reversed(errstates):
-            t.b.add("func.restore_flags", (before,), ignored=ignored)
-    return setup
+    result = handover.call(resume.called_from(callers(t), replay), *arguments)
+    exit_ = Exit("raise", result, "", t.b.location, handover.stores(t.assigned()))
+    _leave(t, [condition, *handover.operands], exit_)
 
 
 def side_exit_if(t: Trace, condition: Value, reason: str) -> None:
     """Where the condition holds, Python takes over at the operation being traced."""
     if t.b.ops is not t.prelude:
-        t.b.add("func.exit_if", (condition,), exit=Pending("side", reason, resume.Snapshot(_users_frames(t))))
+        _leave(t, [condition], Pending("side", reason, resume.Snapshot(_users_frames(t), t.assigned())))
     elif t.has_branched:  # the operation may never be reached
         t.miss_if(condition)
     else:
         t.b.add("func.exit_if", (condition,), exit=Exit("side", None, reason, t.b.location))
 
 
+def resume_if(t: Trace, condition: Value) -> None:
+    """A safepoint's side exit. That has stored the shared variables, and Python may have done so since."""
+    reason = "something that a loop reads has changed while it ran"
+    _leave(t, [condition], Pending("resume", reason, resume.Snapshot(_users_frames(t), {})))
+
+
 def raise_through_python_if(t: Trace, condition: Value, reason: str) -> None:
     """Where the condition holds, Python runs the operation being traced, and so raises NumPy's own error."""
-    t.b.add("func.exit_if", (condition,), exit=Pending("raise", reason, resume.Snapshot(_users_frames(t))))
+    _leave(t, [condition], Pending("raise", reason, resume.Snapshot(_users_frames(t), t.assigned())))
 
 
 def _users_frames(t: Trace) -> list[Frame]:
@@ -95,27 +100,44 @@ def _users_frames(t: Trace) -> list[Frame]:
 def leave_to_raise(t: Trace, reason: str, certain: bool) -> NoReturn:
     """Have Python run the current statement, which raises. Unless that is certain, it could go on."""
     frames = _users_frames(t)
-    snapshot = resume.Snapshot(frames, last_statement=certain and frames == t.frames)
-    t.b.add("func.exit", exit=Pending("raise", reason, snapshot))
+    snapshot = resume.Snapshot(frames, t.assigned(), last_statement=certain and frames == t.frames)
+    _leave(t, [], Pending("raise", reason, snapshot))
     raise Diverged
 
 
 def settle(t: Trace, op: Op, after_a_write: bool) -> list[Op]:
-    """Complete a pending exit. Gives the ops that must go before it."""
-    kind, reason, snapshot = op.attrs["exit"]
-    op.attrs["exit"] = Exit(kind, None, reason, op.location)
-    if kind == "side" and not after_a_write:
+    """Complete an exit. Gives the ops that must go before it."""
+    exit_, errstates = op.attrs["exit"], op.attrs.pop("errstates", ())
+    stores = exit_.snapshot.assigned if isinstance(exit_, Pending) else exit_.stores
+    # With nothing to hand over and no fence, the loop round it can still run on threads.
+    would_rerun = exit_.kind == "side" or (exit_.kind == "raise" and (stores or errstates))
+    if would_rerun and not after_a_write:
+        op.attrs["exit"] = Exit(exit_.kind, None, exit_.reason, op.location)
+        del op.operands[op.name == "func.exit_if" :]
         return []
     setup: list[Op] = []
+    with t.b.inside(setup):
+        if isinstance(exit_, Pending):
+            op.attrs["exit"] = _resuming(t, op, exit_, after_a_write)
+        if errstates:  # the flags that its blocks ignore must not be reported
+            with t.b.when(op.operands[0] if op.name == "func.exit_if" else t.condition(True)):
+                for before, ignored in reversed(errstates):
+                    t.b.add("func.restore_flags", (before,), ignored=ignored)
+    return setup
+
+
+def _resuming(t: Trace, op: Op, pending: Pending, after_a_write: bool) -> Exit:
+    kind, reason, snapshot = pending
+    handover = Handover(t, borrows=kind == "resume")
     try:
-        with t.b.inside(setup):
-            handover = Handover(t)
-            continuation, state = snapshot.continuation()
-            op.attrs["exit"] = Exit(kind, handover.call(continuation, *state), reason, op.location)
+        continuation, state = snapshot.continuation()
+        result, stores = handover.call(continuation, *state), handover.stores(snapshot.assigned)
     except Unsupported as problem:
         if not after_a_write:
-            return []
+            return Exit(kind, None, reason, op.location)
+        if kind == "resume" and t.strict:  # it raises then, rather than now
+            return Exit("side", None, f"{reason}, and {problem}", op.location)
         problem.location = op.location
         raise
     op.operands += handover.operands
-    return setup
+    return Exit(kind, result, reason, op.location, stores)

@@ -17,6 +17,7 @@ from jitmlir.tracing import (
     objects,
     operators,
     outside,
+    shared,
     statements,
 )
 from jitmlir.tracing.trace import Trace
@@ -59,7 +60,7 @@ def variable(t: Trace, name: str) -> Any:
     scope = t.frame.scope_of(name)
     if scope is None:
         is_global = name in t.frame.definition.globals
-        return t.settled(outside.free_variable(t, t.frame.function, name, is_global))
+        return t.settled(shared.free_variable(t, t.frame.function, name, is_global))
 
     def unbound() -> None:
         raise WillRaise(f"{name} is not bound")

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from jitmlir.ir.core import Value
+from jitmlir.ir.core import Location, Value
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.source import FunctionNode
 
@@ -101,6 +101,7 @@ class Definition:
         parameters = {n.arg for n in ast.iter_child_nodes(node.args) if isinstance(n, ast.arg)}
         self.locals = (assigned(self.body) | parameters) - declared
         self.globals = {name for n in own if isinstance(n, ast.Global) for name in n.names}
+        self.shared = assigned(self.body) & declared  # the globals and closure variables that it assigns
         self.rebound_in_expressions = {n.target.id for n in own if isinstance(n, ast.NamedExpr)}
         self.is_generator = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in own)
         inner = [n for scope in own if isinstance(scope, _INNER_SCOPES) for n in ast.walk(scope)]
@@ -111,7 +112,14 @@ class Definition:
 
     @functools.cached_property
     def liveness(self) -> Liveness:
-        return Liveness(self.body, self.captured)
+        """Should Python take over, it may look for any variable by its name."""
+        by_name = self.locals if mentioned(self.node) & {"locals", "vars", "eval", "exec"} else ()
+        return Liveness(self.body, self.captured.union(self.shared, by_name))
+
+    @functools.cached_property
+    def own_liveness(self) -> Liveness:
+        """By the function's own reads alone."""
+        return Liveness(self.body, frozenset())
 
 
 class Frame:
@@ -124,6 +132,7 @@ class Frame:
         self.function = function  # the real function whose globals and closure it sees
         self.parent = parent  # the frame that it was defined in, if that was traced
         self.variables: dict[str, Any] = {}
+        self.called_from: Location | None = None
         self.returns: Join | None = None  # None in the outermost call, where a return is an exit
         self.loops: list[tuple[Join, Join]] = []  # where break and continue go
 

@@ -75,6 +75,34 @@ class Source:
         self.fixed = fixed  # whether it is always this very object
 
 
+class Binding(NamedTuple):
+    """A variable outside every traced frame."""
+
+    holder: Source  # its cell, or its module's dict
+    name: str
+    is_global: bool
+
+    @property
+    def fetch(self) -> tuple[str, str | None]:
+        """How its value is read from the holder."""
+        return ("item", self.name) if self.is_global else ("contents", None)
+
+    def get(self) -> Any:
+        how, key = self.fetch
+        return FETCHES[how].read(self.holder.value, key)
+
+    def set(self, value: Any) -> None:
+        holder = self.holder.value
+        if value is not MISSING and self.is_global:
+            holder[self.name] = value
+        elif value is not MISSING:
+            holder.cell_contents = value
+        elif self.is_global:
+            holder.pop(self.name, None)
+        else:
+            del holder.cell_contents
+
+
 class Guard(NamedTuple):
     """A step that `runtime.program` turns into native ones."""
 
@@ -88,6 +116,7 @@ class Guards:
         self.positional, self.keywords = len(args), tuple(kwargs)
         self.arguments = [Source(("argument", n), value) for n, value in enumerate([*args, *kwargs.values()])]
         self.steps: list[Guard] = []
+        self.reads: list[Guard] = []  # of what may change, each time that the traced code made one
         self._sources: dict[Any, Source] = {}
         self._checked: set[tuple[str, Source]] = set()
 
@@ -106,6 +135,8 @@ class Guards:
         if path not in self._sources:
             source = self._sources[path] = Source(path, FETCHES[how].read(parent.value, key))
             self.steps.append(Guard("fetch", source, (parent, how, key)))
+        if how not in _NEVER_REASSIGNED:
+            self.reads.append(Guard("fetch", self._sources[path], (parent, how, key)))
         return self._sources[path]
 
     def forget_values(self) -> None:
@@ -119,10 +150,13 @@ class Guards:
             self._checked.add((kind, source))
             self.steps.append(Guard(kind, source))
             source.fixed |= kind == "identity"
+        if kind == "length":
+            self.reads.append(Guard(kind, source, len(source.value)))
         return source.value
 
     def same_object(self, left: Source, right: Source) -> bool:
-        self.steps.append(Guard("same_object", left, right))
+        if left is not right and not (left.fixed and right.fixed):
+            self.steps.append(Guard("same_object", left, right))
         return left.value is right.value
 
     def overlapping(self, left: Source, right: Source) -> bool:

@@ -10,7 +10,7 @@ from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.types import INDEX, Type
-from jitmlir.tracing import expressions, forms, iteration, joins, statements
+from jitmlir.tracing import expressions, forms, iteration, joins, safepoints, shared, statements
 from jitmlir.tracing.frames import assigned
 from jitmlir.tracing.joins import Join
 from jitmlir.tracing.trace import Trace
@@ -59,6 +59,8 @@ def _region(
 ) -> None:
     """Trace the body until the forms of the carried variables hold for every way round the loop."""
     frame, live = t.frame, t.frame.definition.liveness.head[node]
+    if t.shared:
+        shared.load(t, assigned([node]) & frame.definition.own_liveness.head[node])
     entry = {name: value for name, value in frame.variables.items() if name in live}
     names = sorted(assigned([node]) & live)
     seen = [[entry.get(name, UNBOUND)] for name in names]
@@ -79,6 +81,7 @@ def _region(
     else:
         raise NeedsConstant("a variable whose type keeps changing in a loop")
     head.connect(op, names, shapes)
+    safepoints.weigh(op)
     if count is None:
         t.b.add("func.unreachable")
         raise Diverged
@@ -151,15 +154,37 @@ def _run(t: Trace, node: ast.For | ast.While, ways: list[Callable[[Join], None]]
     raise first_problem
 
 
-def run_for(t: Trace, node: ast.For) -> None:
+@contextmanager
+def _in_a_loop(t: Trace) -> Iterator[None]:
+    """Whatever the outermost loop reads from outside, it may read again after any safepoint in it."""
+    if not t.loops_open:
+        t.first_read_in_loop = len(t.guards.reads)
+    t.loops_open += 1
+    try:
+        yield
+    finally:
+        t.loops_open -= 1
+
+
+def run(t: Trace, node: ast.For | ast.While) -> None:
+    with _in_a_loop(t):
+        if isinstance(node, ast.For):
+            _run_for(t, node)
+        else:
+            _run_while(t, node)
+
+
+def _run_for(t: Trace, node: ast.For) -> None:
     frame = t.frame
     iterable = expressions.evaluate(t, node.iter)
     items = iteration.items_of(t, iterable)
 
-    def body(position: Extent) -> None:
+    def body(position: Extent, is_unrolled: bool = False) -> None:
         frame.iterating[node] = (iterable, t.integer(position))
         try:
             with statements.running(t, node):
+                if not is_unrolled:
+                    safepoints.add(t)
                 statements.bind(t, node.target, items.at(position))
             frame.iterating[node] = (iterable, t.integer(position + 1))
             statements.run_block(t, node.body)
@@ -175,7 +200,7 @@ def run_for(t: Trace, node: ast.For) -> None:
         if count > MAX_UNROLLED:
             raise NeedsConstant(f"a loop over more than {MAX_UNROLLED} Python objects")
         for position in range(count):
-            _unrolled_iteration(t, node, after, lambda: body(position))  # noqa: B023
+            _unrolled_iteration(t, node, after, lambda: body(position, is_unrolled=True))  # noqa: B023
         items.check_unchanged()
         statements.run_block(t, node.orelse)
 
@@ -183,7 +208,7 @@ def run_for(t: Trace, node: ast.For) -> None:
     _run(t, node, [unrolled] if items.of_objects or trivial else [as_region, unrolled])
 
 
-def run_while(t: Trace, node: ast.While) -> None:
+def _run_while(t: Trace, node: ast.While) -> None:
     def finish(after: Join) -> None:
         targets = t.frame.loops.pop()  # a jump in the `else` belongs to the loop outside
         try:
@@ -192,17 +217,19 @@ def run_while(t: Trace, node: ast.While) -> None:
             t.frame.loops.append(targets)
         after.arrive()
 
-    def body(after: Join, must_be_known: bool) -> None:
+    def body(after: Join, is_unrolled: bool) -> None:
         with statements.running(t, node):
+            if not is_unrolled:
+                safepoints.add(t)
             condition = expressions.condition(t, node.test)
-        if must_be_known and isinstance(condition, Value) and condition not in t.hints:
+        if is_unrolled and isinstance(condition, Value) and condition not in t.hints:
             raise NeedsConstant("a loop condition that is only known at run time")
         joins.branch(t, condition, lambda: None, lambda: finish(after))
         statements.run_block(t, node.body)
 
     def unrolled(after: Join) -> None:
         for _ in range(MAX_UNROLLED):
-            _unrolled_iteration(t, node, after, lambda: body(after, must_be_known=True))
+            _unrolled_iteration(t, node, after, lambda: body(after, is_unrolled=True))
         raise NeedsConstant(f"a loop of more than {MAX_UNROLLED} iterations")
 
     _run(t, node, [lambda after: _region(t, node, after, None, lambda _: body(after, False)), unrolled])

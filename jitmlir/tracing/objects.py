@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing import calls, compositions, exits, joins, numbers, outside
+from jitmlir.tracing import calls, compositions, exits, joins, numbers, outside, shared
 from jitmlir.tracing.rules import index_arrays, indexing, intrinsics, registry
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -36,7 +36,7 @@ _FROZEN = (np.dtype, np.finfo, np.iinfo, slice, range, complex, types.SimpleName
 def find_attribute(t: Trace, owner: Any, name: str) -> Any:
     """The attribute, or `MISSING`."""
     if isinstance(owner, types.ModuleType):
-        return outside.module_attribute(t, owner, name)
+        return shared.module_attribute(t, owner, name)
     if isinstance(owner, type):
         return outside.type_attribute(t, owner, name)
     if isinstance(owner, Outside) and not outside.is_dict(owner):

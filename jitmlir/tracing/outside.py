@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import functools
-import math
 import types
 from typing import Any
 
@@ -14,7 +13,7 @@ from jitmlir.ir import affine
 from jitmlir.ir import types as ir_types
 from jitmlir.ir.types import INDEX
 from jitmlir.tracing import extents
-from jitmlir.tracing.guards import Guard, Source
+from jitmlir.tracing.guards import Binding, Guard, Source
 from jitmlir.tracing.trace import Hint, Trace
 from jitmlir.tracing.values import (
     INT_MAX,
@@ -25,7 +24,6 @@ from jitmlir.tracing.values import (
     Outside,
     Scalar,
     Unsupported,
-    WillRaise,
     children,
     is_numpy_number,
 )
@@ -170,6 +168,8 @@ def item(t: Trace, container: Outside, key: Any) -> Any:
     if is_dict(container):
         if type(key) not in (str, int):
             raise Unsupported(f"a dict key of type {type(key).__name__}")
+        if t.assigns(Binding(source, key, True)):
+            raise Unsupported("reading a global that is assigned here through its module's dict")
         return wrap(t, t.guards.fetch(source, "item", key))
     size = length(t, container)
     if not -size <= key < size:
@@ -191,30 +191,21 @@ def opened(t: Trace, value: Any) -> Any:
     return items if type(value.source.value) is list else tuple(items)
 
 
-def free_variable(t: Trace, function: Source, name: str, is_global: bool = False) -> Any:
-    guards, code = t.guards, function.value.__code__
-    t.free_names.add(name)
-    if name in code.co_freevars and not is_global:
-        cell = guards.fetch(guards.fetch(function, "__closure__"), "tuple_item", code.co_freevars.index(name))
-        found = wrap(t, guards.fetch(cell, "contents"))
-    else:
-        namespace = guards.fetch(function, "__globals__")
-        if type(guards.check("identity", namespace)) is not dict:
-            raise Unsupported("globals that are not a plain dict")
-        found = wrap(t, guards.fetch(namespace, "item", name))
-        if found is MISSING:
-            found = wrap(t, guards.fetch(guards.constant(function.value.__builtins__), "item", name))
-    if found is MISSING:
-        raise WillRaise(f"{name} is not defined")
-    return found
+def binding(t: Trace, function: Source, name: str, is_global: bool) -> Binding:
+    """Where a function finds a variable that is not its own."""
+    guards, free = t.guards, function.value.__code__.co_freevars
+    if name in free and not is_global:
+        cell = guards.fetch(guards.fetch(function, "__closure__"), "tuple_item", free.index(name))
+        return Binding(cell, name, False)
+    namespace = guards.fetch(function, "__globals__")
+    if type(guards.check("identity", namespace)) is not dict:
+        raise Unsupported("globals that are not a plain dict")
+    return Binding(namespace, name, True)
 
 
-def module_attribute(t: Trace, module: types.ModuleType, name: str) -> Any:
-    t.free_names.update([name] if module not in (np, math) else [])
-    found = wrap(t, t.guards.fetch(t.guards.constant(vars(module)), "item", name))
-    if found is MISSING and "__getattr__" in vars(module):
-        raise Unsupported(f"{module.__name__}.{name}")
-    return t.pin(found, "") if module in (np, math) else found
+def bound_to(t: Trace, variable: Binding) -> Any:
+    """Its value on entry, or `MISSING`."""
+    return wrap(t, t.guards.fetch(variable.holder, *variable.fetch))
 
 
 def _bound(t: Trace, source: Source, instance: Any, owner: type, name: str) -> Any:

@@ -25,9 +25,9 @@ _PREFIX = "__jitmlir_"
 
 
 def _definition(name: str, parameters: Iterable[str], body: list[ast.stmt]) -> ast.FunctionDef:
-    definition = ast.parse(f"def f({', '.join(parameters)}): pass").body[0]
+    definition = ast.parse("def f(): pass").body[0]
     assert isinstance(definition, ast.FunctionDef)
-    definition.name, definition.body = name, body
+    definition.name, definition.body, definition.args.args = name, body, list(map(ast.arg, parameters))
     return definition
 
 
@@ -70,17 +70,26 @@ def _real_closure(
 
 @functools.lru_cache(maxsize=256)
 def _caller_at(location: Location) -> Callable[..., Any]:
-    call = ast.increment_lineno(ast.parse("return function(*arguments)"), location.lineno - 1)
-    for node in ast.walk(call):
+    caller = _definition(location.function, ["function"], ast.parse("return function(*rest)").body)
+    caller.args.vararg = ast.arg("rest")
+    for node in ast.walk(ast.increment_lineno(caller, location.lineno - 1)):
         if isinstance(node, ast.stmt | ast.expr):
             node.col_offset = node.end_col_offset = -1  # so that a traceback underlines nothing
-    caller = _definition(location.function, ["function", "arguments"], call.body)
     return _function(caller, location.filename, {"__builtins__": builtins}, {})
 
 
-def call_from(location: Location, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call as if from the user's line, so that a traceback shows it."""
-    return _caller_at(location)(function, arguments)
+def _call_through(locations: Sequence[Location], /, *call: Any) -> Any:
+    outermost, *rest = [*map(_caller_at, locations), *call]
+    return outermost(*rest)
+
+
+def called_from(locations: Sequence[Location], function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, as if called from the user's lines, outermost first, so that a traceback shows them."""
+    return functools.partial(_call_through, locations, function)
+
+
+def _remaining(iterable: Any, spent: int) -> Any:
+    return iterable[spent:] if type(iterable) is range else itertools.islice(iterable, spent, None)
 
 
 class _Point(NamedTuple):
@@ -95,15 +104,16 @@ class _Point(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, frames: list[Frame], last_statement: bool = False) -> None:
+    def __init__(self, frames: list[Frame], assigned: dict[str, Any], last_statement: bool = False) -> None:
         self.last_statement = last_statement
         self._points: list[_Point] = []
         self._state: list[Any] = []
         self._copies: dict[int, Any] = {}
-        self._in_errstate = any(frame.errstates for frame in frames)
         self._cells: dict[tuple[Frame, str], Lazy] = {}
         self._contents: list[tuple[Lazy, Any]] = []  # apart from the cells, since a function may hold its own
         self._in_comprehension = any(frame.statement is None for frame in frames)
+        self._callers = [frame.called_from for frame in frames if last_statement and frame.called_from]
+        self.assigned = {name: self._frozen(value) for name, value in assigned.items()}
         if not self._in_comprehension:
             for frame in frames[-1:] if last_statement else frames:
                 self._record(frame, frame is frames[-1])
@@ -161,18 +171,16 @@ class Snapshot:
         nodes = [node for node, _ in frame.evaluated]
         calling = None if innermost else frame.calling
         self._points.append(_Point(frame.definition, statement, list(variables), nodes, list(loops), calling))
-        remaining = [
-            Lazy(itertools.islice, self._restarted(iterable), spent, None)
-            for iterable, spent in loops.values()
-        ]
+        remaining = [Lazy(_remaining, self._restarted(iterable), spent) for iterable, spent in loops.values()]
         values = (*variables.values(), *(value for _, value in frame.evaluated))
         self._state.append((Outside(frame.function), cells, *map(self._frozen, values), *remaining))
 
     def continuation(self) -> tuple[Callable[..., Any], list[Any]]:
         """A function that finishes the call, and the state to give it."""
-        if self._in_comprehension or self._in_errstate:
-            raise Unsupported("Python would have to take over inside a comprehension or a `with` block")
-        return _Continuation(self._points, self.last_statement), [tuple(self._contents), *self._state]
+        if self._in_comprehension:
+            raise Unsupported("Python would have to take over inside a comprehension")
+        finish = called_from(self._callers, _Continuation(self._points, self.last_statement))
+        return finish, [tuple(self._contents), *self._state]
 
 
 class _Continuation:
@@ -222,16 +230,20 @@ class _Rewriter:
         variables = point.variables
         hidden = [*range(len(point.evaluated)), *(f"loop{n}" for n in range(len(point.loops)))]
         parameters = [f"{_PREFIX}unbound", f"{_PREFIX}inner", *variables, *(_name(n).id for n in hidden)]
-        prologue = [f"global {name}" for name in definition.globals]
-        prologue += [f"nonlocal {name}" for name in shared]
-        prologue += [f"if {name} is {_PREFIX}unbound: del {name}" for name in variables]
+        prologue: list[ast.stmt] = [ast.Global([name]) for name in definition.globals]
+        prologue += [ast.Nonlocal([name]) for name in shared]
+        for name in variables:
+            is_unbound = ast.Compare(ast.Name(name, ast.Load()), [ast.Is()], [_name("unbound")])
+            prologue.append(ast.If(is_unbound, [ast.Delete([ast.Name(name, ast.Del())])], []))
         body = self._interrupted(point.statement) if last_statement else self._rest_of(definition.body)
         assert body is not None
         body = copy.deepcopy(body)
         for node in own_nodes(body):
             if isinstance(node, ast.AnnAssign):
                 node.simple = 0  # or its variable could not be shared
-        return _definition(definition.name, parameters, ast.parse("\n".join(prologue)).body + body)
+            elif isinstance(node, ast.Global | ast.Nonlocal):  # the prologue has declared them
+                node.__class__ = ast.Pass  # type: ignore[assignment]
+        return _definition(definition.name, parameters, prologue + body)
 
     def _replaced(self, node: Any, is_target: bool = False) -> Any:
         if isinstance(node, list):
@@ -280,6 +292,8 @@ class _Rewriter:
                 if rest is not None and not isinstance(statement, ast.If):
                     rest = [self._finish_iteration(statement, rest)]
                 rest = rest or self._rest_of(statement.orelse)
+            elif isinstance(statement, ast.With) and (rest := self._rest_of(statement.body)):
+                rest = [ast.copy_location(ast.With(statement.items, rest), statement)]
             if rest is not None:
                 return rest + block[position + 1 :]
         return None

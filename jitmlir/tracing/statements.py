@@ -78,7 +78,7 @@ def bind(t: Trace, target: ast.expr, value: Any) -> None:
 
 
 def _set_variable(t: Trace, name: str, value: Any) -> None:
-    if name not in t.frame.locals:
+    if name not in t.frame.locals and not (name in t.shared and t.frame is t.frames[0]):
         raise Unsupported(f"assigning to {name}, which is not local")
     t.frame.variables[name] = value
 
@@ -202,8 +202,8 @@ _STATEMENTS: dict[type, Callable[[Trace, Any], Any]] = {
     ast.AugAssign: _augment,
     ast.Expr: lambda t, node: expressions.evaluate(t, node.value),
     ast.If: _if,
-    ast.For: lambda t, node: loops.run_for(t, node),
-    ast.While: lambda t, node: loops.run_while(t, node),
+    ast.For: lambda t, node: loops.run(t, node),
+    ast.While: lambda t, node: loops.run(t, node),
     ast.Break: lambda t, node: t.frame.loops[-1][0].arrive(),
     ast.Continue: lambda t, node: t.frame.loops[-1][1].arrive(),
     ast.Return: _return,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType, part_of
-from jitmlir.tracing.guards import Source
+from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     Array,
@@ -70,8 +70,15 @@ class Chosen(NamedTuple):
 Template: TypeAlias = Constant | Fetched | Number | Owner | View | Packed | Called | Chosen
 
 
-def _dict_of(keys: tuple[Any, ...], *values: Any) -> dict[Any, Any]:
-    return dict(zip(keys, values, strict=True))
+class Store(NamedTuple):
+    """Sets a shared variable, unless the value turns out to be `UNBOUND`."""
+
+    binding: Binding
+    value: Template
+
+
+def _owner_if_same(owner: Any, view: Any) -> Any:
+    return owner if owner.__array_interface__ == view.__array_interface__ else view
 
 
 def _is_immutable(value: Any) -> bool:
@@ -81,8 +88,9 @@ def _is_immutable(value: Any) -> bool:
 class Handover:
     """Collects the operands of one exit."""
 
-    def __init__(self, t: Trace) -> None:
-        self.t = t
+    def __init__(self, t: Trace, borrows: bool = False) -> None:
+        """If it `borrows`, the buffers may lie in scratch memory, rather than in ndarrays of their own."""
+        self.t, self._borrows = t, borrows
         self.operands: list[Value] = []
         self._cells = 0
         self._described: dict[int, tuple[Any, Template]] = {}  # one object gives one template
@@ -101,6 +109,9 @@ class Handover:
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Template:
         return Called(function, Packed([self.describe(argument) for argument in arguments]))
+
+    def stores(self, assigned: dict[str, Any]) -> list[Store]:
+        return [Store(self.t.shared[name], self.describe(value)) for name, value in assigned.items()]
 
     def _describe(self, value: Any) -> Template:
         if isinstance(value, Outside):
@@ -125,7 +136,7 @@ class Handover:
         if isinstance(value, Closure | Lazy):
             raise Unsupported("a function or an iterator that outlives the compiled code")
         if type(value) is dict:
-            return self.call(functools.partial(_dict_of, tuple(value)), *value.values())
+            return self.call(dict, tuple(value.items()))
         if type(value) is slice:
             return self.call(slice, *children(value))
         packed = Packed([self.describe(item) for item in value])
@@ -143,12 +154,13 @@ class Handover:
 
     def _array(self, array: Array) -> Template:
         b = self.t.b
-        if array.whole is True:
+        if array.whole is True and not self._borrows:
             return Owner(self._hand_over(array.access.base))
         cell = self._hand_over(self.t.buffer(array))
         for extent in (*array.shape, *(stride * array.dtype.itemsize for stride in array.strides)):
             self._hand_over(b.apply(extent))
         view = View(cell, array.dtype, array.ndim, array.writeable)
-        if array.whole is False:
-            return view
-        return Chosen(self._hand_over(array.whole), [(0, view), (1, Owner(cell))])
+        whole = Called(_owner_if_same, Packed([Owner(cell), view])) if self._borrows else Owner(cell)
+        if isinstance(array.whole, bool):
+            return whole if array.whole else view
+        return Chosen(self._hand_over(array.whole), [(0, view), (1, whole)])

@@ -20,11 +20,12 @@ from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
 from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame
-from jitmlir.tracing.guards import Guards, Source
+from jitmlir.tracing.guards import Binding, Guards, Source
 from jitmlir.tracing.history import History
 from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
+    UNBOUND,
     Array,
     Lazy,
     NeedsConstant,
@@ -49,13 +50,13 @@ class Trace:
         careful: bool,
         earlier_pins: dict[Any, Any],
         eager: frozenset[Any],
-        may_call_python: bool,
+        strict: bool,
         history: History | None,
     ) -> None:
         self.guards = guards
         self.careful = careful  # report floating-point flags after every operation, since that may raise
         self.earlier_pins = earlier_pins  # by path: the values that numbers were first pinned to
-        self.eager, self.may_call_python = eager, may_call_python
+        self.eager, self.strict, self.may_call_python = eager, strict, not strict
         self.free_names: set[str] = set()  # the globals and closure variables that were read
         self.history = history  # given only if arrays may have run-time extents
         self.extents: dict[Any, Source] = {}  # those that are inputs, by their value or their factors
@@ -73,6 +74,11 @@ class Trace:
         self.reversals: list[Lazy] = []  # each starts from where its sequence ended when it was made
         self.masks: dict[Extent, Array] = {}  # by the number of elements that each picks
         self.native_symbols: dict[str, int] = {}  # the addresses that `native.*` ops name
+        self.shared: dict[str, Binding] = {}  # the globals and closure variables that are assigned
+        self.private: frozenset[str] = frozenset()  # those of them that no other thread can see
+        self.on_entry: dict[str, Any] = {}  # the values that those which have been read started with
+        self.published: set[str] = set()  # those that a safepoint may have stored by now
+        self.loops_open, self.first_read_in_loop = 0, 0
         self.has_branched = False
         self.statements = 0
         self._proved: set[Extent] = set()
@@ -103,7 +109,30 @@ class Trace:
     def may_warn(self, operation: str) -> None:
         """Mark the point at which NumPy looks at the floating-point flags."""
         if self.careful and self.b.ops is not self.prelude:
+            self.will_run_python()
             self.b.add("func.report_flags", of=operation)
+
+    def will_run_python(self) -> None:
+        """Anywhere but at a safepoint, it would find the shared variables stale."""
+        if self.assigned():
+            raise Unsupported("Python code that may run between an assignment to a global and its storing")
+
+    def assigns(self, binding: Binding) -> bool:
+        """Whether it is one of the shared variables."""
+        ours = self.shared.get(binding.name)
+        if ours is None or ours.is_global != binding.is_global:
+            return False
+        return self.guards.same_object(ours.holder, binding.holder)
+
+    def assigned(self) -> dict[str, Any]:
+        """The shared variables that may not hold these values yet."""
+        values = {name: self.frames[0].variables.get(name, UNBOUND) for name in self.shared}
+        return {
+            name: value
+            for name, value in values.items()
+            if value is not UNBOUND
+            and (name in self.published or value is not self.on_entry.get(name, UNBOUND))
+        }
 
     def buffer(self, array: Array) -> Value:
         """A buffer with the array's own shape and strides, for ops that take no index map."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import types
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -14,8 +15,9 @@ from jitmlir.ir import frame, rewrite
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
-from jitmlir.tracing import calls, exits, outside, statements
+from jitmlir.tracing import calls, exits, outside, safepoints, shared, statements
 from jitmlir.tracing.exits import Exit, Pending
+from jitmlir.tracing.frames import Definition, Frame
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.rules import (  # noqa: F401 - importing a module registers its rules
     builtins,
@@ -25,6 +27,7 @@ from jitmlir.tracing.rules import (  # noqa: F401 - importing a module registers
     shapes,
 )
 from jitmlir.tracing.rules.opaque import Callback
+from jitmlir.tracing.safepoints import Safepoint
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Diverged, Method, Outside, Unsupported
 
@@ -46,12 +49,32 @@ class Traced(NamedTuple):
     culprits: list[Culprit]  # a `func.report_flags` names one by its position
     is_unfenced: bool  # a flag may be one that NumPy would ignore, so NumPy must be asked
     calls: list[Callback]  # as does a `func.call_python`
+    safepoints: list[Safepoint]  # and a `func.safepoint`
+
+    @property
+    def stored(self) -> set[str]:
+        """The globals and closure variables that it may assign."""
+        stores = [one.stores for one in self.exits] + [one.stores for one in self.safepoints]
+        return {store.binding.name for some in stores for store in some}
+
+
+class Stretch(NamedTuple):
+    """Statements to trace in the place of a function.
+
+    The first argument is a real function, whose globals and closure they see.
+    """
+
+    node: ast.FunctionDef
+    filename: str
+    private: frozenset[str]  # the cells of that closure which no other thread can see
 
 
 def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced:
     with suppress(Diverged):
         _run(t, plain, ignored)
-    name = getattr(plain, "__name__", "function").strip("<>")
+    name = (plain.node.name if isinstance(plain, Stretch) else getattr(plain, "__name__", "function")).strip(
+        "<>"
+    )
     function = Op("func.func", attrs={"name": name}, regions=[Region(t.inputs.values(), t.prelude + t.b.ops)])
     _splice_setups(function)
     _separate_written_inputs(t, function)
@@ -61,9 +84,8 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
         _hold_in_place(function)
     callbacks = _finish_calls(function)
     is_unfenced = not writes_outside and _drop_our_fences(function)
-    return Traced(
-        function, _number_exits(function), writes_outside, _culprits(function), is_unfenced, callbacks
-    )
+    found, points = _number_exits(function), safepoints.finish(t, function)
+    return Traced(function, found, writes_outside, _culprits(function), is_unfenced, callbacks, points)
 
 
 def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
@@ -71,14 +93,20 @@ def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
     values = [None if n in ignored else outside.wrap(t, source) for n, source in enumerate(guards.arguments)]
     args = values[: guards.positional]
     kwargs = dict(zip(guards.keywords, values[guards.positional :], strict=True))
-    if type(plain) is not types.FunctionType:
+    if isinstance(plain, Stretch):
+        definition, t.private = Definition(plain.node, plain.filename), plain.private
+        entered = Frame(definition, guards.arguments[0], None, definition.locals)
+        entered.variables = dict(zip((arg.arg for arg in plain.node.args.args), args, strict=True))
+    elif type(plain) is types.FunctionType:
+        entered, arguments = calls.enter(t, guards.constant(plain), args, kwargs)
+        entered.variables = arguments
+    else:
         function = outside.wrap(t, guards.constant(plain))
         if not isinstance(function, Outside | Method):
             raise Unsupported("a function that is not written in Python")
         exits.leave_with(t, calls.call(t, function, args, kwargs))
-    entered, arguments = calls.enter(t, guards.constant(plain), args, kwargs)
-    entered.variables = arguments
     t.frames.append(entered)
+    shared.declare(t)
     statements.run_block(t, entered.definition.body)
     exits.leave_with(t, None)
 
@@ -123,21 +151,16 @@ def _separate_written_inputs(t: Trace, function: Op) -> None:
 
 
 def _settle_exits(t: Trace, function: Op) -> bool:
-    """Gives whether the function writes to memory that its caller can see."""
+    """Gives whether the function does something that its caller can see, before it ends."""
     memory = Memory(function)
-
-    def writes_outside(op: Op) -> bool:
-        return any(memory.is_visible(place.access.base) for place in effects(op).writes)
 
     def visit(region: Region, written: bool) -> bool:
         ops = []
         for op in region.ops:
-            if isinstance(op.attrs.get("exit"), Pending):
+            if isinstance(op.attrs.get("exit"), Exit | Pending):
                 ops += exits.settle(t, op, written)
-            elif "errstates" in op.attrs:
-                ops += exits.close_errstates(t, op, written)
-            before = written or (op.name in LOOP_OPS and writes_outside(op))
-            written = any([visit(inner, before) for inner in op.regions] or [written or writes_outside(op)])
+            before = written or (op.name in LOOP_OPS and memory.is_seen(op))
+            written = any([visit(inner, before) for inner in op.regions] or [written or memory.is_seen(op)])
             ops.append(op)
         region.ops = ops
         return written

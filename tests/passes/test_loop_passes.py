@@ -40,29 +40,6 @@ class TestFlattenNests:
         assert nest.extents == (5, 192)
 
 
-class TestInsertPolls:
-    def test_loop_of_unknown_length_polls(self):
-        def counted(x, n):
-            for _ in range(n):
-                x[0] += 1
-
-        def converging(x):
-            while x[0] > 1:
-                x[0] /= 3
-
-        assert after("insert_polls", counted, X, 5).inside("scf.for").count("func.poll") == 1
-        assert after("insert_polls", converging, X).inside("scf.while").count("func.poll") == 1
-
-    def test_brief_inner_loop_does_not(self):
-        def nested(x, n):
-            for _ in range(n):
-                for i in range(1, len(x)):
-                    x[i] += x[i - 1]
-
-        ir = after("insert_polls", nested, X, 5)
-        assert ir.only("func.poll") in ir.ops("scf.for")[0].body.ops
-
-
 class TestVectorise:
     def test_nest_becomes_a_loop_over_whole_registers(self):
         ir = after("vectorise", double, np.ones(1024))

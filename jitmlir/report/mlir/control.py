@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from jitmlir.dialects.structure import carried
+from jitmlir.dialects.structure import carried, without_polls
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.report.mlir import buffers, calls, syntax
 from jitmlir.report.mlir.syntax import Name, declared, listed, typed, types_of
@@ -39,7 +39,7 @@ def _slots(values: list[Value]) -> Iterator[tuple[str, int]]:
 
 
 def _is_left_by_a_jump(op: Op) -> bool:
-    inside = set(op.walk())
+    inside = set(without_polls(op))
     return any(_is_exit(inner) or inner.attrs.get("to", op) not in inside for inner in inside)
 
 
@@ -60,7 +60,7 @@ class _Block(NamedTuple):
 
 class _Flow:
     def __init__(self, function: Op) -> None:
-        self.t, ops = Translator(function), list(function.walk())
+        self.t, ops = Translator(function), list(without_polls(function))
         # The last exit is the usual one, so its values come first.
         self.slots = list(dict.fromkeys(slot for op in reversed(ops) for slot in _slots(_handed_over(op))))
         passed = [x for op in ops for x in (op.operands if op.name.startswith("scf.") else _handed_over(op))]
@@ -87,7 +87,9 @@ class _Flow:
     def _op(self, op: Op) -> bool:
         """Gives whether control can reach the next op."""
         t = self.t
-        if op.name == "scf.yield":
+        if op.name == "scf.poll":  # exported code has no interpreter to let in
+            pass
+        elif op.name == "scf.yield":
             self._yield(op)
         elif op.name == "func.exit":
             self._return(op)

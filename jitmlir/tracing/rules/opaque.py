@@ -51,11 +51,15 @@ class Callback(NamedTuple):
     arguments: Any
     result: Any
     reason: str
-    location: Location
+    callers: Sequence[Location]
+
+    @property
+    def location(self) -> Location:
+        return self.callers[-1]
 
     def __call__(self, *given: Any) -> int:
         args, kwargs = _filled(self.arguments, given)
-        found = resume.call_from(self.location, functools.partial(self.function, **kwargs), *args)
+        found = resume.called_from(self.callers, functools.partial(self.function, **kwargs))(*args)
         return 0 if self.result is None or _delivered(found, self.result, given) else 1
 
 
@@ -102,6 +106,7 @@ def call(
     writes = {"out", "overwrite_input", "copy", "where"} & kwargs.keys()
     if not (t.may_call_python and _is_pure(ufunc or function)) or writes or t.b.location is None:
         raise Unsupported(reason)
+    t.will_run_python()
     if ufunc is not None and ufunc is not np.power and any(map(arrays.shape_of, args)):
         function = ufunc  # only on numbers and for powers does the operator differ
     operands: list[Array] = []
@@ -146,7 +151,7 @@ def call(
         outputs = tuple(Slot(place.position, None) for place in places)
         arguments, expected = (arguments[0], arguments[1] | {"out": outputs}), None
     buffers = [t.buffer(array) for array in operands]
-    callback = Callback(function, arguments, expected, reason, t.b.location)
+    callback = Callback(function, arguments, expected, reason, exits.callers(t))
     differs = t.b.value(
         "func.call_python",
         buffers,

@@ -1,0 +1,139 @@
+"""Safepoints: where a long loop lets Python run, and then checks again what it had read from outside.
+
+There is one at the head of each loop of the user's that is not sure to be brief:
+
+    scf.poll {                              // now and then
+      %changed = func.safepoint ...         // store the shared variables, and let Python run
+      func.exit_if %changed, ...            // Python goes on from here, with the live variables
+    }
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from jitmlir import library
+from jitmlir.dialects.expansion import traits
+from jitmlir.dialects.structure import LOOP_OPS, poll_of
+from jitmlir.ir import affine, maps, types
+from jitmlir.ir.affine import Extent
+from jitmlir.ir.core import Location, Op, Region
+from jitmlir.tracing import exits
+from jitmlir.tracing.guards import Binding, Guard
+from jitmlir.tracing.templates import Handover, Store
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Union, Unsupported, children
+
+#: A loop that is sure to end within this many cycles needs no safepoint.
+_BRIEF = 50_000_000
+
+#: An extent with no bound is counted as this at least, since polling too often costs only a look at a clock.
+_UNBOUNDED_EXTENT = 1 << 14
+_LOOSE_BOUND = 1 << 30
+
+
+class Safepoint(NamedTuple):
+    stores: Sequence[Store]
+    callers: Sequence[Location]
+    first_read: int  # the position in `Guards.reads` of the first that may be made again from here on
+    guards: Sequence[Guard] = ()  # those to check again
+    contested: Sequence[Binding] = ()  # the variables that compiled code stores, and Python might too
+
+
+def add(t: Trace) -> None:
+    """Put one here, at the head of a loop. NumPy's own functions cannot be interrupted, so ours are not."""
+    if library.holds(t.frame.definition.filename):
+        return
+    poll = t.b.add("scf.poll", regions=[Region()], work=0)
+    with t.b.inside(poll.body.ops):
+        assigned, handover = t.assigned(), Handover(t)
+        if any(map(_holds_a_container, assigned.values())):
+            raise Unsupported("a loop that runs while a global or a closure holds a list or dict made here")
+        t.published.update(assigned)
+        point = Safepoint(handover.stores(assigned), exits.callers(t), t.first_read_in_loop)
+        changed = t.b.value(
+            "func.safepoint",
+            handover.operands,
+            types.scalar(types.BOOL),
+            site=point,
+            publishes=bool(assigned),
+        )
+        exits.resume_if(t, changed)
+        t.b.add("scf.yield", to=poll)
+
+
+def _holds_a_container(value: Any) -> bool:
+    """Python could change one behind the back of the trace."""
+    parts = value.alternatives if isinstance(value, Union) else children(value)
+    return isinstance(value, list | dict) or any(map(_holds_a_container, parts))
+
+
+def weigh(loop: Op) -> None:
+    """Tell a loop's poll how much work an iteration is, or drop it if all of them together are brief."""
+    if poll := poll_of(loop):
+        loop.body.ops.remove(poll)
+        if _cycles(loop, at_most=True) > _BRIEF:
+            poll.attrs["work"] = int(_inside(loop, at_most=False))
+            loop.body.ops.insert(0, poll)
+
+
+def _size(extent: Extent, at_most: bool) -> float:
+    bound = affine.greatest(extent)
+    if bound is not None and (bound < _LOOSE_BOUND or isinstance(extent, int)):
+        return max(bound, 1)
+    return math.inf if at_most else max(maps.estimate(extent), _UNBOUNDED_EXTENT)
+
+
+def _inside(op: Op, at_most: bool) -> float:
+    total = 1 + sum(_cycles(inner, at_most) for region in op.regions for inner in region.ops)
+    return total if at_most else min(total, _BRIEF)
+
+
+def _cycles(op: Op, at_most: bool) -> float:
+    """A bound on those that the op takes, or else an estimate of those that no poll inside it counts."""
+    if op.name in LOOP_OPS:
+        if poll_of(op):
+            return math.inf if at_most else 0
+        count = op.attrs.get("count")
+        unknown = math.inf if at_most else _UNBOUNDED_EXTENT
+        return (unknown if count is None else _size(count, at_most)) * _inside(op, at_most)
+    if op.regions:
+        return _inside(op, at_most)
+
+    def volume(shape: Sequence[Extent]) -> float:
+        return math.prod(_size(extent, at_most) for extent in shape)
+
+    if op.name == "tensor.matmul":
+        return volume(op.attrs["extents"]) / 8
+    if op.name in ("native.call", "func.call_python", "tensor.compress"):
+        return 8 * sum(volume(buffer.shape) for buffer in op.operands)
+    tensors = [value for value in (*op.operands, *op.results) if value.type.kind == "tensor"]
+    cost = traits(op).cost or 1
+    return cost * volume(tensors[0].shape) / 4 if tensors else cost
+
+
+def finish(t: Trace, function: Op) -> list[Safepoint]:
+    """Number the safepoints, and tell each what to check, now that all the reads are known."""
+    ops = [op for op in function.walk() if op.name == "func.safepoint"]
+    stored = {store.binding for op in ops for store in op.attrs["site"].stores}
+    contested = [binding for name, binding in t.shared.items() if binding in stored and name not in t.private]
+
+    def reads(guard: Guard, binding: Binding) -> bool:
+        """Another function's cell may be the very same."""
+        if guard.kind != "fetch":
+            return False
+        holder, how, key = guard.detail
+        return holder.value is binding.holder.value and (how, key) == binding.fetch
+
+    # The value that a shared variable had on entry stands for it until it is assigned.
+    lasting = [guard for guard in t.guards.reads if any(reads(guard, one) for one in t.shared.values())]
+    found: list[Safepoint] = []
+    for op in ops:
+        point: Safepoint = op.attrs["site"]
+        watched = dict.fromkeys([*lasting, *t.guards.reads[point.first_read :]])
+        guards = [guard for guard in watched if not any(reads(guard, binding) for binding in stored)]
+        op.attrs["site"] = len(found)
+        found.append(point._replace(guards=guards, contested=contested))
+    return found
