@@ -94,5 +94,5 @@ def test_function_of_a_script_in_multiprocessing_and_joblib(tmp_path):
                 print(*pool.map(total, inputs))
         print(*joblib.Parallel(2, max_nbytes=None)(map(joblib.delayed(total), inputs)))
     """
-    lines = run(written(tmp_path, script), PYTHONWARNINGS="ignore::DeprecationWarning").splitlines()
+    lines = run(written(tmp_path, script)).splitlines()
     assert lines == ["1000000 2000000"] * 4

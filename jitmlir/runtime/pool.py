@@ -3,6 +3,9 @@
 Each thread starts on its own share of a job, so that it finds its data in its own cache on the next
 one, and then takes what others have not claimed. The caller never waits for a worker that has not
 turned up, so a forked child, whose workers are gone, still finishes.
+
+Python warns of a fork in a process that has threads, so the workers end before one. The next call that
+needs them starts them again.
 """
 
 from __future__ import annotations
@@ -10,6 +13,8 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
+import sys
+import time
 
 from jitmlir.ir import frame
 from jitmlir.lowering.llvm import Function, Module, Val
@@ -18,6 +23,7 @@ from jitmlir.runtime import capi
 from jitmlir.runtime.services import nanoseconds
 
 _SPIN_NANOSECONDS = 200_000
+_MOST_SECONDS_TO_END = 2
 
 # Cells of the pool's state, in groups of 16 so that writers do not share a cache line.
 _JOB, _BODY, _CONTEXT, _COUNT, _THREADS, _FAILED = range(6)  # _JOB is odd while a job is open
@@ -25,6 +31,7 @@ _INSIDE, _FLAGS = 16, 17
 _BUSY, _STARTED = 32, 33
 _FIRST_THREAD, _CELLS_PER_THREAD = 48, 32
 _CLAIMED, _ASLEEP, _LOCK = 0, 16, 17
+_DISMISSED, _ENDED = 18, 19  # _ENDED is the system's id of a thread that has ended, or -1 if it never began
 _STATE_CELLS = _FIRST_THREAD + MAX_THREADS * _CELLS_PER_THREAD
 
 
@@ -72,6 +79,9 @@ def _generate_worker(module: Module) -> None:
     (me,) = fn.args
     seen, idle_since = fn.variable(fn.index(0)), fn.variable(nanoseconds(fn))
     with fn.forever():
+        with fn.when(_read(_cell(fn, _DISMISSED, me)).ne(0)):
+            _update("xchg", _cell(fn, _ENDED, me), fn.call("i64", "PyThread_get_thread_native_id"))
+            fn.ret()
         job = _read(_cell(fn, _JOB))
         with fn.when((job & 1).ne(0) & job.ne(seen.get())):
             seen.set(job)
@@ -149,7 +159,13 @@ class Pool:
         self._worker = worker
         #: The address of the number of workers that have been started.
         self.started = state + 8 * _STARTED
-        os.register_at_fork(after_in_child=lambda: ctypes.memset(state, 0, 8 * _STATE_CELLS))
+        os.register_at_fork(
+            before=self._dismiss, after_in_child=lambda: ctypes.memset(state, 0, 8 * _STATE_CELLS)
+        )
+
+    def _cells_of(self, thread: int) -> ctypes.Array[ctypes.c_int64]:
+        first = _FIRST_THREAD + thread * _CELLS_PER_THREAD
+        return (ctypes.c_int64 * _CELLS_PER_THREAD).from_buffer(self._state, 8 * first)
 
     def grow(self, workers: int) -> None:
         word = ctypes.c_int64
@@ -158,6 +174,35 @@ class Pool:
         start = capi.python_function("PyThread_start_new_thread", word, word, word)
         while self._state[_STARTED] < workers:
             self._state[_STARTED] = thread = self._state[_STARTED] + 1
-            lock = self._state[_FIRST_THREAD + thread * _CELLS_PER_THREAD + _LOCK] = new_lock()
-            acquire(lock, 0)
-            start(self._worker, thread)  # if this fails, the other threads do its share
+            cells = self._cells_of(thread)
+            cells[_DISMISSED] = cells[_ENDED] = cells[_ASLEEP] = 0
+            cells[_LOCK] = cells[_LOCK] or new_lock()
+            acquire(cells[_LOCK], 0)
+            if start(self._worker, thread) == -1:  # the other threads do its share
+                cells[_ENDED] = -1
+
+    def _dismiss(self) -> None:
+        """End the workers, unless a call may be using them: Python then has a thread of its own to warn of.
+
+        A worker ends only between jobs, and its number is not given out again until it has.
+        """
+        if not self._state[_STARTED] or self._state[_BUSY] or len(sys._current_frames()) > 1:
+            return
+        release = capi.python_function("PyThread_release_lock", None, ctypes.c_int64)
+        deadline = time.monotonic() + _MOST_SECONDS_TO_END
+        while self._state[_STARTED] and time.monotonic() < deadline:
+            workers = [self._cells_of(thread + 1) for thread in range(self._state[_STARTED])]
+            for cells in workers:
+                cells[_DISMISSED] = 1
+                if cells[_ASLEEP]:
+                    cells[_ASLEEP] = 0
+                    release(cells[_LOCK])
+            if not all(_is_gone(cells[_ENDED]) for cells in workers):
+                time.sleep(1e-5)
+            elif len(workers) == self._state[_STARTED]:  # a signal handler may have started more
+                self._state[_STARTED] = 0
+
+
+def _is_gone(thread_id: int) -> bool:
+    """Linux goes on counting a thread for a moment after its last instruction."""
+    return thread_id != 0 and not os.path.exists(f"/proc/self/task/{thread_id}")
