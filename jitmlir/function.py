@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import types
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from jitmlir import pickling
 from jitmlir.errors import FallbackError, start_of
 from jitmlir.options import Options, checked, is_disabled
-from jitmlir.quiet import without_collections
+from jitmlir.quiet import advise, without_collections
 
 if TYPE_CHECKING:
     from jitmlir.report.explain import Report
@@ -97,7 +96,7 @@ class Compiled(Generic[P, R]):
         self._install(self.__wrapped__)
         if not _explained:
             _explained.append(reason)
-            warnings.warn(f"jitmlir leaves every function to NumPy, since {reason}", stacklevel=3)
+            advise(f"jitmlir leaves every function to NumPy, since {reason}", stacklevel=3)
         return self.__wrapped__
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:

@@ -3,32 +3,65 @@
 from __future__ import annotations
 
 import gc
+import re
 import warnings
-from collections.abc import Iterator
+from _thread import _local  # which is `threading.local`, and costs nothing to import
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
+
+#: A threshold for the collector that compiling seldom reaches, and that no program would choose.
+_SELDOM = 10_000_019
+
+
+class _ThreadPattern(_local):
+    """A warning filter's pattern that matches nothing, except in a thread that gives it another `match`.
+
+    That must be built in. Python code would let threads switch, and the filters move, during a search.
+    """
+
+    pattern = "(?!)"
+    match: Callable[[str], object] = frozenset[str]().__contains__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return re.compile, (self.pattern,)  # scikit-learn sends the filters to its workers
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Unlike `warnings.catch_warnings`, this lets Python remember which warnings it has already shown."""
+    """Ignore this thread's warnings. Unlike `catch_warnings`, Python remembers which it has already shown."""
     filters: Any = warnings.filters
-    entry = ("ignore", None, Warning, None, 0)
-    filters.insert(0, entry)
+    message = _ThreadPattern()
+    entry = ("ignore", message, Warning, None, 0)
+    message.match = re.compile("").match
     try:
+        filters.insert(0, entry)
         yield
     finally:
-        with suppress(ValueError):  # another thread may have reset the filters
+        del message.match  # another thread may have copied the filters
+        with suppress(ValueError):  # or reset them
             filters.remove(entry)
 
 
 @contextmanager
 def without_collections() -> Iterator[None]:
-    """Loading and compiling make many objects that all stay in use, so looking for garbage is a waste."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    """Loading and compiling make many objects that all stay in use, so looking for garbage is a waste.
+
+    This moves the threshold, because a program's `gc.disable()` could not be told from our own.
+    """
+    usual = gc.get_threshold()[0]
+    if not 0 < usual < _SELDOM:
+        yield
+        return
     try:
+        gc.set_threshold(_SELDOM)
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        if gc.get_threshold()[0] == _SELDOM:
+            gc.set_threshold(usual)
+
+
+def advise(message: str, stacklevel: int) -> None:
+    """Warn, unless the filters would make that an error: the plain function would not have raised."""
+    with suppress(UserWarning):
+        warnings.warn(message, UserWarning, stacklevel=stacklevel + 1)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 import types
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from jitmlir.driver import Compilation
 from jitmlir.errors import FallbackError
 from jitmlir.partial import gain
 from jitmlir.partial.ownership import is_the_compilers
+from jitmlir.quiet import advise
 from jitmlir.runtime import capi
 from jitmlir.runtime.program import Program, forwarding
 from jitmlir.tracing.values import TooLarge, Unsupported, WillRaise
@@ -31,7 +31,7 @@ def _with_a_warning(message: str, function: Callable[..., Any]) -> Callable[...,
         level, frame = 1, sys._getframe()
         while frame.f_back is not None and is_the_compilers(frame.f_code.co_filename):
             level, frame = level + 1, frame.f_back
-        warnings.warn(message, UserWarning, stacklevel=level)
+        advise(message, stacklevel=level)
         return function(*args, **kwargs)
 
     return warn_and_call

@@ -96,3 +96,10 @@ def test_a_function_that_keeps_recompiling_goes_to_numpy_with_one_warning():
     assert "the value of argument 2 keeps changing" in str(warning.message)
     assert warning.filename == __file__
     assert compiled.cache_info().compiles == 64
+
+
+def test_version_limit_does_not_raise_when_warnings_are_errors():
+    compiled, large = jitmlir.compile(lambda a: a * 2 + 1), np.ones((99, 99))
+    with warnings.catch_warnings(action="error"):
+        assert [compiled(large[:5, :n]).sum() for n in range(2, 80)] == [15 * n for n in range(2, 80)]
+    assert sum(compiled.cache_info()[1:]) == 64

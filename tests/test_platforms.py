@@ -18,16 +18,25 @@ def test_api_slots_are_those_in_numpys_headers(header, slots):
     assert {name: int(re.search(rf"#define {name}\b[^#]*?_API\[(\d+)\]", text)[1]) for name in slots} == slots
 
 
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        ("import sys, numpy; sys.abiflags = 't'", "with the GIL"),
-        ("from jitmlir.runtime import capi; capi.ARRAY_FLAGS += 8", "not laid out"),
-        ("np.__version__ = '3.0.0'", "needs NumPy 2"),
-        ("sys.modules['llvmlite'] = None", "cannot be loaded"),
-        ("import logging, threading; del os.register_at_fork", "cannot be loaded"),
-    ],
-)
+BROKEN_ASSUMPTIONS = {
+    "import sys, numpy; sys.abiflags = 't'": "with the GIL",
+    "from jitmlir.runtime import capi; capi.ARRAY_FLAGS += 8": "not laid out",
+    "np.__version__ = '3.0.0'": "needs NumPy 2",
+    "sys.modules['llvmlite'] = None": "cannot be loaded",
+    "import logging, threading; del os.register_at_fork": "cannot be loaded",
+}
+
+
+@pytest.mark.parametrize("change", BROKEN_ASSUMPTIONS)
+def test_broken_assumption_does_not_raise_when_warnings_are_errors(tmp_path, change):
+    script = f"""
+    {change}
+    print(jitmlir.compile(lambda x: x + x)(np.ones(3)).sum())
+    """
+    assert run(written(tmp_path, script), PYTHONWARNINGS="error") == "6.0"
+
+
+@pytest.mark.parametrize(("change", "reason"), BROKEN_ASSUMPTIONS.items())
 def test_broken_assumption_gives_one_warning_and_numpys_answers(tmp_path, change, reason):
     script = f"""
     import warnings
