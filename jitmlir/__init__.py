@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, overload
 
+from jitmlir import function as _function
+from jitmlir import hooks as _hooks
 from jitmlir import options as _options
 from jitmlir.definitions import define
 from jitmlir.errors import FallbackError
@@ -12,6 +14,8 @@ from jitmlir.function import Compiled, P, R
 
 __all__ = ["FallbackError", "benchmark", "compile", "define"]
 __version__ = "0.1.0"
+
+_hooks.after_import("IPython.extensions.deduperreload.deduperreload_patching", _function.follow_autoreload)
 
 if TYPE_CHECKING:
     from jitmlir.report.benchmark import benchmark

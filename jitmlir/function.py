@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import operator
+import sys
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
@@ -23,6 +25,9 @@ R = TypeVar("R")
 #: Holds the reason why the compiler cannot be loaded, once the user has been told.
 _explained: list[str] = []
 
+#: What a decorated function has of its own, beside its `__dict__`. They start as the plain function's.
+_LABELS = ("__name__", "__qualname__", "__doc__", "__wrapped__")
+
 
 class CacheInfo(NamedTuple):
     hits: int  # calls that found their machine code in memory
@@ -30,20 +35,60 @@ class CacheInfo(NamedTuple):
     disk_hits: int
 
 
+def _shared(name: str) -> Any:
+    """An attribute that is the plain function's own. Guards read it there, so the next call obeys it."""
+
+    def write(function: Compiled[..., Any], value: Any) -> None:
+        setattr(function._plain, name, value)
+        if name == "__code__":  # or versions that will never run again would count towards the limit
+            function.cache_clear()
+
+    return property(
+        operator.attrgetter(f"_plain.{name}"), write, lambda function: delattr(function._plain, name)
+    )
+
+
 class Compiled(Generic[P, R]):
     # As a slot, `__call__` differs between instances, and can be native code with no Python frame.
-    __slots__ = ("__call__", "__dict__", "__weakref__", "_sealed", "_versions", "options")
+    # Nothing that a call needs is in `__dict__`, which other decorators copy and reloaders replace.
+    __slots__ = ("__call__", "__dict__", "__weakref__", "_plain", "_sealed", "_versions", "options", *_LABELS)
     _jitmlir_function = True
 
     __call__: Callable[P, R]
     __wrapped__: Callable[P, R]
+    __name__: str
     __qualname__: str
     _sealed: types.SimpleNamespace
 
+    __code__ = _shared("__code__")
+    __defaults__ = _shared("__defaults__")
+    __kwdefaults__ = _shared("__kwdefaults__")
+    __globals__ = _shared("__globals__")
+    __builtins__ = _shared("__builtins__")
+    __closure__ = _shared("__closure__")
+    __annotations__ = _shared("__annotations__")
+    __annotate__ = _shared("__annotate__")
+    __type_params__ = _shared("__type_params__")
+
     def __init__(self, plain: Callable[P, R], options: Options) -> None:
-        functools.update_wrapper(self, plain)
-        self.options = options
+        self._plain, self.options, self.__doc__ = plain, options, None
+        functools.update_wrapper(self, plain, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
         self.cache_clear()
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` goes by, and so `inspect`, `doctest`, `mock` and IPython's reloader.
+
+        A pickler is told the truth: cloudpickle would rebuild a function from its code, undecorated.
+        """
+        asker = sys._getframe().f_back
+        is_pickler = asker is not None and asker.f_code.co_name == "reducer_override"
+        poses = not is_pickler and isinstance(self._plain, types.FunctionType)
+        return types.FunctionType if poses else type(self)
+
+    def __dir__(self) -> set[str]:
+        members = (name for name in dir(type(self)) if not name.startswith("_"))
+        return {*super().__dir__(), *members, "__wrapped__"}
 
     def cache_info(self) -> CacheInfo:
         if self._versions is None:
@@ -55,7 +100,7 @@ class Compiled(Generic[P, R]):
     def cache_clear(self) -> None:
         """Forget every compiled version, and reset the counts."""
         self._versions: Specialisations | None = None
-        self._install(self.__wrapped__ if is_disabled() else self._first_call)
+        self._install(self._plain if is_disabled() else self._first_call)
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """The code for a call with these arguments, which is not made."""
@@ -67,14 +112,14 @@ class Compiled(Generic[P, R]):
         """Call the function once, and say what ran as which kernels, and what was left to Python."""
         from jitmlir.report.explain import explain
 
-        return explain(self.__wrapped__, self.options, args, kwargs, self._versions)
+        return explain(self._plain, self.options, args, kwargs, self._versions)
 
     def _specialisations(self) -> Specialisations:
         from jitmlir.dask_arrays import DaskSpecialisations
         from jitmlir.workshop import Workshop
 
         if self._versions is None:
-            self._versions = DaskSpecialisations(self.__wrapped__, Workshop(self.options), self._install)
+            self._versions = DaskSpecialisations(self._plain, Workshop(self.options), self._install)
         return self._versions
 
     def _install(self, entry: Callable[..., R]) -> None:
@@ -92,21 +137,25 @@ class Compiled(Generic[P, R]):
 
     def _without_the_compiler(self, reason: str) -> Callable[..., Any]:
         if self.options.strict:
-            raise FallbackError(reason, *start_of(getattr(self.__wrapped__, "__code__", None)))
-        self._install(self.__wrapped__)
+            raise FallbackError(reason, *start_of(getattr(self._plain, "__code__", None)))
+        self._install(self._plain)
         if not _explained:
             _explained.append(reason)
             advise(f"jitmlir leaves every function to NumPy, since {reason}", stacklevel=3)
-        return self.__wrapped__
+        return self._plain
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        binds = instance is not None and hasattr(type(self.__wrapped__), "__get__")
+        binds = instance is not None and hasattr(type(self._plain), "__get__")
         return types.MethodType(self, instance) if binds else self
+
+    def _state(self) -> tuple[Any, ...]:
+        labels = {name: getattr(self, name) for name in _LABELS if hasattr(self, name)}
+        return self._plain, labels, vars(self), self.options.choices()
 
     @property
     def _envelope(self) -> types.SimpleNamespace:
         if not hasattr(self, "_sealed"):
-            self._sealed = pickling.envelope(self, (vars(self), self.options.choices()))
+            self._sealed = pickling.envelope(self, self._state())
         return self._sealed
 
     def __reduce_ex__(self, protocol: Any) -> str | tuple[Any, ...]:
@@ -114,11 +163,13 @@ class Compiled(Generic[P, R]):
             if protocol < 4:  # which cannot name the attributes of a function
                 return str(self.__qualname__)
             return pickling.restore, (type(self), self._envelope.label), self._envelope.contents
-        return pickling.restore, (type(self),), (vars(self), self.options.choices())
+        return pickling.restore, (type(self),), self._state()
 
     def __setstate__(self, state: Any) -> None:
         if not hasattr(self, "options"):  # or it was found by name
-            attributes, choices = state() if callable(state) else state
+            self._plain, labels, attributes, choices = state() if callable(state) else state
+            for name, label in labels.items():
+                setattr(self, name, label)
             vars(self).update(attributes)
             self.options = checked(*choices)
             self.cache_clear()
@@ -130,4 +181,23 @@ class Compiled(Generic[P, R]):
         return self
 
     def __repr__(self) -> str:
-        return f"<compiled {self.__wrapped__!r}>"
+        return f"<compiled {self._plain!r}>"
+
+
+def follow_autoreload(patching: types.ModuleType) -> None:
+    """Have IPython's reloader patch the plain function: it writes to a function's memory, by offset."""
+    patcher: Any = getattr(patching, "DeduperReloaderPatchingMixin", None)
+    if not isinstance(patch := getattr(patcher, "patch_function", None), types.MethodType):
+        return
+
+    def patch_function(cls: type, old: Any, new: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(old, Compiled):
+            patch_function(cls, old._plain, new, *args, **kwargs)
+            old.__doc__, old.__dict__ = new.__doc__, {"__module__": old.__module__, **vars(new)}
+            old.cache_clear()
+        elif isinstance(new, Compiled):
+            patch_function(cls, old, new._plain, *args, **kwargs)
+        else:
+            patch.__func__(cls, old, new, *args, **kwargs)
+
+    patcher.patch_function = classmethod(patch_function)

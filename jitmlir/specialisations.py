@@ -103,7 +103,7 @@ class Specialisations(Versions):
         from jitmlir.partial.residual import rewrite
 
         plain, t, calls = self.plain, compilation.t, 0
-        is_function = isinstance(plain, types.FunctionType)
+        is_function = type(plain) is types.FunctionType  # a decorated function would pass `isinstance`
         residual = rewrite(plain.__code__, plain.__globals__, self.workshop) if is_function else None
         if residual is None:
             self.refuse(compilation, plain, counts=True)

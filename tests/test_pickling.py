@@ -51,6 +51,17 @@ def test_closure_keeps_its_options_and_attributes_but_not_the_default_threads(mo
     assert pickle.loads(cloudpickle.dumps(jitmlir.compile(triple, threads=5))).options.threads == 5
 
 
+def test_copy_has_the_defaults_and_labels_that_were_set():
+    @jitmlir.compile(strict=True)
+    def scale(x: np.ndarray, k=2):
+        return x * k
+
+    scale.__defaults__, scale.__doc__ = (5,), "Scales."
+    copy = pickle.loads(cloudpickle.dumps(scale))
+    assert np.array_equal(copy(X), X * 5) and copy.cache_info().compiles == 1
+    assert (copy.__doc__, copy.__module__, copy.__annotations__) == ("Scales.", __name__, {"x": np.ndarray})
+
+
 def test_function_that_refers_to_itself():
     @jitmlir.compile
     def power(x, n):
@@ -67,6 +78,7 @@ def test_module_registered_to_go_by_value():
     finally:
         cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
     assert copy is not double and np.array_equal(copy(X), X * 2)
+    assert copy.options == double.options
 
 
 def test_joblib_hashes_it_alike_before_and_after_a_call():

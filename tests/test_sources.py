@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import importlib.util
 import linecache
 import os
 import subprocess
@@ -57,8 +56,6 @@ def test_typed_in(flag):
 
 
 def test_ipython(tmp_path, monkeypatch):
-    if importlib.util.find_spec("IPython") is None:
-        pytest.skip("IPython is not installed")
     monkeypatch.setenv("IPYTHONDIR", os.fspath(tmp_path))
     cells = [DEFINITION + USE, "%%time\n" + DEFINITION, USE]
     script = f"import IPython\nfor cell in {cells!r}: IPython.InteractiveShell.instance().run_cell(cell)"

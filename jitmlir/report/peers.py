@@ -50,7 +50,7 @@ def _rebound(function: Any, wrap: Decorator, array_module: types.ModuleType) -> 
         twin.__kwdefaults__ = original.__kwdefaults__
         return twin
 
-    for name, value in scope.items():
+    for name, value in scope.items():  # a helper that jitmlir decorates is cloned as the plain one
         if isinstance(value, types.FunctionType) and value.__globals__ is scope:
             new_scope[name] = wrap(clone(value))
     return clone(function)
