@@ -11,11 +11,13 @@ from jitmlir import options as _options
 from jitmlir.definitions import define
 from jitmlir.errors import FallbackError
 from jitmlir.function import Compiled, P, R
+from jitmlir.runtime import thread_limits as _thread_limits
 
 __all__ = ["FallbackError", "benchmark", "compile", "define"]
 __version__ = "0.1.0"
 
 _hooks.after_import("IPython.extensions.deduperreload.deduperreload_patching", _function.follow_autoreload)
+_hooks.after_import("threadpoolctl", _thread_limits.follow)
 
 if TYPE_CHECKING:
     from jitmlir.report.benchmark import benchmark

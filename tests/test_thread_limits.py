@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 
 import pytest
 from interpreters import run, written
@@ -96,3 +97,91 @@ def test_own_setting_wins_over_blas_and_nothing_optional_is_imported(tmp_path):
     print(len(os.listdir("/proc/self/task")), {"threadpoolctl", "dask", "cloudpickle"} & set(sys.modules))
     """
     assert run(written(tmp_path, script), OMP_NUM_THREADS="1", JITMLIR_NUM_THREADS="3") == "3 set()"
+
+
+WORKERS = """
+    f, x = jitmlir.compile(lambda x: np.sin(x).sum(), strict=True, threads=6), np.ones(4_000_000)
+    others = len(os.listdir("/proc/self/task"))
+
+    def show_threads():
+        f(x)
+        print(len(os.listdir("/proc/self/task")) - others + 1)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="threads are counted in /proc")
+@pytest.mark.parametrize(
+    ("limit", "variable"),
+    [
+        ("threadpool_limits({})", "OPENBLAS_NUM_THREADS"),
+        ("threadpool_limits({}, 'openmp')", "MKL_NUM_THREADS"),
+        ("ThreadpoolController().select(user_api='openmp').limit(limits={})", "OPENBLAS_NUM_THREADS"),
+        ("threadpool_limits.wrap(dict(openmp={}, blas=None))", "OMP_NUM_THREADS"),
+    ],
+)
+def test_limit_that_blas_does_not_show(tmp_path, limit, variable):
+    script = f"""
+    from threadpoolctl import ThreadpoolController, threadpool_limits
+
+    with {limit.format(1)}:
+        show_threads()
+    with threadpool_limits(3, "openmp"):
+        with {limit.format(1)}, threadpool_limits(None):
+            show_threads()
+        show_threads()
+    show_threads()
+    """
+    assert run(written(tmp_path, WORKERS + script), **{variable: "1"}).split() == ["1", "1", "3", "6"]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or cpus.in_affinity() < 2, reason="BLAS must have threads")
+def test_limit_from_before_the_import(tmp_path):
+    script = """
+    import os, numpy as np, threadpoolctl
+    limit = threadpoolctl.threadpool_limits(1)
+    import jitmlir
+    """
+    script += f"""{WORKERS}
+    show_threads()
+    threadpoolctl.threadpool_limits(2, "openmp")
+    limit.restore_original_limits()
+    show_threads()
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    assert run(tmp_path / "script.py", MKL_NUM_THREADS="1").split() == ["1", "6"]
+
+
+def test_threadpoolctl_loads_and_reports_as_it_does_without_us(tmp_path):
+    script = """
+    import importlib.util
+    assert importlib.util.find_spec("threadpoolctl").loader.get_source("threadpoolctl")
+    import threadpoolctl
+    jitmlir.compile(lambda x: np.sin(x).sum(), strict=True, threads=2)(np.ones(4_000_000))
+    print(type(threadpoolctl.__loader__).__name__, type(threadpoolctl.__spec__.loader).__name__)
+    assert {info["user_api"] for info in threadpoolctl.threadpool_info()} <= {"blas", "openmp"}
+    """
+    assert run(written(tmp_path, script)) == "SourceFileLoader SourceFileLoader"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="threads are counted in /proc")
+def test_limit_keeps_workers_asleep_that_have_been_started(tmp_path):
+    script = """
+    import time
+
+    def wakings():
+        time.sleep(0.2)
+        workers = set(os.listdir("/proc/self/task")) - {str(os.getpid())}
+        lines = (line for worker in workers for line in open(f"/proc/self/task/{worker}/status"))
+        return sum(int(line.split()[1]) for line in lines if line.startswith("voluntary"))
+
+    f(x)
+    before = wakings()
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        f(x)
+    print(wakings() - before)
+    f(x)
+    print(wakings() > before)
+    """
+    assert run(written(tmp_path, WORKERS + script), OPENBLAS_NUM_THREADS="1").split() == ["0", "True"]

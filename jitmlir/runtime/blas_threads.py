@@ -1,4 +1,4 @@
-"""The thread count of NumPy's BLAS, which is where `threadpoolctl.threadpool_limits` leaves its mark."""
+"""The thread count of NumPy's BLAS, which shows a limit that was set before jitmlir was imported."""
 
 from __future__ import annotations
 
@@ -7,14 +7,20 @@ import functools
 import sys
 from typing import NamedTuple
 
-from jitmlir.runtime import capi, cpus
+from jitmlir.runtime import capi, cpus, thread_limits
 
-_GETTERS = (
-    *(f"{prefix}openblas_get_num_threads{suffix}" for prefix in ("scipy_", "") for suffix in ("64_", "")),
-    "MKL_Get_Max_Threads",
-    "flexiblas_get_num_threads",
-)
-_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
+_OPENBLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS")
+
+#: Each library's getter, with the variables that it takes its starting count from.
+_GETTERS = {
+    **{
+        f"{prefix}openblas_get_num_threads{suffix}": _OPENBLAS_VARIABLES
+        for prefix in ("scipy_", "")
+        for suffix in ("64_", "")
+    },
+    "MKL_Get_Max_Threads": ("MKL_NUM_THREADS", "OMP_NUM_THREADS"),
+    "flexiblas_get_num_threads": _OPENBLAS_VARIABLES,
+}
 
 
 class Gauge(NamedTuple):
@@ -24,7 +30,7 @@ class Gauge(NamedTuple):
     def limited(self, threads: int) -> int:
         """The dispatcher's `provide_threads` works out the same."""
         count = _count(self.getter) if self.getter else self.usual
-        return threads if count == self.usual else min(threads, count)
+        return min(threads, threads if count == self.usual else count, thread_limits.current[0])
 
 
 def _count(getter: int) -> int:
@@ -41,5 +47,5 @@ def gauge() -> Gauge:
     if "threadpoolctl" not in sys.modules:
         return Gauge(getter, _count(getter))
     # A limit may be in force already, so the count that BLAS started with has to be worked out.
-    chosen = next(filter(None, map(cpus.from_variable, _VARIABLES)), sys.maxsize)
+    chosen = next(filter(None, map(cpus.from_variable, _GETTERS[name])), sys.maxsize)
     return Gauge(getter, min(chosen, cpus.in_affinity()))
