@@ -78,7 +78,7 @@ def test_module_registered_to_go_by_value():
     finally:
         cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
     assert copy is not double and np.array_equal(copy(X), X * 2)
-    assert copy.options == double.options
+    assert copy.options.choices() == double.options.choices()
 
 
 def test_joblib_hashes_it_alike_before_and_after_a_call():
