@@ -295,11 +295,12 @@ def arena(m: Machine, owner: Val, size: Val, spare: Val, make: Val) -> None:
     m.at(frame.ARENA).store((data + (frame.ARENA_ALIGNMENT - 1)) & -frame.ARENA_ALIGNMENT)
 
 
-@step("ipipp")
+@step("ippipp")
 def provide_threads(
-    m: Machine, most: Val, blas_getter: Val, blas_usual: Val, started: Val, grow: Val
+    m: Machine, most: Val, limit: Val, blas_getter: Val, blas_usual: Val, started: Val, grow: Val
 ) -> None:
-    """Follow any limit that has been put on BLAS's threads, and start the workers that are missing."""
+    """Follow threadpoolctl's limit and any on BLAS's threads, and start the workers that are missing."""
+    most = most.intrinsic("smin", limit.load("i64"))
     m.at(frame.THREADS).store(most)
     with m.fn.when(blas_getter.ne(0)):
         count = m.fn.call("i32", blas_getter).cast("sext", "i64")

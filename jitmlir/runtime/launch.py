@@ -11,7 +11,7 @@ import numpy as np
 
 from jitmlir.errors import FallbackError
 from jitmlir.ir import frame
-from jitmlir.runtime import blas_threads, library, safepoints, scratch, warnings
+from jitmlir.runtime import blas_threads, library, safepoints, scratch, thread_limits, warnings
 from jitmlir.runtime.needs import Needs
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.exits import Exit
@@ -83,8 +83,9 @@ def _provide_buffers(program: Program, t: Trace, needs: Needs) -> None:
 
 def _provide_threads(program: Program, most: int) -> None:
     pool, gauge = library.thread_pool(), blas_threads.gauge()
+    limit = thread_limits.current.buffer_info()[0]
     grow = program.keep(lambda: pool.grow(gauge.limited(most) - 1))
-    program.step("provide_threads", most, *gauge, pool.started, grow)
+    program.step("provide_threads", most, limit, *gauge, pool.started, grow)
 
 
 def _refuse(*details: Any) -> NoReturn:
