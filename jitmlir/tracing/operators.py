@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -105,6 +106,8 @@ def _operate(t: Trace, op: Any, *operands: Any) -> Any:
     function, ufunc = OPERATORS[op]
     operands = tuple(t.settled(outside.opened(t, operand)) for operand in operands)
     kinds = [kind_of(operand) for operand in operands]
+    if op is ast.Invert and kinds == [bool] and sys.version_info >= (3, 12):
+        raise Unsupported("`~` on a Python bool, which this Python warns of")
     if complexes.handles(function, kinds):
         return complexes.operate(t, function, *operands)
     if all(kind in PYTHON_NUMBERS for kind in kinds):

@@ -247,6 +247,13 @@ def result(t: Trace, value: Value, shape: Index, order: Sequence[int] | None = N
     return array if shape else element(t, array)
 
 
+def anywhere(t: Trace, condition: Value) -> Value:
+    """Whether a tensor of bools, or a single one, holds a true."""
+    if condition.type.kind == "scalar":
+        return condition
+    return t.ir(result(t, t.b.reduce(condition, "np.logical_or", tuple(range(len(condition.shape)))), ()))
+
+
 def assign(t: Trace, target: Array, value: Any) -> None:
     """`target[...] = value`, for an array or a number."""
     if not shape_of(value):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
+import math
 import operator
 from typing import Any
 
 import numpy as np
 
 from jitmlir.tracing import iteration, joins, numbers, objects, operators, outside
-from jitmlir.tracing.rules import arrays, registry, selection
+from jitmlir.tracing.rules import arrays, installed, registry, selection
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -23,10 +25,12 @@ from jitmlir.tracing.values import (
     Outside,
     Scalar,
     Symbolic,
+    Union,
     Unsupported,
     WillRaise,
     attempt,
     is_concrete,
+    is_huge_int,
     kind_of,
     python_type,
 )
@@ -158,10 +162,46 @@ def sum_(t: Trace, iterable: Any, /, start: Any = 0) -> Any:
         raise WillRaise("sum() of text")
     if is_concrete((items, start)) and all(kind_of(item) in PYTHON_NUMBERS for item in items):
         return attempt(sum, items, start)
-    # From Python 3.12, sum() compensates for rounding while its items are Python floats.
-    if sum([1e100, 1.0, -1e100]) and sum(kind_of(item) is float for item in (start, *items)) > 2:
-        raise Unsupported("sum() of run-time Python floats")
-    return functools.reduce(lambda total, item: operators.binary(t, ast.Add, total, item), items, start)
+    if installed.SUM_COMPENSATES[float]:
+        start, items = _sum_of_leading_numbers(t, start, items)
+    return functools.reduce(functools.partial(operators.binary, t, ast.Add), items, start)
+
+
+def _sum_of_leading_numbers(t: Trace, total: Any, items: list[Any]) -> tuple[Any, list[Any]]:
+    """`sum` has one loop for ints, then one for floats. Gives their total, and the items that they leave."""
+    terms = [total, *items]
+    if any(isinstance(one, Union) or is_huge_int(one) for one in terms) and len(terms) > 2:
+        raise Unsupported("sum() of huge ints, or of numbers whose types depend on the data")
+    if installed.SUM_COMPENSATES[complex] and complex in map(kind_of, terms):
+        raise Unsupported("sum() of Python complex numbers")
+    position = 0
+    while position < len(items) and kind_of(total) is int:
+        total, position = operators.binary(t, ast.Add, total, items[position]), position + 1
+    if kind_of(total) is not float:
+        return total, items[position:]
+    run = list(itertools.takewhile(lambda item: kind_of(item) in (bool, int, float), items[position:]))
+    return _compensated_sum(t, total, run), items[position + len(run) :]
+
+
+def _compensated_sum(t: Trace, total: Any, items: list[Any]) -> Any:
+    """Neumaier's, in Python's own steps."""
+    operate = functools.partial(numbers.operate, t)
+
+    def either(condition: Any, x: Any, y: Any) -> Any:
+        truth = numbers.condition(t, condition)
+        return (x if truth else y) if isinstance(truth, bool) else numbers.select(t, truth, x, y)
+
+    error: Any = 0.0
+    for item in items:
+        before, term = total, numbers.as_float(t, item)
+        total = operate(operator.add, before, term)
+        if len(items) > 1 and installed.SUM_COMPENSATES[python_type(item)]:
+            outweighs = operate(operator.ge, operate(abs, before), operate(abs, term))
+            rest = operate(operator.sub, either(outweighs, before, term), total)
+            error = operate(operator.add, error, operate(operator.add, rest, either(outweighs, term, before)))
+    is_finite = operate(operator.lt, operate(abs, error), math.inf)
+    counts = operate(operator.and_, is_finite, operate(operator.ne, error, 0.0))
+    return operate(operator.add, total, either(counts, error, -0.0))
 
 
 def _search(stops_at: bool, t: Trace, iterable: Any, /) -> Any:

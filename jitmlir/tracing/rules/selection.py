@@ -9,7 +9,7 @@ import numpy as np
 from jitmlir.ir import types
 from jitmlir.ir.types import BOOL, COMPLEX64, FLOAT16, FLOAT32, DType
 from jitmlir.tracing import calls, integers, numbers
-from jitmlir.tracing.rules import arrays, creation, registry, ufuncs
+from jitmlir.tracing.rules import arrays, creation, installed, registry, ufuncs
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import MISSING, Array, Scalar, Unsupported, attempt, kind_of
@@ -58,6 +58,7 @@ def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = N
     a, out = creation.as_array(t, a), ufuncs.destination(out)
     low, high = (_bound(t, a.dtype, value, side) for side, value in enumerate((min, max)))
     if low is None and high is None:
+        attempt(np.zeros(1, a.dtype).clip)  # which older releases refuse
         return ufuncs.apply(t, np.positive, (a,), out)
     if low is None or high is None:
         ufunc, bound = (np.minimum, high) if low is None else (np.maximum, low)
@@ -72,32 +73,27 @@ def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = N
 
 
 def _bound(t: Trace, dtype: DType, value: Any, side: int) -> Any:
-    """A Python int that every element is within counts as no bound."""
+    """A Python int beyond the dtype's range counts as no bound, unless this release raises."""
     if kind_of(value) is int and dtype.kind in "iu":
         limit = types.limits(dtype)[side]
         binding = (-(2**64), limit) if side else (limit, 2**64)
         beyond = integers.outside_of(t, numbers.extent(t, value), *binding)
         if beyond is not False:
-            return None if beyond is True else _bound(t, dtype, t.pin(value, "a bound of np.clip"), side)
+            if beyond is not True:
+                return _bound(t, dtype, t.pin(value, "a bound of np.clip"), side)
+            attempt(np.zeros(1, dtype).clip, *((0, limit + 1) if side else (limit - 1, 0)))
+            return None
     return value if value is None else creation.operand(t, value)
 
 
 @rule(np.clip)
-def clip(
-    t: Trace,
-    a: Any,
-    a_min: Any = MISSING,
-    a_max: Any = MISSING,
-    out: Any = None,
-    *,
-    min: Any = MISSING,
-    max: Any = MISSING,
-) -> Any:
-    if a_min is MISSING and a_max is MISSING:
-        return clip_method(t, a, None if min is MISSING else min, None if max is MISSING else max, out)
-    if a_min is MISSING or a_max is MISSING or min is not MISSING or max is not MISSING:
-        raise Unsupported("np.clip with its bounds half given, or given twice")
-    return clip_method(t, a, a_min, a_max, out)
+def clip(t: Trace, /, *args: Any, **kwargs: Any) -> Any:
+    given = installed.arguments_of(np.clip, *args, **kwargs)
+    if given.keys() & {"a_min", "a_max", "min", "max"} == {"a_min", "a_max"}:
+        given["min"], given["max"] = given.pop("a_min"), given.pop("a_max")
+    if not given.keys() <= {"a", "min", "max", "out"}:
+        raise Unsupported("np.clip with its bounds half given or given twice, or with a ufunc's options")
+    return clip_method(t, **given)
 
 
 @rule(np.round, np.around, method="round")

@@ -11,7 +11,7 @@ import numpy as np
 
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent, Index
-from jitmlir.tracing.rules import arrays, creation, indexing, registry
+from jitmlir.tracing.rules import arrays, creation, indexing, installed, registry
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array, Unsupported, WillRaise, attempt, kind_of
@@ -177,6 +177,15 @@ def _is_fortran(t: Trace, order: Any) -> bool:
 
 
 @rule(np.reshape)
+def reshape_function(t: Trace, /, *args: Any, **kwargs: Any) -> Array:
+    given = installed.arguments_of(np.reshape, *args, **kwargs)
+    if len(args) > 1 and "shape" not in given:  # its older name
+        given["shape"] = given.pop("newshape")
+    if given.keys() - {"order"} != {"a", "shape"}:
+        raise Unsupported("np.reshape with no shape, or with copy= or newshape=")
+    return reshape(t, given.pop("a"), **given)
+
+
 def reshape(t: Trace, a: Any, /, shape: Any, order: Any = "C") -> Array:
     a = _array(t, a)
     if not _is_fortran(t, order):

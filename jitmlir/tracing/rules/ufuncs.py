@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +18,7 @@ from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, DType
 from jitmlir.tracing import exits, integers, joins, numbers
-from jitmlir.tracing.rules import arrays, creation, masks, native, opaque, registry
+from jitmlir.tracing.rules import arrays, creation, installed, masks, native, opaque, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -36,7 +36,7 @@ from jitmlir.tracing.values import (
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
 
-#: NumPy computes an array to one of these powers without `pow`, and so with other special values.
+#: These powers need no `pow`. Only the root differs from it, at two special values.
 _PLAIN_POWERS: dict[float, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal, 1: np.positive}
 
 _WHOLE_COMPLEX_POWERS = range(1, 17)
@@ -117,15 +117,29 @@ def apply(
     except Unsupported as problem:
         return _leave_to_numpy(t, ufunc, operands, out, dtype, casting, by_operator, problem)
     operands = [creation.operand(t, value) for value in operands]
+    if ufunc is np.power and isinstance(operands[0], Array) and not arrays.shape_of(operands[1]):
+        return _single_power(t, operands[0], operands[1], out, dtype, casting, by_operator)
+    return _apply(t, ufunc, operands, out, dtype, casting, by_operator)
+
+
+def _apply(
+    t: Trace,
+    ufunc: np.ufunc,
+    operands: Sequence[Any],
+    out: Array | None,
+    dtype: DType | None,
+    casting: str,
+    by_operator: Callable[..., Any] | None,
+) -> Any:
     only_numbers = out is None and all(map(kind_of, operands))
-    if ufunc is np.power:
-        ufunc, operands, by_operator = _settled_power(t, operands, by_operator)
     if not only_numbers or dtype is not None or any(map(is_complex, operands)):
         loop = _loop_dtypes(t, ufunc, operands, out, dtype, casting)[-2]
         if not _is_lowered(ufunc, loop, operands):
             lack = Unsupported(f"{ufunc.__name__} of {loop}")
             return _leave_to_numpy(t, ufunc, operands, out, dtype, casting, by_operator, lack)
-        on_whole = functools.partial(apply, t, ufunc, dtype=dtype, casting=casting, by_operator=by_operator)
+        on_whole = functools.partial(
+            _apply, t, ufunc, out=None, dtype=dtype, casting=casting, by_operator=by_operator
+        )
         if selected := masks.on_selections(t, on_whole, operands, out, ufunc, loop):
             return selected
 
@@ -164,26 +178,58 @@ def _is_lowered(ufunc: np.ufunc, loop: DType, operands: Sequence[Any]) -> bool:
     return loop.kind in ELEMENTWISE[name].by_kind and not (loop == FLOAT16 and ufunc is np.nextafter)
 
 
-def _settled_power(
-    t: Trace, operands: Sequence[Any], by_operator: Callable[..., Any] | None
-) -> tuple[np.ufunc, Sequence[Any], Callable[..., Any] | None]:
-    """For a few Python numbers as the exponent, an array's `**` is another ufunc."""
-    base, exponent = operands
-    if not (isinstance(base, Array) and kind_of(exponent)) or is_complex(exponent):
-        return np.power, operands, by_operator
-    exponent = _settled_exponent(t, base, exponent)
-    shortcuts = {(int, 2), (int, -1), (float, 0.5)} if base.dtype.char in "eFD" else {(int, 2)}
-    if by_operator and (type(exponent), exponent) in shortcuts:
-        return _PLAIN_POWERS[exponent], [base], None
-    return np.power, [base, exponent], by_operator
+def _single_power(
+    t: Trace,
+    base: Array,
+    exponent: Any,
+    out: Array | None,
+    dtype: DType | None,
+    casting: str,
+    by_operator: Callable[..., Any] | None,
+) -> Any:
+    """For a few exponents an array's `**` is another ufunc, with its own dtype and special values."""
+    if is_complex(exponent):
+        return _apply(t, np.power, (base, exponent), out, dtype, casting, by_operator)
+    is_array = isinstance(exponent, Array)
+    kind = exponent.dtype.type if is_array else kind_of(exponent)
+    shortcuts = installed.power_shortcuts(base.dtype, kind, is_array, out is not None) if by_operator else {}
+    exponent = _settled_exponent(t, base, exponent, _PLAIN_POWERS | shortcuts)
+
+    def by_shortcut(power: float) -> Any:
+        ufunc, given = shortcuts[power]
+        operand = creation.asarray(t, base, given)
+        return apply(t, ufunc, (operand,), out) if power else apply(t, np.power, (operand, 0), out)
+
+    def choose(powers: list[float]) -> Any:
+        if not powers:
+            return _apply(t, np.power, (base, exponent), out, dtype, casting, by_operator)
+        number = arrays.element(t, exponent) if is_array else exponent
+        return joins.branch(
+            t, _equals(t, number, powers[0]), lambda: by_shortcut(powers[0]), lambda: choose(powers[1:])
+        )
+
+    if is_array or t.hint(exponent) is None:  # a branch stops fusion, so it must make a difference
+        loop = np.result_type(base.dtype, kind(0)) if shortcuts else base.dtype
+        return choose([power for power, shortcut in shortcuts.items() if _differs(shortcut, loop)])
+    return choose(list(shortcuts))
 
 
-def _settled_exponent(t: Trace, base: Array, exponent: Any) -> Any:
+def _differs(shortcut: installed.Shortcut, loop: DType) -> bool:
+    if shortcut.dtype != loop or loop.kind in "bc":
+        return True
+    return shortcut.ufunc is np.sqrt and not installed.power_takes_roots(loop)
+
+
+def _equals(t: Trace, number: Any, power: float) -> bool | Value:
+    as_python = number if kind_of(number) in (int, float) else numbers.as_float(t, number)
+    return numbers.condition(t, numbers.operate(t, operator.eq, as_python, power))
+
+
+def _settled_exponent(t: Trace, base: Array, exponent: Any, special: Iterable[float]) -> Any:
     exponent = t.pin(exponent, "an exponent") if base.dtype == BOOL else t.pin_if_steady(exponent)
     if isinstance(exponent, Scalar) and t.hint(exponent) is not None:
-        for power in _PLAIN_POWERS:
-            same = numbers.operate(t, operator.eq, numbers.as_python(t, exponent), power)
-            joins.branch(t, numbers.condition(t, same), lambda: t.pin(exponent, ""), lambda: None)
+        for power in special:
+            joins.branch(t, _equals(t, exponent, power), lambda: t.pin(exponent, ""), lambda: None)
     return t.settled(exponent)
 
 
@@ -231,18 +277,19 @@ def _build(
     name = ufunc.__name__
     if ufunc is np.power and output.kind == "i":
         _refuse_negative(t, operands[1], values[1], shape)
-    has_shortcuts = (
+    may_be_root = (
         ufunc is np.power
-        and output.char in "fd"
+        and output.kind == "f"
         and not is_scalar_operator
-        and not arrays.shape_of(operands[1])
+        and _may_take_root(t, operands[1], values, shape)
     )
-    if has_shortcuts and not isinstance(operands[1], Symbolic):
-        plain = _PLAIN_POWERS.get(operands[1])
-        ufunc, values, has_shortcuts = plain or ufunc, values[: 1 if plain else 2], False
+    if ufunc is np.power and output.char in "fd" and not isinstance(operands[1], Symbolic):
+        power = float(output.type(operands[1]))
+        plain = None if power == 0.5 and not may_be_root else _PLAIN_POWERS.get(power)
+        ufunc, values, may_be_root = plain or ufunc, values[: 1 if plain else 2], False
     if is_scalar_operator and output.kind in "iu":
         _signal_overflow(t, ufunc, values)
-    if has_shortcuts:
+    if may_be_root:
         value = _power_or_root(t, *values)
     elif ufunc is np.power and output.kind == "c":
         value = t.b.elementwise("complex.powi", values[:1], exponent=int(operands[1].real))
@@ -255,18 +302,39 @@ def _build(
     return result
 
 
+def _may_take_root(t: Trace, exponent: Any, values: Sequence[Value], shape: Index) -> bool:
+    """Whether NumPy's loop sees a single exponent, and would take a square root if that were a half."""
+    loop = values[0].dtype
+    if arrays.dtype_of(exponent).kind != "f" or not installed.power_takes_roots(loop):
+        return False
+    if not arrays.shape_of(exponent):
+        return True
+    strides = arrays.broadcast(exponent, shape).strides
+    repeats = [stride == 0 for extent, stride in zip(shape, strides, strict=True) if extent != 1]
+    if repeats and all(repeats):
+        return True
+    if any(repeats) or not repeats:  # it depends on the order and the buffers that NumPy's iterator picks
+        x, power = values
+        signed = t.b.elementwise("np.signbit", (x,), BOOL)
+        either = t.b.elementwise("np.logical_or", [_at_a_half(t, x, power, one) for one in (0, -np.inf)])
+        shows = t.b.elementwise("np.logical_and", (signed, either))
+        exits.side_exit_if(t, arrays.anywhere(t, shows), "-0.0 or -inf to a broadcast power of a half")
+    return False
+
+
+def _at_a_half(t: Trace, x: Value, exponent: Value, special: float) -> Value:
+    pairs = ((x, special), (exponent, 0.5))
+    return t.b.elementwise(
+        "np.logical_and", [t.b.elementwise("np.equal", (v, t.ir(n, v.dtype)), BOOL) for v, n in pairs]
+    )
+
+
 def _power_or_root(t: Trace, x: Value, exponent: Value) -> Value:
     """Should a single exponent turn out to be a half, NumPy takes a square root, which minds two signs."""
     b = t.b
-
-    def at_a_half(special: float) -> Value:
-        pairs = ((x, special), (exponent, 0.5))
-        return b.elementwise(
-            "np.logical_and", [b.elementwise("np.equal", (v, t.ir(n, v.dtype)), BOOL) for v, n in pairs]
-        )
-
-    base = b.elementwise("np.where", (at_a_half(-np.inf), t.ir(-1, x.dtype), x))
-    return b.elementwise("np.where", (at_a_half(0), x, b.elementwise("np.power", (base, exponent))))
+    base = b.elementwise("np.where", (_at_a_half(t, x, exponent, -np.inf), t.ir(-1, x.dtype), x))
+    power = b.elementwise("np.power", (base, exponent))
+    return b.elementwise("np.where", (_at_a_half(t, x, exponent, 0), x, power))
 
 
 def _refuse_negative(t: Trace, exponent: Any, value: Value, shape: Index) -> None:
@@ -277,10 +345,7 @@ def _refuse_negative(t: Trace, exponent: Any, value: Value, shape: Index) -> Non
     if is_unchanged and not isinstance(exponent, Array):
         negative = integers.outside_of(t, numbers.extent(t, exponent), 0, INT_MAX)
     else:
-        negative = t.b.elementwise("np.less", (value, t.ir(0, value.dtype)), BOOL)
-        if negative.shape:
-            anywhere = t.b.reduce(negative, "np.logical_or", tuple(range(len(shape))))
-            negative = t.ir(arrays.result(t, anywhere, ()))
+        negative = arrays.anywhere(t, t.b.elementwise("np.less", (value, t.ir(0, value.dtype)), BOOL))
     exits.raise_if(t, negative, np.power, 1, -1)
 
 

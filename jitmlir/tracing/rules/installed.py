@@ -1,0 +1,60 @@
+"""What differs between releases of NumPy and of Python, found by asking the ones that are installed."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jitmlir.ir.types import DType
+from jitmlir.tracing.values import attempt
+
+#: Whether `sum` makes up for rounding as it adds floats, ints to a float, and complex numbers.
+SUM_COMPENSATES: dict[type, bool] = {
+    float: bool(sum([1e100, 1.0, -1e100])),
+    int: bool(sum([1e100, 1, -1e100])),
+    bool: bool(sum([1e100, True, -1e100])),
+    complex: bool(sum([1e100j, 1j, -1e100j])),
+}
+
+
+def arguments_of(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    """Those that are given, by the names of this release's parameters."""
+    return dict(attempt(_signature(function).bind, *args, **kwargs).arguments)
+
+
+_signature = functools.cache(inspect.signature)
+
+
+class Shortcut(NamedTuple):
+    """The ufunc of one operand that `**` calls in place of `np.power`, and the dtype that it passes."""
+
+    ufunc: np.ufunc
+    dtype: DType
+
+
+class _Spy(np.ndarray[Any, Any]):
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Shortcut:
+        return Shortcut(ufunc, inputs[0].dtype)
+
+
+@functools.cache
+def power_shortcuts(base: DType, kind: type, is_array: bool, in_place: bool) -> dict[float, Shortcut]:
+    """By exponent, for an array's `**` with a number of this kind, or an array of one that has no axes."""
+    found = {}
+    for power in (2, 0.5, -1, 1, 0):
+        exponent = np.array(power).astype(kind)
+        if exponent == power:
+            operate = operator.ipow if in_place else operator.pow
+            found[power] = operate(np.ones(2, base).view(_Spy), exponent if is_array else kind(exponent))
+    return {power: shortcut for power, shortcut in found.items() if shortcut.ufunc is not np.power}
+
+
+@functools.cache
+def power_takes_roots(loop: DType) -> bool:
+    """Whether `np.power` takes a square root if its one exponent is a half, which shows at minus zero."""
+    return loop.kind == "f" and bool(np.signbit(np.power(np.full(2, -0.0, loop), loop.type(0.5))).all())
