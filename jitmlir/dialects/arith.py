@@ -4,10 +4,21 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jitmlir.ir.core import Op
+from jitmlir.ir.types import FLOAT64
 from jitmlir.ir.verifier import OpKind
 
 #: NumPy's own numbering of the floating-point flags.
 DIVIDE, OVERFLOW, UNDERFLOW, INVALID = 1, 2, 4, 8
+
+#: Powers that are multiplied out, in enough precision to round them correctly.
+SMALL_EXPONENTS = frozenset(range(-8, 9)) - {-1, 0, 1}
+
+
+def is_small_power(op: Op) -> bool:
+    """Whether the op raises doubles to a constant one of `SMALL_EXPONENTS`."""
+    is_power = op.name in ("np.power", "np.float_power", "math.pow") and op.result.dtype == FLOAT64
+    return is_power and op.operands[1].constant in SMALL_EXPONENTS
 
 
 class Primitive(NamedTuple):

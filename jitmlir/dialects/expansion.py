@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from jitmlir.dialects import complex_parts, half
-from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES
+from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES, is_small_power
 from jitmlir.ir import types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
@@ -118,6 +118,8 @@ class Traits(NamedTuple):
     size: int  # roughly, in LLVM instructions
 
 
+_SMALL_POWER = Traits(10, DIVIDE | OVERFLOW, 20)
+
 _OTHER_TRAITS = {
     "memref.gather": Traits(12, 0, 12),
     "native.map": Traits(200, DIVIDE | OVERFLOW | INVALID, 20),
@@ -133,6 +135,8 @@ def _stand_in_parts(dtype: DType) -> list[Value]:
 
 def traits(op: Op) -> Traits:
     """What any op costs and can raise. For an elementwise op this is read off its expansion."""
+    if is_small_power(op):
+        return _SMALL_POWER
     if op.name in PRIMITIVES:
         primitive = PRIMITIVES[op.name]
         return Traits(primitive.cost, primitive.flags, primitive.cost if primitive.form == "math" else 1)

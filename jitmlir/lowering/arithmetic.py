@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES
+from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES, is_small_power
 from jitmlir.ir.core import Op
 from jitmlir.ir.target import Target
 from jitmlir.ir.types import DType, Type
 from jitmlir.lowering import math as elementary
 from jitmlir.lowering.llvm import Val, Variable, bits_of, mangled, vector
 from jitmlir.lowering.math.floats import opaque
+from jitmlir.lowering.math.power import small_power
 
 #: For calls that touch no memory which compiled code reads, so that loops round them still optimise.
 OWN_MEMORY_ONLY = "memory(inaccessiblemem: readwrite)"
@@ -112,6 +113,12 @@ def _cast(op: Op, name: str, mode: Mode, x: Val) -> Val:
     return x.cast(name, scalar)
 
 
+def _math(op: Op, name: str, mode: Mode, *operands: Val) -> Val:
+    if is_small_power(op):
+        return small_power(mode.target, operands[0], int(op.operands[1].constant))
+    return elementary.apply(name, mode.target, *operands)
+
+
 def _integer_power(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
     fn = x.fn
     result, square, bits = fn.variable(x.like(1)), fn.variable(x), fn.variable(y)
@@ -145,7 +152,7 @@ _FORMS: dict[str, Callable[..., Val]] = {
     "compare": _compare,
     "select": _select,
     "cast": _cast,
-    "math": lambda op, name, mode, *operands: elementary.apply(name, mode.target, *operands),
+    "math": _math,
     "integer_power": _integer_power,
     "gcd": _gcd,
     "opaque": lambda op, name, mode, x: (

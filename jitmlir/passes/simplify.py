@@ -6,16 +6,17 @@ import math
 
 import numpy as np
 
+from jitmlir.dialects.arith import SMALL_EXPONENTS, is_small_power
 from jitmlir.dialects.expansion import ELEMENTWISE, evaluate
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.rewrite import Rules, rewrite
-from jitmlir.ir.types import BOOL, FLOAT16, INT32, UINT8
+from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT8
 from jitmlir.passes.context import Context
 
-#: Each multiplication adds up to half an ULP, and a reciprocal's half is multiplied by the exponent.
-_FLOAT_EXPONENTS = range(-3, 6)
+#: These powers round at most once.
+_PLAIN_EXPONENTS = range(-1, 3)
 
 _ON_BYTES = {"np.logical_or": "np.bitwise_or", "np.logical_and": "np.bitwise_and"}
 
@@ -137,20 +138,33 @@ def _known_choice(b: Builder, op: Op) -> Value | None:
     return None if condition.constant is None else _shaped(b, choices[not condition.constant], op.result)
 
 
-@_rules("np.power")
-def _whole_power(b: Builder, op: Op) -> Value | None:
-    x, exponent = op.operands[0], op.operands[1].constant
-    if exponent is None or x.dtype == FLOAT16:  # which would be rounded at every step
-        return None
-    if not (exponent in _FLOAT_EXPONENTS if x.dtype.kind == "f" else exponent >= 0):
-        return None
+def _multiplied_out(b: Builder, op: Op, x: Value) -> Value:
+    exponent = int(op.operands[1].constant)
     if exponent == 0:
         return _shaped(b, _number(b, 1, x), op.result)
     result = x = b.elementwise("np.reciprocal", (x,), **op.attrs) if exponent < 0 else x
-    for bit in f"{abs(int(exponent)):b}"[1:]:
+    for bit in f"{abs(exponent):b}"[1:]:
         result = b.elementwise("np.multiply", (result, result), **op.attrs)
         result = b.elementwise("np.multiply", (result, x), **op.attrs) if bit == "1" else result
     return result
+
+
+@_rules("np.power")
+def _whole_power(b: Builder, op: Op) -> Value | None:
+    """Products in doubles round a single as `pow` does. A double's own need lowering's extra precision."""
+    x, exponent = op.operands[0], op.operands[1].constant
+    if exponent is None or x.dtype == FLOAT16:
+        return None
+    if exponent in _PLAIN_EXPONENTS if x.dtype.kind == "f" else exponent >= 0:
+        return _multiplied_out(b, op, x)
+    if x.dtype == FLOAT32 and exponent in SMALL_EXPONENTS:
+        return b.cast(_multiplied_out(b, op, b.cast(x, FLOAT64)), FLOAT32)
+    return None
+
+
+@_fastmath_rules("np.power")
+def _whole_power_of_double(b: Builder, op: Op) -> Value | None:
+    return _multiplied_out(b, op, op.operands[0]) if is_small_power(op) else None
 
 
 @_rules("np.power")

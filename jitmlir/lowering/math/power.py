@@ -113,6 +113,46 @@ def _pow_specials(x: Val, y: Val, result: Val) -> Val:
     return libm.patch("pow", unusual, odd.select(with_sign(result, x), result), x, y)
 
 
+def _halves(x: Val) -> tuple[Val, Val]:
+    """Veltkamp's split of a double into two of 26 bits, whose products are exact."""
+    scaled = x * (2.0**27 + 1)
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
+def _exact_product(target: Target, x: Val, y: Val) -> tuple[Val, Val]:
+    """The rounded product, and what it lacks."""
+    product = x * y
+    if target.has_fma:
+        return product, fma(x, y, -product)
+    (x_high, x_low), (y_high, y_low) = _halves(x), _halves(y)
+    return product, (x_high * y_high - product) + x_high * y_low + x_low * y_high + x_low * y_low
+
+
+def small_power(target: Target, x: Val, exponent: int) -> Val:
+    """A double to a whole power, multiplied out in pairs of doubles and then rounded once."""
+    # Within these bounds no step overflows, and no low part underflows.
+    limit, size = 2.0 ** (900 // abs(exponent) - 53), magnitude(x)
+    tiny = size < 1 / limit
+    unusual = (size > limit) | (tiny & x.ne(0.0) if exponent > 0 else tiny)
+    base = replace(x, unusual, 1.0)
+    high, low = _exact_product(target, base, base)
+    for position, bit in enumerate(f"{abs(exponent):b}"[1:]):
+        if position:
+            twice = high + high
+            high, error = _exact_product(target, high, high)
+            low = muladd(twice, low, error)
+        if bit == "1":
+            high, error = _exact_product(target, high, base)
+            low = muladd(base, low, error)
+    if exponent < 0:
+        inverse = 1.0 / high
+        one, error = _exact_product(target, inverse, high)
+        high, low = inverse, inverse * muladd(-inverse, low, (1.0 - one) - error)
+    result = with_sign(high + low, x) if exponent % 2 else high + low  # the sum loses the sign of a zero
+    return libm.patch("pow", unusual, opaque(result), x, x.like(exponent))
+
+
 def cbrt(target: Target, x: Val) -> Val:
     form, half_width = format_of(x), format_of(x).width // 2
     own_root = x.eq(0.0) | magnitude(x).compare("ueq", math.inf)
