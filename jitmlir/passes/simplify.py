@@ -11,6 +11,7 @@ from jitmlir.dialects.expansion import ELEMENTWISE, evaluate
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
+from jitmlir.ir.memory import Memory, effects
 from jitmlir.ir.rewrite import Rules, rewrite
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT8
 from jitmlir.passes.context import Context
@@ -27,6 +28,32 @@ def simplify(function: Op, context: Context) -> None:
     rewrite(function, _rules)
     if context.fastmath:
         rewrite(function, _fastmath_rules)
+    _delay_exits(function)
+
+
+def _delay_exits(function: Op) -> None:
+    """An exit keeps nests apart, so one that may wait, and hands nothing over, goes as late as it can."""
+    if not any("may_wait" in op.attrs for op in function.walk()):
+        return
+    memory = Memory(function)
+
+    def shows(op: Op) -> bool:
+        if op.regions or op.name.startswith(("func.", "scf.", "native.call")):
+            return True
+        return any(memory.is_visible(place.access.base) for place in effects(op).writes)
+
+    for region in function.all_regions():
+        ops: list[Op] = []
+        waiting: list[Op] = []
+        for op in region.ops:
+            if op.attrs.pop("may_wait", False) and len(op.operands) == 1:
+                waiting.append(op)
+                continue
+            if waiting and shows(op):
+                ops += waiting
+                waiting.clear()
+            ops.append(op)
+        region.ops = ops
 
 
 def _number(b: Builder, number: float, like: Value) -> Value:

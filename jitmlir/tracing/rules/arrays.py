@@ -254,6 +254,12 @@ def anywhere(t: Trace, condition: Value) -> Value:
     return t.ir(result(t, t.b.reduce(condition, "np.logical_or", tuple(range(len(condition.shape)))), ()))
 
 
+def leave_to_numpy_if(t: Trace, condition: Value, reason: str) -> None:
+    """A side exit that no later op relies on, so that it may wait until something would show."""
+    exits.side_exit_if(t, condition, reason)
+    t.b.ops[-1].attrs["may_wait"] = True
+
+
 def assign(t: Trace, target: Array, value: Any) -> None:
     """`target[...] = value`, for an array or a number."""
     if not shape_of(value):

@@ -190,17 +190,33 @@ def _accumulator(t: Trace, a: Array, dtype: Any) -> DType:
     return wanted
 
 
+def _leave_if_too_few(t: Trace, count: Extent, fewest: int) -> None:
+    """NumPy warns of this in words of its own."""
+    if t.prove(count - fewest):
+        return
+    reason, too_few = "a mean or a variance of too few numbers", integers.outside_of(t, count, fewest, INT_MAX)
+    if too_few is True:
+        exits.leave_to_raise(t, reason, certain=False)
+    if too_few is not False:
+        arrays.leave_to_numpy_if(t, too_few, reason)
+
+
+def _mean(t: Trace, a: Array, axis: Any, dtype: Any, out: Any, keepdims: Any) -> Any:
+    total = reduce(np.add, t, a, axis, _accumulator(t, a, dtype), out, keepdims)
+    return _quotient(t, total, t.integer(_count(t, a, _axes(t, a, axis))), ufuncs.destination(out))
+
+
 @rule(np.mean, method="mean")
 def mean(
     t: Trace, a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False
 ) -> Any:
     a = creation.as_array(t, a)
+    _leave_if_too_few(t, _count(t, a, _axes(t, a, axis)), 1)
     if a.dtype == FLOAT16 and dtype is None:
         if out is not None:
             raise Unsupported("a mean of float16 with out=")
-        return creation.astype(t, mean(t, a, axis, FLOAT32, None, keepdims), FLOAT16)
-    total = reduce(np.add, t, a, axis, _accumulator(t, a, dtype), out, keepdims)
-    return _quotient(t, total, t.integer(_count(t, a, _axes(t, a, axis))), ufuncs.destination(out))
+        return creation.astype(t, _mean(t, a, axis, FLOAT32, None, keepdims), FLOAT16)
+    return _mean(t, a, axis, dtype, out, keepdims)
 
 
 def _squared_sizes(t: Trace, a: Any) -> Any:
@@ -222,9 +238,11 @@ def var(
     a, ddof = creation.as_array(t, a), registry.constant(t, ddof, "ddof=")
     if type(ddof) is not int:
         raise Unsupported("a ddof= that is not an int")
-    deviations = ufuncs.apply(t, np.subtract, (a, mean(t, a, axis, _accumulator(t, a, dtype), keepdims=True)))
+    count = _count(t, a, _axes(t, a, axis))
+    _leave_if_too_few(t, count, ddof + 1)
+    deviations = ufuncs.apply(t, np.subtract, (a, _mean(t, a, axis, dtype, None, True)))
     total = reduce(np.add, t, _squared_sizes(t, deviations), axis, dtype, out, keepdims)
-    freedom = numbers.operate(t, operator.sub, t.integer(_count(t, a, _axes(t, a, axis))), ddof)
+    freedom = numbers.operate(t, operator.sub, t.integer(count), ddof)
     return _quotient(t, total, t.integer(t.b.maximum(numbers.extent(t, freedom), 0)), ufuncs.destination(out))
 
 

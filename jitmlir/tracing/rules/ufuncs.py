@@ -318,7 +318,7 @@ def _may_take_root(t: Trace, exponent: Any, values: Sequence[Value], shape: Inde
         signed = t.b.elementwise("np.signbit", (x,), BOOL)
         either = t.b.elementwise("np.logical_or", [_at_a_half(t, x, power, one) for one in (0, -np.inf)])
         shows = t.b.elementwise("np.logical_and", (signed, either))
-        exits.side_exit_if(t, arrays.anywhere(t, shows), "-0.0 or -inf to a broadcast power of a half")
+        arrays.leave_to_numpy_if(t, arrays.anywhere(t, shows), "-0.0 or -inf to a broadcast power of a half")
     return False
 
 
