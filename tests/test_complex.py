@@ -59,12 +59,7 @@ def test_edge_values_and_their_warnings(expression, dtype):
     for pair in itertools.product(values, values if is_binary else [dtype(1)]):
         args = [np.full(19, value) for value in pair]
         (want, wanted), (got, given) = observe(function, *args), observe(compiled, *args)
-        # Whether a NaN operand counts as invalid is up to the C library and its compiler.
-        optional = {"invalid value"} if np.isnan(pair).any() else set()
-        if (
-            not (agree(want[0], got[0]) and agree(want[0], got[-1]))
-            or not given <= wanted <= given | optional
-        ):
+        if not (agree(want[0], got[0]) and agree(want[0], got[-1])) or given != wanted:
             found.append((*map(complex, pair), want[0].item(), got[0].item(), wanted, given))
     assert not found, (len(found), found[:6])
 

@@ -133,12 +133,29 @@ def _by_size(w: Complex) -> tuple[Real, Real, Real]:
     return is_wide, _where(is_wide, w.re, w.im), _where(is_wide, w.im, w.re)
 
 
+def _is_invalid(ufunc: np.ufunc, *numbers: complex) -> bool:
+    """Whether a NaN operand counts as invalid is up to the C library and its compiler, so NumPy is asked."""
+    try:
+        with np.errstate(all="ignore", invalid="raise"):
+            ufunc(*numbers)
+    except FloatingPointError:
+        return True
+    return False
+
+
+def _ratio(smaller: Real, larger: Real) -> Real:
+    if _is_invalid(np.reciprocal, complex(math.nan, 1)):
+        has_nan = _isnan(smaller) | _isnan(larger)
+        return _where(has_nan, 0, smaller) / _where(has_nan, 0, larger)
+    return smaller / larger
+
+
 @_splits("np.divide")
 def divide(z: Complex, w: Complex) -> Complex:
     """Smith's method. By zero, each part is scaled by an infinity, which warns if it makes a new one."""
     is_wide, larger, smaller = _by_size(w)
     by_zero = _is_zero(w)
-    ratio = smaller / _where(by_zero, 1, larger)
+    ratio = _ratio(smaller, _where(by_zero, 1, larger))
     warns = (_isfinite(z.re) & ~z.re.equals(0)) | (_isfinite(z.im) & ~z.im.equals(0))
     scale = _where(by_zero & ~warns, math.inf, ratio.like(1)) / _where(by_zero, 0, larger + smaller * ratio)
     first, second = _where(is_wide, z.re, z.im), _where(is_wide, z.im, z.re)
@@ -151,7 +168,7 @@ def divide(z: Complex, w: Complex) -> Complex:
 @_splits("np.reciprocal")
 def reciprocal(z: Complex) -> Complex:
     is_wide, larger, smaller = _by_size(z)
-    ratio = smaller / larger
+    ratio = _ratio(smaller, larger)
     divisor = larger + smaller * ratio
     return Complex(_where(is_wide, 1, ratio) / divisor, -_where(is_wide, ratio, 1) / divisor)
 
@@ -229,6 +246,9 @@ def exp(z: Complex) -> Complex:
     has_angle, is_real = _isfinite(z.im), z.im.equals(0)
     vanishes = z.re.equals(-math.inf) & ~has_angle
     angle = _where(vanishes, _copysign(0, z.im), z.im)
+    if _is_invalid(np.exp, complex(1, math.nan)):  # as are the sine and the cosine of an infinity
+        lone_nan = (_isfinite(z.re) & _isnan(z.im)) | (_isnan(z.re) & has_angle & ~is_real)
+        angle = _where(lone_nan, math.inf, angle)
     power = _where(has_angle | ~_isfinite(z.re), z.re, 0)
     # The product may be in range when the exponential is not, so a large one is applied in two halves.
     is_large = power > math.floor(math.log(np.finfo(z.re.value.dtype).max))

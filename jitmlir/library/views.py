@@ -70,10 +70,10 @@ def rollaxis(a: Any, axis: Any, start: Any = 0) -> Any:
 
 @composes(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: Any = False) -> Any:
-    """Stretched results are read-only, where NumPy deprecates writing to them. No subclass is traced."""
-    arrays = [np.asarray(a) for a in args]
-    shape = np.broadcast_shapes(*[a.shape for a in arrays])
-    return tuple(a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays)
+    """Only NumPy can make a stretched array that warns when written to. No subclass is traced."""
+    arrays = tuple(np.asarray(a) for a in args)
+    require(all(a.shape == arrays[0].shape for a in arrays))
+    return arrays
 
 
 @composes(np.lib.stride_tricks.sliding_window_view)

@@ -62,7 +62,7 @@ EXAMPLES = {
     np.fliplr: ["np.fliplr(m)"],
     np.rot90: ["np.rot90(m), np.rot90(m, 2), np.rot90(m, -1), np.rot90(m, 4), np.rot90(m[None], 1, (2, 0))"],
     np.rollaxis: ["np.rollaxis(m, 1), np.rollaxis(m[None], 0, 3), np.rollaxis(m, 0, -1)"],
-    np.broadcast_arrays: ["[x + 0 for x in np.broadcast_arrays(m, v[:5], 2)], np.broadcast_arrays(m, m)"],
+    np.broadcast_arrays: ["np.broadcast_arrays(m, m)"],
     np.atleast_1d: ["np.atleast_1d(v[0]), np.atleast_1d(m, 2)"],
     np.atleast_2d: ["np.atleast_2d(v)"],
     np.atleast_3d: ["np.atleast_3d(1.5, v, m)"],

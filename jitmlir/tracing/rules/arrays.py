@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.ir import affine, maps, types
+from jitmlir.dialects.expansion import Expander
+from jitmlir.dialects.structure import access_of
+from jitmlir.ir import affine, maps, memory, types
 from jitmlir.ir.affine import Extent, Index
-from jitmlir.ir.core import Value
-from jitmlir.ir.types import FLOAT16, FLOAT64, DType
+from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.maps import Access
+from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, DType
 from jitmlir.tracing import exits, integers, numbers, outside
 from jitmlir.tracing.rules import registry
 from jitmlir.tracing.trace import Trace
@@ -23,6 +26,11 @@ from jitmlir.tracing.values import (
     attempt,
     kind_of,
 )
+
+_UINT32 = np.dtype(np.uint32)
+
+#: For the overlap test within one buffer, which needs to know nothing of the function.
+_NO_ALIASES = memory.Memory(Op("func.func", regions=[Region()]))
 
 
 def dtype_named(t: Trace, description: Any) -> DType:
@@ -198,12 +206,21 @@ def read(t: Trace, value: Any, dtype: DType, shape: Index) -> Value:
         return number(t, value, dtype)
     if not value.ndim:
         return t.b.cast(t.ir(element(t, value)), dtype)
-    own = t.b.cast(t.b.read(value.access, value.shape), dtype)
-    return t.b.view(own, _stretched(value.shape, shape), shape)
+    return t.b.view(tensor(t, value, dtype), _stretched(value.shape, shape), shape)
 
 
 def tensor(t: Trace, array: Array, dtype: DType | None = None) -> Value:
-    return t.b.cast(t.b.read(array.access, array.shape), array.dtype if dtype is None else dtype)
+    return _cast(t, t.b.read(array.access, array.shape), array.dtype if dtype is None else dtype)
+
+
+def _cast(t: Trace, value: Value, dtype: DType) -> Value:
+    """Out of range, NumPy's uint32 depends on whether its vector code or its scalar code meets the float."""
+    if dtype == _UINT32 and value.dtype.char in "fd" and value.shape:
+        bounds = (("np.greater_equal", -(2.0**31)), ("np.less", 2.0**32))
+        within = [t.b.elementwise(name, (value, t.ir(bound, value.dtype)), BOOL) for name, bound in bounds]
+        beyond = t.negated(t.b.elementwise("np.logical_and", within))
+        leave_to_numpy_if(t, anywhere(t, beyond), "a float that a uint32 cannot hold")
+    return t.b.cast(value, dtype)
 
 
 # Writing
@@ -226,7 +243,7 @@ def write(t: Trace, array: Array, value: Value) -> None:
         raise WillRaise("writing to a read-only array")
     if 0 in array.shape:
         return
-    value = t.b.cast(value, array.dtype)
+    value = _cast(t, value, array.dtype)
     if value.type.kind == "scalar" and not array.ndim:
         t.b.store(value, array.access)
     else:
@@ -260,6 +277,60 @@ def leave_to_numpy_if(t: Trace, condition: Value, reason: str) -> None:
     t.b.ops[-1].attrs["may_wait"] = True
 
 
+def _offset(t: Trace, access: Access) -> Extent:
+    """Of one element, from the start of the buffer that underlies it."""
+    base = access.base
+    own = sum(t.b.multiply(at, stride) for at, stride in zip(access.index, base.type.strides, strict=True))
+    view = base.producer("memref.reinterpret")
+    if view is None:
+        return own
+    parts = view.operands[0].dtype.itemsize // base.dtype.itemsize
+    return own + _offset(t, access_of(view)) * parts
+
+
+def _is_copied_in_place(t: Trace, target: Array, source: Array) -> bool:
+    """Between overlapping vectors that run the same way, NumPy makes no copy first.
+
+    Unless their steps are equal, it may then read what it has just written.
+    """
+    if target.ndim != 1 or target.shape[0] in (0, 1) or source.shape[0] == 1 or not target.writeable:
+        return False
+    steps = [x.strides[0] * x.dtype.itemsize for x in (target, source)]
+    opposite = (affine.never_negative(x) and affine.never_negative(-y) for x, y in (steps, steps[::-1]))
+    if steps[0] == steps[1] or any(opposite):
+        return False
+    buffers = [memory.underlying(x.access.base) for x in (target, source)]
+    if buffers[0] is not buffers[1]:
+        given = [origin for origin, value in t.inputs.items() if value in buffers]
+        if len(given) == 2 and t.guards.overlapping(*given):
+            raise Unsupported("assigning between arguments that overlap and have different steps")
+        return False
+    places = [memory.Place(x.access, x.shape) for x in (target, source)]
+    if places[0].access.base is places[1].access.base and not _NO_ALIASES.overlap(*places):
+        return False
+    if target.dtype != source.dtype:
+        raise Unsupported("assigning between complex numbers and their own parts")
+    return True
+
+
+def _copy_in_order(t: Trace, target: Array, source: Array) -> None:
+    """As NumPy does: up through memory, unless the source starts below the target and reaches into it."""
+    b, e, (length,) = t.b, Expander(t.b), target.shape
+    steps = [x.strides[0] for x in (target, source)]
+    falls = b.compare("slt", steps[0], 0)
+    if not maps.is_static(tuple(steps)):
+        opposite = e.not_equal(falls, b.compare("slt", steps[1], 0))
+        exits.side_exit_if(t, opposite, "assigning between overlapping slices that run opposite ways")
+    gap, reach = _offset(t, target.first) - _offset(t, source.first), b.multiply(steps[1], length)
+    last_gap = gap + b.multiply(steps[0] - steps[1], length - 1)
+    lowest_gap = e.where(falls, b.apply(last_gap), b.apply(gap))
+    reaches_in = e.logical_and(e.greater(lowest_gap, 0), e.less(lowest_gap, e.absolute(b.apply(reach))))
+    backwards = e.not_equal(falls, reaches_in)
+    with b.loop(length) as count:
+        at = b.symbol(e.where(backwards, b.apply(length - 1 - count), b.apply(count)), (0,), (length - 1,))
+        b.store(b.load(source.access.through((at,))), target.access.through((at,)))
+
+
 def assign(t: Trace, target: Array, value: Any) -> None:
     """`target[...] = value`, for an array or a number."""
     if not shape_of(value):
@@ -270,6 +341,9 @@ def assign(t: Trace, target: Array, value: Any) -> None:
         value = value.view(
             (0,) * surplus + maps.D[: value.ndim - surplus], value.shape[surplus:], value.strides[surplus:]
         )
-        write(t, target, read(t, value, target.dtype, target.shape))
+        if _is_copied_in_place(t, target, value):
+            _copy_in_order(t, target, value)
+        else:
+            write(t, target, read(t, value, target.dtype, target.shape))
     if (dtype_of(value).kind in "fc" or target.dtype == FLOAT16) and dtype_of(value) != target.dtype:
         t.may_warn("cast")

@@ -45,11 +45,11 @@ class _Spy(np.ndarray[Any, Any]):
 @functools.cache
 def power_shortcuts(base: DType, kind: type, is_array: bool, in_place: bool) -> dict[float, Shortcut]:
     """By exponent, for an array's `**` with a number of this kind, or an array of one that has no axes."""
+    operate: Callable[..., Shortcut] = operator.ipow if in_place else operator.pow
     found = {}
     for power in (2, 0.5, -1, 1, 0):
-        exponent = np.array(power).astype(kind)
+        exponent: Any = np.array(power).astype(kind)
         if exponent == power:
-            operate = operator.ipow if in_place else operator.pow
             found[power] = operate(np.ones(2, base).view(_Spy), exponent if is_array else kind(exponent))
     return {power: shortcut for power, shortcut in found.items() if shortcut.ufunc is not np.power}
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import operator
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
 from jitmlir.dialects.elementwise import IDENTITIES
-from jitmlir.ir import maps
+from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
@@ -86,6 +87,38 @@ def _reduced(t: Trace, a: Array, name: str, dtype: DType, axes: tuple[int, ...],
     return t.b.reduce(masks.chosen(t, where, a, dtype, t.ir(IDENTITIES[name](dtype), dtype)), name, axes)
 
 
+def _walked_in_steps(a: Array, axes: tuple[int, ...]) -> list[int]:
+    """The reduced axes, slowest first, along which NumPy's iterator steps between calls of its loop."""
+    order = [axis for axis in arrays.memory_order([a], a.shape) if a.shape[axis] != 1]
+    inner = None
+    while order and order[-1] in axes:
+        if inner is not None and not _continues(a, order[-1], inner):
+            break
+        inner = order.pop()
+    return [axis for axis in order if axis in axes]
+
+
+def _continues(a: Array, outer: int, inner: int) -> bool:
+    return a.strides[outer] == affine.product(a.strides[inner], a.shape[inner])
+
+
+def _rounded_at_each_step(t: Trace, a: Array, name: str, axes: tuple[int, ...], initial: Any) -> Value:
+    """NumPy keeps a float16 total in float32 only within one call of its loop."""
+    stepped = _walked_in_steps(a, axes)
+    if any(a.shape[axis] != 1 for axis in axes if axis not in stepped):
+        raise Unsupported("a sum or a product of float16 along both inner and outer axes")
+    kept = [axis for axis in range(a.ndim) if axis not in axes]
+    shape, strides = (tuple(of[axis] for axis in kept) for of in (a.shape, a.strides))
+    first = IDENTITIES[name](FLOAT16) if initial is MISSING else initial
+    total = arrays.holding(t, arrays.item(t, first, FLOAT16), shape)
+    with ExitStack() as loops:
+        at = {axis: loops.enter_context(t.b.loop(a.shape[axis])) for axis in stepped}
+        at |= dict(zip(kept, maps.D, strict=False))
+        terms = a.view(tuple(at.get(axis, 0) for axis in range(a.ndim)), shape, strides)
+        arrays.write(t, total, t.b.elementwise(name, [arrays.tensor(t, x, FLOAT16) for x in (total, terms)]))
+    return arrays.tensor(t, total)
+
+
 def reduce(
     ufunc: np.ufunc,
     t: Trace,
@@ -107,17 +140,21 @@ def reduce(
     wanted = arrays.supported(attempt(ufunc.reduce, np.zeros(1, a.dtype), dtype=wanted).dtype)
     if wanted.kind == "c" and ufunc is not np.add:
         raise Unsupported(f"{name}.reduce of complex numbers")
-    if wanted == FLOAT16 and ufunc is np.multiply and (a.ndim > 1 or where is not True):
-        raise Unsupported("a product of float16 along axes")  # NumPy rounds at each step along some
+    rounds_to_half = wanted == FLOAT16 and ufunc in (np.add, np.multiply)
+    if rounds_to_half and where is not True:
+        raise Unsupported("a sum or a product of float16 with where=")
     if initial is not MISSING and ufunc is np.multiply and wanted.kind == "f":
         raise Unsupported("a product of floats with initial=")  # it would be multiplied in last, not first
     if initial is MISSING and ufunc.identity is None:
         _refuse_empty(t, a, axes, ufunc.reduce)
     if where is not True and initial is MISSING and ufunc.identity is None:
         raise WillRaise("a reduction with where= that has nothing to start from")
-    value = _reduced(t, a, name, wanted, axes, where)
-    if initial is not MISSING:
-        value = t.b.elementwise(name, (arrays.item(t, initial, wanted), value))
+    if rounds_to_half and _walked_in_steps(a, axes):
+        value = _rounded_at_each_step(t, a, name, axes, initial)
+    else:
+        value = _reduced(t, a, name, wanted, axes, where)
+        if initial is not MISSING:
+            value = t.b.elementwise(name, (arrays.item(t, initial, wanted), value))
     result = _deliver(t, value, a, axes, keepdims, out, arrays.memory_order([a], a.shape))
     t.may_warn("reduce")
     return result
@@ -194,7 +231,10 @@ def _leave_if_too_few(t: Trace, count: Extent, fewest: int) -> None:
     """NumPy warns of this in words of its own."""
     if t.prove(count - fewest):
         return
-    reason, too_few = "a mean or a variance of too few numbers", integers.outside_of(t, count, fewest, INT_MAX)
+    reason, too_few = (
+        "a mean or a variance of too few numbers",
+        integers.outside_of(t, count, fewest, INT_MAX),
+    )
     if too_few is True:
         exits.leave_to_raise(t, reason, certain=False)
     if too_few is not False:

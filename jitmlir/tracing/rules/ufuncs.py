@@ -31,9 +31,11 @@ from jitmlir.tracing.values import (
     is_complex,
     is_huge_int,
     kind_of,
+    python_type,
 )
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
 
 #: These powers need no `pow`. Only the root differs from it, at two special values.
@@ -191,7 +193,7 @@ def _single_power(
     if is_complex(exponent):
         return _apply(t, np.power, (base, exponent), out, dtype, casting, by_operator)
     is_array = isinstance(exponent, Array)
-    kind = exponent.dtype.type if is_array else kind_of(exponent)
+    kind = exponent.dtype.type if is_array else python_type(exponent)
     shortcuts = installed.power_shortcuts(base.dtype, kind, is_array, out is not None) if by_operator else {}
     exponent = _settled_exponent(t, base, exponent, _PLAIN_POWERS | shortcuts)
 
@@ -289,6 +291,8 @@ def _build(
         ufunc, values, may_be_root = plain or ufunc, values[: 1 if plain else 2], False
     if is_scalar_operator and output.kind in "iu":
         _signal_overflow(t, ufunc, values)
+    if ufunc in EXTREMES and output == FLOAT16:  # of equal zeros, only these loops keep the first
+        values.reverse()
     if may_be_root:
         value = _power_or_root(t, *values)
     elif ufunc is np.power and output.kind == "c":
