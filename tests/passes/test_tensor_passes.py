@@ -89,7 +89,9 @@ class TestSimplify:
         assert "divide" not in self.ufuncs(lambda x: x / 3.0, X, fastmath=True)
 
     def test_only_small_powers_are_multiplied_out(self):
-        assert self.ufuncs(lambda x: x**4, X) == {"multiply": 2}
+        assert self.ufuncs(lambda x: x**2, X) == {"square": 1}
+        assert self.ufuncs(lambda x: x**4, X, fastmath=True) == {"multiply": 2}
+        assert self.ufuncs(lambda x: x**4, X.astype(np.float32)) == {"astype": 2, "multiply": 2}
         assert self.ufuncs(lambda x: x**40, X) == {"power": 1}
 
 

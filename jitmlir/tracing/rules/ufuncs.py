@@ -35,7 +35,7 @@ from jitmlir.tracing.values import (
 )
 
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
+_EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
 
 #: These powers need no `pow`. Only the root differs from it, at two special values.
@@ -291,7 +291,7 @@ def _build(
         ufunc, values, may_be_root = plain or ufunc, values[: 1 if plain else 2], False
     if is_scalar_operator and output.kind in "iu":
         _signal_overflow(t, ufunc, values)
-    if ufunc in EXTREMES and output == FLOAT16:  # of equal zeros, only these loops keep the first
+    if ufunc in _EXTREMES and output == FLOAT16:  # of equal zeros, only these loops keep the first
         values.reverse()
     if may_be_root:
         value = _power_or_root(t, *values)
