@@ -106,7 +106,7 @@ def test_casting_to_uint32_out_of_range(number):
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 @pytest.mark.parametrize(
-    "call", ["np.maximum(a, -a)", "np.minimum(-a, 0)", "a.clip(-0.0, 1)", "a.clip(-a, 1)"]
+    "call", ["np.maximum(a, -a)", "np.minimum(-a, 0)", "a.clip(-0.0, 1)", "a.clip(-a, 1)", "a.clip(-1, -0.0)"]
 )
 def test_the_greater_of_two_zeros(call, dtype):
     assert_same(function("a", f"return {call}"), np.zeros(19, dtype))

@@ -58,3 +58,10 @@ def power_shortcuts(base: DType, kind: type, is_array: bool, in_place: bool) -> 
 def power_takes_roots(loop: DType) -> bool:
     """Whether `np.power` takes a square root if its one exponent is a half, which shows at minus zero."""
     return loop.kind == "f" and bool(np.signbit(np.power(np.full(2, -0.0, loop), loop.type(0.5))).all())
+
+
+@functools.cache
+def clip_gives_equal_bound(dtype: DType, bounds_are_arrays: bool) -> bool:
+    """Whether `np.clip` turns 0.0 into a bound of -0.0, which depends on which of its loops runs."""
+    low, high = (np.full((2,) * bounds_are_arrays, bound, dtype) for bound in (-0.0, 1))
+    return bool(np.signbit(np.clip(np.zeros(2, dtype), low, high)).all())

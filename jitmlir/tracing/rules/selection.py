@@ -66,8 +66,9 @@ def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = N
     dtype = promoted(a, low, high)
     if dtype.kind == "c":
         raise Unsupported("np.clip of complex numbers")
-    # Which of two equal zeros survives depends on which of NumPy's loops runs.
-    step = 1 if dtype == FLOAT16 or arrays.shape_of(low) or arrays.shape_of(high) else -1
+    # Of two equal zeros, np.maximum and np.minimum give the second, except in float16.
+    gives_bound = installed.clip_gives_equal_bound(dtype, bool(arrays.shape_of(low) or arrays.shape_of(high)))
+    step = 1 if gives_bound != (dtype == FLOAT16) else -1
     raised = ufuncs.apply(t, np.maximum, (a, low)[::step], dtype=dtype)
     return ufuncs.apply(t, np.minimum, (raised, high)[::step], out, dtype)
 
