@@ -45,7 +45,8 @@ class DaskSpecialisations(Specialisations):
         try:
             # What can be traced has no side effects, so it may be tried and then run again.
             compilation = self.compilation(self.plain, *replaced(_without_memory))
-            if compilation.trace().writes_outside or not compilation.t.free_names.isdisjoint(_INSPECTORS):
+            traced = compilation.trace()
+            if traced.writes_outside or traced.stored or not compilation.t.free_names.isdisjoint(_INSPECTORS):
                 return None
             positional, keywords = replaced(Formula.of_array)
             result = self.plain(*positional, **keywords)

@@ -54,7 +54,9 @@ class Compilation:
         guards, options = Guards(self._args, self._kwargs), self.options
         pins = self.history.pins(None if generic else self.shapes)
         history = self.history if generic else None
-        self._traces.append(Trace(guards, careful, pins, options.eager, options.strict, history))
+        self._traces.append(
+            Trace(guards, warnings.may_raise(), careful, pins, options.eager, options.strict, history)
+        )
         return self._traces[-1]
 
     def release(self) -> None:
@@ -91,7 +93,7 @@ class Compilation:
         except RecursionError:
             raise Unsupported("expressions or calls nested too deeply") from None
         # An exception from a flag must come before the writes that follow its operation.
-        if not careful and traced.writes_outside and self.watches_flags(traced) and warnings.may_raise():
+        if not careful and traced.writes_outside and self.watches_flags(traced) and self.t.flags_may_raise:
             return self._trace(generic, careful=True)
         return traced
 

@@ -122,6 +122,9 @@ class Compiled(Generic[P, R]):
             self._versions = DaskSpecialisations(self._plain, Workshop(self.options), self._install)
         return self._versions
 
+    def _recursive_twin(self) -> Callable[..., R] | None:
+        return self._versions.recursive_twin() if self._versions else None
+
     def _install(self, entry: Callable[..., R]) -> None:
         self.__call__ = entry
 

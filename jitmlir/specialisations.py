@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+import threading
 import types
 from collections.abc import Callable
 from typing import Any
@@ -43,6 +44,10 @@ class Specialisations(Versions):
     ) -> None:
         super().__init__(workshop, plain)
         self.plain, self._on_change = plain, on_change
+        self._on_trial: set[int] = set()  # the threads that are in a residual function's first calls
+        self._recursive: tuple[types.CodeType, Any] | None = (
+            None  # the code and its twin, once it has called itself
+        )
         if workshop.options.strict:
             self.most_compiles = self.most_refusals = math.inf
 
@@ -84,6 +89,20 @@ class Specialisations(Versions):
         )
         return _with_a_warning(message, call)
 
+    def recursive_twin(self) -> Callable[..., Any] | None:
+        """What a function that calls itself from Python should call. Our entry point would use up C stack."""
+        if self._recursive is None:
+            return None
+        plain: Any = self.plain
+        code, twin = self._recursive
+        is_current = plain.__defaults__ is twin.__defaults__ and plain.__kwdefaults__ is twin.__kwdefaults__
+        return twin if is_current and plain.__code__ is code else None
+
+    def past_the_limit(self) -> Callable[..., Any]:
+        if self._recursive is None:
+            return self.plain
+        return lambda *args, **kwargs: (self.recursive_twin() or self.plain)(*args, **kwargs)
+
     def after_an_error(self, problem: Exception) -> Callable[..., Any]:
         if isinstance(problem, FallbackError):
             raise problem
@@ -108,7 +127,7 @@ class Specialisations(Versions):
         if residual is None:
             self.refuse(compilation, plain, counts=True)
             return plain
-        guards = t.guards
+        guards, code = t.guards, plain.__code__
         idle = forwarding(plain, guards, t.inputs)
         for field in ("__code__", "__defaults__", "__kwdefaults__"):  # of which the twin has copies
             guards.check("identity", guards.fetch(guards.constant(plain), field))
@@ -119,7 +138,14 @@ class Specialisations(Versions):
             calls += 1
             if calls == _TRIAL_CALLS + 1:
                 self.replace(program, busy if residual.is_useful() else idle)
-            return twin(*args, **kwargs)
+            if threading.get_ident() in self._on_trial:
+                self._recursive = code, twin
+                return twin(*args, **kwargs)
+            self._on_trial.add(threading.get_ident())
+            try:
+                return twin(*args, **kwargs)
+            finally:
+                self._on_trial.discard(threading.get_ident())
 
         program: Program = self.refuse(compilation, on_trial, counts=True)
         return on_trial

@@ -48,6 +48,10 @@ class Versions:
         self.install(self.otherwise)
         return self.otherwise
 
+    def past_the_limit(self) -> Callable[..., Any]:
+        """What to call once no more versions will be made."""
+        return self.otherwise
+
     def install(self, entry: Callable[..., Any]) -> None:
         self.enter = entry
 
@@ -119,5 +123,7 @@ class Versions:
     def _rebuild(self, programs: list[Program]) -> None:
         self._programs = programs[:_MOST_KEPT]
         gives_up = self.compiles >= self.most_compiles or self._refusals >= self.most_refusals
-        last = forwarding(self.otherwise if gives_up else functools.partial(self._miss, self._programs))
+        last = forwarding(
+            self.past_the_limit() if gives_up else functools.partial(self._miss, self._programs)
+        )
         self.install(library.dispatching([*self._programs, last]))

@@ -17,7 +17,7 @@ def function(parameters, *lines):
 def messages(f, *args):
     with warnings.catch_warnings(record=True, action="always") as given:
         f(*args)
-    return [str(warning.message) for warning in given]
+    return [str(warning.message).partition(" encountered in")[0] for warning in given]
 
 
 TOO_FEW = [
@@ -34,7 +34,7 @@ TOO_FEW = [
 @pytest.mark.parametrize("statistic", TOO_FEW)
 def test_too_few_numbers_warn(statistic):
     f, a = function("a", f"return {statistic}"), np.arange(4.0)
-    assert messages(jitmlir.compile(f), a) == messages(f, a)
+    assert messages(jitmlir.compile(f, strict=True), a) == messages(f, a)
 
 
 @pytest.mark.parametrize("statistic", TOO_FEW)
@@ -89,6 +89,16 @@ def test_assigning_between_slices_whose_steps_vary():
     compiled = jitmlir.compile(f)
     for steps in itertools.product((-3, -1, 1, 2), repeat=2):
         assert_faithful(compiled, np.arange(50.0), np.array(steps))
+
+
+def test_assigning_from_a_slice_that_a_branch_picks():
+    f = function("a, b", "v = a[:10] if a[1] > 0 else b[:10]", "a[::2] = v")
+    assert_same(f, np.arange(20.0), np.ones(20), strict=False)
+
+
+def test_storing_a_carried_vector_in_a_column():
+    f = function("x, m", "for i in range(int(x[3])):", "    x = x + 1", "    m[:, i] = x")
+    assert_same(f, np.arange(20.0), np.ones((20, 4)))
 
 
 def test_assigning_between_overlapping_arguments():

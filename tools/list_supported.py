@@ -99,7 +99,7 @@ def page() -> str:
         "## The library\n",
         "These are written in terms of the core, one family to a file of `jitmlir/library/`.\n",
         *_families(),
-        "What `broadcast_arrays` stretches is read-only, where NumPy only deprecates writing to it.\n",
+        "`broadcast_arrays` is left to NumPy if it would stretch an array.\n",
         "## Called from compiled code\n",
         _paragraph("NumPy runs these in the midst of a compiled function, unless it is strict", called_back),
         LEFT_TO_NUMPY,

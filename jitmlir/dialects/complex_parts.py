@@ -93,8 +93,11 @@ def _is_zero(z: Complex) -> Real:
 
 
 @_splits("np.where")
-def where(condition: Real, z: Complex, w: Complex) -> Complex:
-    return Complex(_where(condition, z.re, w.re), _where(condition, z.im, w.im))
+def where(condition: Real, z: Complex, w: Complex, **attrs: Any) -> Complex:
+    b, pairs = condition.b, zip(z, w, strict=True)
+    return Complex(
+        *(Real(b, b.elementwise("np.where", (condition.value, x.value, y.value), **attrs)) for x, y in pairs)
+    )
 
 
 @_splits("np.astype")

@@ -71,6 +71,8 @@ OPS = {
     "func.take_flags": OpKind("func", 0, pure=False),
     # Adds back flags that were taken, after dropping the `ignored` ones that have been raised since.
     "func.restore_flags": OpKind("func", 1, pure=False),
+    # Counts as reading its buffer, so that the work which fills that is done.
+    "func.keep": OpKind("func", 1, pure=False),
     # The number of the thread that is running, from 0.
     "func.thread": OpKind("func", 0, pure=False),
     "scf.if": OpKind("scf", 1, pure=False),
@@ -123,6 +125,8 @@ OPS = {
     # With `prefetch`, the memory that many bytes further on is asked for too.
     "vector.load": OpKind("vector", 1),
     "vector.store": OpKind("vector", 2, pure=False),
+    # Stores the lanes of the first operand in which the second holds, and touches no others.
+    "vector.store_where": OpKind("vector", 3, pure=False),
     # Asks for `count` elements from the index on to be brought into cache.
     "vector.prefetch": OpKind("vector", 1, pure=False),
     "vector.broadcast": OpKind("vector", 1),

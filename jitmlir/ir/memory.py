@@ -182,3 +182,35 @@ def _apart(x: Extent, x_shape: Index, y: Extent, y_shape: Index) -> bool:
         return True
     step, gap = math.gcd(*(factor for expr in (x, y) for _, factor in maps.dim_terms(expr))), x_low - y_low
     return step > 1 and isinstance(gap, int) and gap % step != 0
+
+
+def within(part: Place, whole: Place) -> Index | None:
+    """The map from the dimensions of `part` to those of `whole`, if `whole` contains it."""
+    if part == whole:
+        return maps.identity(whole.shape)
+    if part.access.base is not whole.access.base:
+        return None
+    index: list[Extent] = [0] * len(whole.shape)
+    seen: set[int] = set()
+    for inner, outer, size in zip(
+        part.access.index, whole.access.index, whole.access.base.shape, strict=True
+    ):
+        terms = maps.dim_terms(outer)
+        if not terms and inner == outer:
+            continue
+        if len(terms) != 1 or terms[0][0] in seen:  # twice would be a diagonal
+            return None
+        seen.add(terms[0][0])
+        ((dim, step),) = terms
+        position = affine.exact_quotient(inner - outer + maps.D[dim] * step, step)
+        if position is None:
+            return None
+        low, high = maps.span(position, part.shape)
+        spans_the_axis = whole.shape[dim] == size
+        if not (
+            spans_the_axis
+            or (affine.never_negative(low) and affine.never_negative(whole.shape[dim] - 1 - high))
+        ):
+            return None
+        index[dim] = position
+    return tuple(index)

@@ -102,6 +102,21 @@ def _store_vector(e: Emitter, op: Op) -> None:
         vectors.store(pointer, value, *_spacing(e, op), suffix, e.mode.target)
 
 
+@emits("vector.store_where")
+def _store_where(e: Emitter, op: Op) -> None:
+    value, picked, stride = (
+        _to_memory(e, op.operands[0]),
+        e.values[op.operands[1]],
+        e.extent(op.attrs["stride"]),
+    )
+    vectors.store_where(e.address(access_of(op)), value, picked, stride, e.mode.target)
+
+
+@emits("func.keep")
+def _keep(e: Emitter, op: Op) -> None:
+    e.fn.emit(f'call void asm sideeffect "", "r,~{{memory}}"({e.values[op.operands[0]]})')
+
+
 @emits("memref.reinterpret")
 def _reinterpret(e: Emitter, op: Op) -> None:
     e.bind(op.results, [e.address(access_of(op)), e.owners[op.operands[0]]])
@@ -172,7 +187,7 @@ def _make_room(e: Emitter, op: Op, owner: Val) -> None:
             e.fn.words(shape + strides),
         )
         with fn.when(data.eq(0)):
-            e.leave(frame.RAISED)
+            e.leave(frame.RERUN if "reruns" in op.attrs else frame.RAISED)
 
 
 @emits("blas.matmul")

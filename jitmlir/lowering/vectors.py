@@ -129,6 +129,17 @@ def store(pointer: Val, value: Val, count: Val | int, stride: Val | int, suffix:
                 _copy(pointer, fn.variable(value).address, count, type_)
 
 
+def store_where(pointer: Val, value: Val, picked: Val, stride: Val | int, target: Target) -> None:
+    """Without a masked instruction, a lane that is not picked goes to the stack, which costs no branch."""
+    if stride == 1 and _can_mask(value.type, target):
+        _masked("store", "void", value.type, value, _aligned(pointer, value.type), picked)
+        return
+    spare = pointer.fn.stack(value.scalar)
+    for lane in range(value.lanes):
+        place = picked.extract(lane).select(pointer.offset(stride * lane, value.scalar), spare)
+        pointer.fn.emit(f"store volatile {value.extract(lane)}, {place}")
+
+
 def stream(pointer: Val, value: Val, suffix: str) -> None:
     """Store without reading the line into cache first, where the address is aligned enough for that."""
     fn = pointer.fn

@@ -205,19 +205,22 @@ class CallSite(Switch):
         super().__init__()
         self.home, self._declines = home, 0
         self._callees: dict[Residual, None] = {}
-        self._is_asking = False
+        self._is_asking = self._recurses = False
 
     def is_useful(self) -> bool:
         if self._is_asking or not self.on:  # functions may call each other
             return False
         self._is_asking = True
         try:
-            return any(residual.is_useful() for residual in list(self._callees))
+            return self._recurses or any(residual.is_useful() for residual in list(self._callees))
         finally:
             self._is_asking = False
 
     def choose(self, callee: Any) -> Any:
-        function = callee.__func__ if type(callee) is types.MethodType else callee
+        function: Any = callee.__func__ if type(callee) is types.MethodType else callee
+        if hasattr(type(function), "_jitmlir_function") and (twin := function._recursive_twin()):
+            self._recurses = True
+            return twin if function is callee else types.MethodType(twin, callee.__self__)
         residual = self._residual(function) if type(function) is types.FunctionType else None
         if self._declines < _CHANCES:
             self._declines += 1

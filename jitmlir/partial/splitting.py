@@ -72,7 +72,7 @@ class Splitter:
         callee = self.meaning(node.func)
         if type(callee) is types.FunctionType:
             return callee.__globals__ is self._namespace or is_users(callee.__code__.co_filename)
-        return callee is None
+        return callee is None or hasattr(type(callee), "_jitmlir_function")
 
     def has_work(self, node: ast.AST) -> bool:
         return any(

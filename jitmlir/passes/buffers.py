@@ -25,6 +25,8 @@ _LARGEST_ON_STACK, _STACK_BUDGET = 1024, 32 << 10
 #: For a run-time size: a looser bound than this is no basis for setting memory aside.
 _LARGEST_BOUND = 64 << 20
 
+_SIZE_ARITHMETIC = ("memref.alloc", "affine.", "arith.constant", "arith.muli", "arith.maxsi", "arith.minsi")
+
 
 class _Claim(NamedTuple):
     first: int
@@ -50,6 +52,7 @@ class _Survey:
         self.uses: dict[Value, list[tuple[Op, ...]]] = {}  # each is the op, after those that hold it
         self.escaping: set[Value] = set()
         self.borrowed: set[Value] = set()  # Python may take them as views, so they must outlive the call
+        self.published: set[Value] = set()  # Python may keep them, so each must be made anew
         self.passed_on: set[Value] = set()
         self._position = 0
         self._visit(function.body, ())
@@ -63,9 +66,10 @@ class _Survey:
                 self.uses.setdefault(underlying(buffer), []).append((*around, op))
                 if op.name.startswith("scf."):
                     self.passed_on.update(self.memory.roots(buffer))
-                elif op.name.startswith("func."):
+                elif op.name.startswith("func.") and op.name != "func.keep":
                     taken = self.borrowed if op.attrs.get("kind") == "resume" else self.escaping
                     taken.update(self.memory.roots(buffer))
+                    self.published.update(self.memory.roots(buffer) if op.name == "func.safepoint" else ())
             for inner in op.regions:
                 self._visit(inner, (*around, op))
             self.extent[op] = (start, self._position)
@@ -117,6 +121,47 @@ def place_buffers(function: Op, context: Context) -> None:
             claims.append(_first_fit(claims, *survey.lifetime(alloc), size * copies))
             alloc.attrs = {"place": "arena", "offset": claims[-1].offset, "bytes": size, "copies": copies}
     function.attrs["arena_bytes"] = max((claim.offset + claim.size for claim in claims), default=0)
+    _allocate_before_writing(function, survey)
+
+
+def _allocate_before_writing(function: Op, survey: _Survey) -> None:
+    """Writes may have been moved past an allocation, so one that fails could leave the wrong ones done.
+
+    Those whose sizes follow from the arguments therefore come first, and Python runs if one fails. Any
+    other that may be huge comes just after the exit that checks its size, and no write passes that.
+    """
+    ops = function.body.ops
+    first_write = next((n for n, op in enumerate(ops) if _shows(op, survey.memory)), len(ops))
+    known = {*function.body.args, *(value for op in ops[:first_write] for value in op.results)}
+    moved: list[Op] = []
+
+    def can_move(op: Op | None) -> bool:
+        if op is None or not op.name.startswith(_SIZE_ARITHMETIC):
+            return False
+        return all(value in known or can_move(value.op) for value in op.uses() if value not in op.results)
+
+    def move(op: Op | None) -> None:
+        if op is not None and op.result not in known:
+            known.add(op.result)
+            for value in op.uses():
+                move(value.op)
+            moved.append(op)
+
+    early = {inner for op in ops[:first_write] for inner in op.walk()}
+    for alloc in (alloc for alloc in survey.around if alloc.attrs["place"] == "heap"):
+        is_reused = not alloc.operands and alloc.result not in survey.published
+        if alloc not in early and is_reused and can_move(alloc):
+            move(alloc)
+        if alloc in early or alloc.result in known:
+            alloc.attrs["reruns"] = True
+    for region in function.all_regions() if moved else ():
+        region.ops = [op for op in region.ops if op not in moved]
+    function.body.ops[first_write:first_write] = moved
+
+
+def _shows(op: Op, memory: Memory) -> bool:
+    stores = (inner for inner in op.walk() if inner.name.startswith("vector.store"))
+    return memory.is_seen(op) or any(memory.is_visible(store.operands[-1]) for store in stores)
 
 
 def _first_fit(claims: list[_Claim], first: int, last: int, size: int) -> _Claim:

@@ -108,6 +108,17 @@ class Lanes:
                 found[group[0]] = self._picked(self._load(at, width, count, stride), 0, 1)
         return [found[access] for access in accesses]
 
+    def store_where(
+        self, picked: Value, value: Value, access: Access, position: Index, dim: int | None
+    ) -> None:
+        b, at = self.b, access.through(position)
+        if value.type.kind == "scalar":
+            with b.when(picked):
+                b.store(value, at)
+            return
+        operands = (value, self.padded(picked, b.constant(False, types.scalar(BOOL))), at.base)
+        b.add("vector.store_where", operands, index=at.index, stride=access.stride(dim or 0))
+
     def store(
         self, values: dict[Access, Value], position: Index, dim: int | None, streaming: bool = False
     ) -> None:

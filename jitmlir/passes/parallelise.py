@@ -168,7 +168,7 @@ def _polled_cycles(b: Builder, ops: list[Op], varying: set[Value]) -> Extent:
             count = (
                 _CAUTIOUS_ITERATIONS if most is None else b.maximum(b.minimum(most, _LONGEST_ITERATION), 0)
             )
-            inside = b.multiply(count, inside + poll.attrs["work"])
+            inside = b.multiply(count, b.minimum(inside + poll.attrs["work"], _LONGEST_ITERATION))
         total = b.minimum(total + inside, _LONGEST_ITERATION)
     return total
 

@@ -10,10 +10,10 @@ import heapq
 import itertools
 from typing import Any
 
-from jitmlir.ir import affine, maps
-from jitmlir.ir.affine import Extent, Index
+from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Region
-from jitmlir.ir.memory import Memory, Place, effects, underlying
+from jitmlir.ir.memory import Memory, Place, effects, underlying, within
+from jitmlir.passes import masked
 from jitmlir.passes.context import HORIZON, Context
 
 
@@ -60,41 +60,10 @@ def _promote(region: Region, memory: Memory) -> None:
 
     dropped = set()
     for position, op in enumerate(ops):
-        found = readers(position, done[position].writes[0]) if op.name == "tensor.write" else None
+        can_drop = op.name == "tensor.write" and not masked.is_shared(op.operands[0], op.operands[1], memory)
+        found = readers(position, done[position].writes[0]) if can_drop else None
         if found is not None:
             dropped.add(op)
             for read, index in found:
                 read.name, read.operands, read.attrs = "tensor.view", [op.operands[0]], {"index": index}
     region.ops = [op for op in ops if op not in dropped]
-
-
-def within(part: Place, whole: Place) -> Index | None:
-    """The map from the dimensions of `part` to those of `whole`, if `whole` contains it."""
-    if part == whole:
-        return maps.identity(whole.shape)
-    if part.access.base is not whole.access.base:
-        return None
-    index: list[Extent] = [0] * len(whole.shape)
-    seen: set[int] = set()
-    for inner, outer, size in zip(
-        part.access.index, whole.access.index, whole.access.base.shape, strict=True
-    ):
-        terms = maps.dim_terms(outer)
-        if not terms and inner == outer:
-            continue
-        if len(terms) != 1 or terms[0][0] in seen:  # twice would be a diagonal
-            return None
-        seen.add(terms[0][0])
-        ((dim, step),) = terms
-        position = affine.exact_quotient(inner - outer + maps.D[dim] * step, step)
-        if position is None:
-            return None
-        low, high = maps.span(position, part.shape)
-        spans_the_axis = whole.shape[dim] == size
-        if not (
-            spans_the_axis
-            or (affine.never_negative(low) and affine.never_negative(whole.shape[dim] - 1 - high))
-        ):
-            return None
-        index[dim] = position
-    return tuple(index)

@@ -11,9 +11,8 @@ from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import Memory, Place, whole
+from jitmlir.ir.memory import Memory, Place, whole, within
 from jitmlir.passes.context import Context
-from jitmlir.passes.promote import within
 
 WIDEST_VECTOR = 64
 

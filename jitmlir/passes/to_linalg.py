@@ -20,6 +20,7 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects
 from jitmlir.ir.types import INDEX, DType
+from jitmlir.passes import masked
 from jitmlir.passes.context import HORIZON, Context
 
 #: What storing a value and loading it again costs, in vector additions.
@@ -239,8 +240,11 @@ class _Lowering:
             between = temporary(b, destination.base.dtype, extents)
             b.ops[-1].attrs["written_back"] = True
             generic.outputs = [generic.outputs[0]._replace(access=between)]
+            copy = Generic.copying(between, destination, extents, op.location)
+            if masked.is_shared(written, destination.base, self.memory):
+                masked.write_back(generic, copy, temporary(b, types.BOOL, extents))
             b.ops.append(generic.without_unit_dims().to_op())
-            generic = Generic.copying(between, destination, extents, op.location)
+            generic = copy
         b.ops.append(generic.without_unit_dims().to_op())
 
 

@@ -6,6 +6,7 @@ over the innermost loops that it reduces, and in memory over any others.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 from jitmlir.dialects.expansion import traits
@@ -15,11 +16,11 @@ from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import underlying
+from jitmlir.ir.memory import Memory, underlying
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.target import Target
 from jitmlir.ir.types import BOOL
-from jitmlir.passes import accumulate
+from jitmlir.passes import accumulate, masked
 from jitmlir.passes.accumulate import State
 from jitmlir.passes.context import Context
 from jitmlir.passes.lanes import LONGEST_RECORD, Lanes
@@ -34,9 +35,15 @@ _WORTH_SKIPPING = 20
 
 def vectorise(function: Op, context: Context) -> None:
     in_cache = {op for loop in function.walk() if "in_cache" in loop.attrs for op in loop.walk()}
-    replace_ops(
-        function, "linalg.generic", lambda b, op: _Nest(b, Generic.of(op), context, op not in in_cache).emit()
-    )
+    memory = Memory(function)
+
+    def build(b: Builder, op: Op) -> None:
+        nest = Generic.of(op)
+        shared = [one for one in nest.outputs if masked.is_shared(one.value, one.access.base, memory)]
+        masks = {output.access: masked.masks_of(nest, output) for output in shared}
+        _Nest(b, nest, context, op not in in_cache, masks).emit()
+
+    replace_ops(function, "linalg.generic", build)
 
 
 def _lane_count(generic: Generic, target: Target) -> int:
@@ -88,7 +95,15 @@ def _only_if_any(b: Builder, op: Op, mask: Value) -> Value:
 
 
 class _Nest:
-    def __init__(self, b: Builder, generic: Generic, context: Context, may_stream: bool = False) -> None:
+    def __init__(
+        self,
+        b: Builder,
+        generic: Generic,
+        context: Context,
+        may_stream: bool,
+        masks: dict[Access, list[Value]],
+    ) -> None:
+        self.masks = masks  # for an output that is to be stored only where one of them holds
         self.b, self.generic, self.context, self.may_stream = b, generic, context, may_stream
         self.rank, self.width = len(generic.extents), _lane_count(generic, context.target)
         self.dims = {value: maps.dims_in(access.index) for access, value in generic.inputs.items()}
@@ -105,7 +120,7 @@ class _Nest:
     def emit(self) -> None:
         for n, first in self.first_reduced.items():
             if self._spills(n, first):
-                _Nest(self.b, self._initialiser(self.generic.outputs[n]), self.context).emit()
+                _Nest(self.b, self._initialiser(self.generic.outputs[n]), self.context, False, {}).emit()
         self._level((), Lanes(self.b, self.width, self.width), {}, {})
 
     def _spills(self, n: int, first: int) -> bool:
@@ -177,6 +192,11 @@ class _Nest:
         b, vector, state, stores = self.b, self.generic.vector, dict(state), {}
         for n, output in enumerate(self.generic.outputs):
             value = lanes.widened(values.get(output.value, output.value), self.width)
+            if masks := self.masks.get(output.access):
+                picks = [lanes.widened(values.get(mask, mask), self.width) for mask in masks]
+                picked = functools.reduce(lambda x, y: b.elementwise("np.logical_or", (x, y)), picks)
+                lanes.store_where(picked, value, output.access, position, vector)
+                continue
             if output.combiner is None:
                 stores[output.access] = value
                 continue

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 #: These bound one run to a few seconds, and a few hundred megabytes for each value.
 _MOST_OPS, _MOST_ELEMENTS = 1_000_000, 1 << 25
 
-_ABOUT_FLAGS = ("func.report_flags", "func.restore_flags", "arith.signal", "arith.excuse")
+_ABOUT_FLAGS = ("func.report_flags", "func.restore_flags", "func.keep", "arith.signal", "arith.excuse")
 
 _REASONS = {
     "native.call": "it calls one of NumPy's C functions",

@@ -17,7 +17,7 @@ TYPE, SIZE, PAYLOAD, TUPLE_ITEMS = 8, 16, 16, type(()).__basicsize__
 BYTES_DATA = bytes.__basicsize__ - 1
 ARRAY_DATA, ARRAY_SHAPE = frame.ARRAY_DATA, frame.ARRAY_SHAPE
 ARRAY_RANK, ARRAY_STRIDES, ARRAY_DTYPE, ARRAY_FLAGS = 24, 40, 56, 64
-DTYPE_SCALAR_TYPE = 16
+DTYPE_SCALAR_TYPE, DTYPE_METADATA = 16, 56
 _UFUNC_LOOPS, _UFUNC_LOOP_COUNT = 32, 48
 
 ALIGNED, WRITEABLE, WARN_ON_WRITE = 0x100, 0x400, 1 << 31
@@ -94,7 +94,7 @@ def broken_assumption() -> str | None:
     if not np.__version__.startswith("2."):  # the positions in the API tables hold within a major version
         return f"it needs NumPy 2, not {np.__version__}"
     array, number, small, items, text = np.zeros((3, 5)), 2.5, np.int16(-7), (None, np), b"layout!!"
-    listed = list(items)
+    listed, labelled = list(items), np.dtype(float, metadata={"unit": "m"})
     layouts_hold = (
         _word(id(array) + TYPE) == id(np.ndarray)
         and _word(id(array) + ARRAY_DATA) == array.ctypes.data
@@ -104,6 +104,7 @@ def broken_assumption() -> str | None:
         and _word(_word(id(array) + ARRAY_SHAPE) + 8) == 5
         and _word(_word(id(array) + ARRAY_STRIDES)) == 40
         and _word(id(array.dtype) + DTYPE_SCALAR_TYPE) == id(np.float64)
+        and _word(id(array.dtype) + DTYPE_METADATA) == 0 != _word(id(labelled) + DTYPE_METADATA)
         and ctypes.c_double.from_address(id(number) + PAYLOAD).value == number
         and ctypes.c_int16.from_address(id(small) + PAYLOAD).value == small
         and _word(id(items) + SIZE) == _word(id(listed) + SIZE) == 2

@@ -25,6 +25,8 @@ MISSED, FORWARDED = 1, 2
 
 _PY_EQ = 2
 
+_MOST_UNSEEN_CALLS = 1000
+
 
 class Machine:
     """The interpreter of steps while its code is being generated."""
@@ -193,6 +195,7 @@ def array(m: Machine, cell: Val, source: Val, dtype: Val, flags: Val, rank: Val,
     found = _field(item, capi.ARRAY_DTYPE)
     with m.fn.when(found.ne(dtype)):  # an unpickled array has a dtype object of its own
         same_type = _field(found, capi.DTYPE_SCALAR_TYPE).eq(_field(dtype, capi.DTYPE_SCALAR_TYPE))
+        m.require(_field(found, capi.DTYPE_METADATA).eq(0).eq(_field(dtype, capi.DTYPE_METADATA).eq(0)))
         m.require(same_type & m.fn.call("i8", "PyArray_EquivTypes", found, dtype).ne(0))
     with m.fn.count(rank) as axis:
         extent = _field(item, capi.ARRAY_SHAPE).offset(axis, "i64").load("i64")
@@ -434,9 +437,27 @@ def generate(module: Module) -> None:
         fn.call("void", "llvm.stackrestore.p0", stack)
         with fn.when(outcome.eq(FORWARDED)):
             fn.call("void", "PyErr_Clear")
-            fn.ret(fn.call("ptr", "PyObject_Vectorcall", _field(program, 16), *call))
+            fn.ret(_call_plainly(_field(program, 16), call))
         with fn.when(outcome.ne(MISSED)):
             fn.ret(outcome)
+
+
+def _call_plainly(function: Val, call: list[Val]) -> Val:
+    """The two calls that led here are taken off the recursion depth, until the C stack would be in danger."""
+    fn = function.fn
+    fn.module.define("forwarding", "internal global i64 0")
+    fn.module.define("no_text", "internal constant i8 0")
+    count = fn.address("forwarding")
+    depth = count.load("i64")
+    count.store(depth + 1)
+    unseen = (depth < _MOST_UNSEEN_CALLS).select(fn.index(2), 0)
+    with fn.count(unseen):
+        fn.call("void", "Py_LeaveRecursiveCall")
+    result = fn.call("ptr", "PyObject_Vectorcall", function, *call)
+    with fn.count(unseen):
+        fn.call("i32", "Py_EnterRecursiveCall", fn.address("no_text"))
+    count.store(count.load("i64") - 1)
+    return result
 
 
 def _generate_interpreter(m: Machine) -> None:

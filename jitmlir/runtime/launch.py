@@ -31,8 +31,8 @@ def assemble(t: Trace, traced: Traced, needs: Needs, code: Any, settings: Settin
     program = Program(settings.plain, t.inputs, needs.cells)
     program.keep((code, settings.hits))
     program.check(t.guards)
-    if settings.watches_flags and traced.writes_outside:
-        warnings.require_policy(program, t.careful)
+    if settings.watches_flags and (traced.writes_outside or traced.has_unused_work):
+        warnings.require_policy(program, t.flags_may_raise)
     _provide_buffers(program, t, needs)
     if needs.uses_threads:
         _provide_threads(program, settings.threads)

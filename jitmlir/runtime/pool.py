@@ -144,6 +144,9 @@ def _generate_parallel(module: Module) -> None:
         _pause(fn)
         with fn.when(spins > 1000):  # the worker may be waiting for this very core
             fn.call("i32", "sched_yield")
+            poll = cells.offset(frame.WHILE_WAITING, "i64").load("ptr")
+            with fn.when(poll.ne(0)):
+                fn.call("i64", poll, cells, 0)
 
 
 def generate(module: Module) -> None:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from jitmlir.dialects.arith import FLAG_BITS
 from jitmlir.ir import frame
 from jitmlir.lowering.llvm import Function, Module, Val
 from jitmlir.runtime import capi
@@ -46,7 +47,7 @@ def generate_report(module: Module) -> None:
     from_workers.store(fn.index(0))
     verdict = fn.variable(fn.index(-1))
     with _holding_the_gil(cells):
-        code = fn.call("ptr", "PyLong_FromLongLong", site << 4 | flags)
+        code = fn.call("ptr", "PyLong_FromLongLong", site << FLAG_BITS | flags)
         answer = fn.call("ptr", "PyObject_CallOneArg", cells.offset(frame.REPORTER, "i64").load("ptr"), code)
         with fn.when(answer.ne(0)):
             verdict.set(fn.call("i64", "PyLong_AsLongLong", answer))

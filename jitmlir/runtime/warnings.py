@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
+from jitmlir.dialects.arith import DIVIDE, EMPTY_MEAN, FLAG_BITS, INVALID, NO_FREEDOM, OVERFLOW, UNDERFLOW
 from jitmlir.runtime import capi
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.guards import Source
@@ -17,6 +17,9 @@ from jitmlir.tracing.resume import called_from
 from jitmlir.tracing.tracer import Culprit
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}
+
+#: For each flag of our own, a call that gives its warning in the installed NumPy's words.
+_REPLAYS: dict[int, Any] = {EMPTY_MEAN: np.empty((0, 0)).mean, NO_FREEDOM: np.empty((0, 0)).var}
 
 #: The errstate and the warning filters that were last seen, and what `may_raise` made of them.
 _seen: list[Any] = [None, None, False]
@@ -26,7 +29,7 @@ def may_raise() -> bool:
     """Whether a floating-point flag could now stop a function or run the user's code."""
     modes = np.geterr()
     verdict = modes["under"] != "ignore" or not {"ignore", "warn"}.issuperset(modes.values())
-    verdict = verdict or ("warn" in modes.values() and _filters_may_raise())
+    verdict = verdict or _filters_may_raise()
     _seen[:] = capi.errstate_variable().get(), list(warnings.filters), verdict
     return verdict
 
@@ -56,8 +59,9 @@ def _numpy_reporter() -> Any:
 
 def report(culprits: list[Culprit], can_rerun: bool, must_rerun: bool, code: int) -> int:
     """Have NumPy warn or raise, at the user's line. Gives 1 if the plain function should run instead."""
-    site, modes = code >> 4, dict(np.geterr())
-    flags = [flag for name, flag in _FLAGS.items() if code & flag and modes[name] != "ignore"]
+    site, modes = code >> FLAG_BITS, dict(np.geterr())
+    flags = [flag for flag in _REPLAYS if code & flag]
+    flags += [flag for name, flag in _FLAGS.items() if code & flag and modes[name] != "ignore"]
     if flags and (must_rerun or (can_rerun and may_raise())):
         return 1
     for flag in flags:
@@ -66,5 +70,8 @@ def report(culprits: list[Culprit], can_rerun: bool, must_rerun: bool, code: int
             culprits[site] if site >= 0 else next((c for c in culprits if c.flags & flag), culprits[0])
         )
         assert location is not None
-        called_from([location], _numpy_reporter())(name.encode(), flag)
+        if flag in _REPLAYS:  # along an axis, there is nothing to divide and so no other warning
+            called_from([location], _REPLAYS[flag])(0)
+        else:
+            called_from([location], _numpy_reporter())(name.encode(), flag)
     return 0

@@ -104,7 +104,7 @@ def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict
     if type(value) is types.FunctionType:
         return _inline(t, *enter(t, function.source, args, kwargs))
     if hasattr(type(value), "_jitmlir_function"):
-        plain = t.guards.fetch(function.source, "attribute", "__wrapped__")
+        plain = t.guards.fetch(function.source, "attribute", "_plain")
         if t.guards.check("identity", function.source).options.eager - t.eager:
             raise Unsupported("a call to a function with an eager= list of its own")
         return call(t, outside.wrap(t, plain), args, kwargs)

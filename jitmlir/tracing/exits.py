@@ -110,7 +110,9 @@ def settle(t: Trace, op: Op, after_a_write: bool) -> list[Op]:
     exit_, errstates = op.attrs["exit"], op.attrs.pop("errstates", ())
     stores = exit_.snapshot.assigned if isinstance(exit_, Pending) else exit_.stores
     # With nothing to hand over and no fence, the loop round it can still run on threads.
-    would_rerun = exit_.kind == "side" or (exit_.kind == "raise" and (stores or errstates))
+    would_rerun = exit_.kind == "side" or (
+        exit_.kind == "raise" and (stores or errstates or "may_wait" in op.attrs)
+    )
     if would_rerun and not after_a_write:
         op.attrs["exit"] = Exit(exit_.kind, None, exit_.reason, op.location)
         del op.operands[op.name == "func.exit_if" :]

@@ -48,6 +48,7 @@ FETCHES = {
     "list_item": Fetch(list.__getitem__, "PyList_GetItem", False),
     "attribute": Fetch(_attribute, "PyObject_GenericGetAttr", True),
     "class_attribute": Fetch(class_attribute, "_PyType_Lookup", False),
+    "call": Fetch(lambda function, _: function(), "PyObject_CallNoArgs", True),
     "contents": Fetch(_contents, "PyCell_Get", True),
     "__code__": Fetch(_function_field("__code__"), "PyFunction_GetCode", False),
     "__globals__": Fetch(_function_field("__globals__"), "PyFunction_GetGlobals", False),

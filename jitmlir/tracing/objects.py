@@ -76,7 +76,7 @@ def attribute(t: Trace, owner: Any, name: str) -> Any:
 def key_of(t: Trace, key: Any) -> Any:
     """A subscript of a Python container, as a constant."""
     key = rebuilt(t.pin(key, "a subscript of a Python container"), lambda part: key_of(t, part))
-    if not is_concrete(key):
+    if not is_concrete(key) or type(key) is np.bool_:  # of which some releases of NumPy warn
         raise Unsupported(f"{outside.describe(key)} as a subscript of a Python container")
     return key
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import abc
 import enum
 import functools
 import types
+import typing
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from jitmlir.tracing.values import (
     Outside,
     Scalar,
     Unsupported,
+    attempt,
     children,
     is_numpy_number,
 )
@@ -65,8 +68,16 @@ def _wrap(t: Trace, source: Source) -> Any:
     if kind is float or is_numpy_number(kind):
         guards.check("unbox", source)
         return Scalar(kind, t.input(source, ir_types.scalar(np.dtype(kind))))
-    simple_slice = kind is slice and all(type(part) in (int, type(None)) for part in children(value))
-    if kind in (str, bytes) or simple_slice or issubclass(kind, np.dtype):
+    if kind in (str, bytes):
+        return guards.check("equality", source)
+    if kind is slice and all(type(part) in (int, type(None)) for part in children(value)):
+        for name in ("start", "stop", "step"):  # or a float would pass for an int
+            guards.check("type", guards.fetch(source, "attribute", name))
+        return guards.check("equality", source)
+    if issubclass(kind, np.dtype):
+        if value.metadata is not None or value.fields or value.subdtype:  # `==` overlooks parts of these
+            return guards.check("identity", source)
+        guards.check("identity", guards.fetch(source, "attribute", "metadata"))
         return guards.check("equality", source)
     if kind is range:
         return range(
@@ -127,7 +138,7 @@ def _wrap_array(t: Trace, source: Source) -> Any:
 
 
 def unusual_array(array: Any) -> str | None:
-    if not ir_types.is_supported(array.dtype):
+    if not ir_types.is_supported(array.dtype) or array.dtype.metadata is not None:
         return f"an array of dtype {array.dtype}"
     if not array.flags.aligned or any(stride % array.itemsize for stride in array.strides):
         return "an unaligned array"
@@ -185,10 +196,25 @@ def opened(t: Trace, value: Any) -> Any:
     if length(t, value) > MAX_ITEMS:
         raise Unsupported(f"a container of more than {MAX_ITEMS} items")
     if is_dict(value):
-        keys = t.guards.check("equality", t.guards.fetch(value.source, "keys"))
-        return {key: item(t, value, key) for key in keys}
+        keys = t.guards.fetch(value.source, "keys")
+        for position in range(len(keys.value)):  # or 2.0 would pass for 2
+            t.guards.check("type", t.guards.fetch(keys, "list_item", position))
+        return {key: item(t, value, key) for key in t.guards.check("equality", keys)}
     items = [item(t, value, position) for position in range(length(t, value))]
     return items if type(value.source.value) is list else tuple(items)
+
+
+def is_subclass(t: Trace, kind: type, kinds: Any) -> bool:
+    """An answer of no may change whenever a class is registered with an abstract one."""
+
+    def has_abstract(kinds: Any) -> bool:
+        parts = kinds if isinstance(kinds, tuple) else typing.get_args(kinds)
+        return isinstance(kinds, abc.ABCMeta) or any(map(has_abstract, parts))
+
+    answer = bool(attempt(issubclass, kind, kinds))
+    if not answer and has_abstract(kinds):
+        t.guards.check("equality", t.guards.fetch(t.guards.constant(abc.get_cache_token), "call"))
+    return answer
 
 
 def binding(t: Trace, function: Source, name: str, is_global: bool) -> Binding:

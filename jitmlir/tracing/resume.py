@@ -79,8 +79,8 @@ def _caller_at(location: Location) -> Callable[..., Any]:
 
 
 def _call_through(locations: Sequence[Location], /, *call: Any) -> Any:
-    outermost, *rest = [*map(_caller_at, locations), *call]
-    return outermost(*rest)
+    chain = [*map(_caller_at, locations), *call]
+    return chain[0](*chain[1:])
 
 
 def called_from(locations: Sequence[Location], function: Callable[..., Any]) -> Callable[..., Any]:

@@ -88,7 +88,7 @@ def _size(extent: Extent, at_most: bool) -> float:
 
 def _inside(op: Op, at_most: bool) -> float:
     total = 1 + sum(_cycles(inner, at_most) for region in op.regions for inner in region.ops)
-    return total if at_most else min(total, _BRIEF)
+    return total if at_most else min(total, _LOOSE_BOUND)
 
 
 def _cycles(op: Op, at_most: bool) -> float:

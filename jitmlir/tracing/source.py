@@ -70,6 +70,7 @@ def _pytest_config(module_globals: dict[str, Any]) -> Any:
 
 
 def find(code: CodeType, module_globals: dict[str, Any]) -> FunctionNode:
+    linecache.checkcache(code.co_filename)  # a reloader may have compiled a newer text
     text = "".join(linecache.getlines(code.co_filename, module_globals))
     found = _find(code, code.co_filename, text, _pytest_config(module_globals))
     if isinstance(found, str):

@@ -47,6 +47,7 @@ class Trace:
     def __init__(
         self,
         guards: Guards,
+        flags_may_raise: bool,
         careful: bool,
         earlier_pins: dict[Any, Any],
         eager: frozenset[Any],
@@ -54,6 +55,7 @@ class Trace:
         history: History | None,
     ) -> None:
         self.guards = guards
+        self.flags_may_raise = flags_may_raise
         self.careful = careful  # report floating-point flags after every operation, since that may raise
         self.earlier_pins = earlier_pins  # by path: the values that numbers were first pinned to
         self.eager, self.strict, self.may_call_python = eager, strict, not strict

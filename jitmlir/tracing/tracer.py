@@ -15,7 +15,7 @@ from jitmlir.ir import frame, rewrite
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
-from jitmlir.tracing import calls, exits, outside, safepoints, shared, statements
+from jitmlir.tracing import calls, exits, outside, safepoints, shared, statements, unused
 from jitmlir.tracing.exits import Exit, Pending
 from jitmlir.tracing.frames import Definition, Frame
 from jitmlir.tracing.guards import Source
@@ -46,6 +46,7 @@ class Traced(NamedTuple):
     function: Op
     exits: list[Exit]  # from `frame.FIRST_EXIT` on
     writes_outside: bool
+    has_unused_work: bool
     culprits: list[Culprit]  # a `func.report_flags` names one by its position
     is_unfenced: bool  # a flag may be one that NumPy would ignore, so NumPy must be asked
     calls: list[Callback]  # as does a `func.call_python`
@@ -78,14 +79,20 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
     function = Op("func.func", attrs={"name": name}, regions=[Region(t.inputs.values(), t.prelude + t.b.ops)])
     _splice_setups(function)
     _separate_written_inputs(t, function)
+    _check_apart(function)
     writes_outside = _settle_exits(t, function)
     _replace_pinned_inputs(t, function)
+    skipped = unused.find(function, lambda op: bool(not op.attrs.get("python") and _flags(op)))
+    if t.flags_may_raise:
+        unused.keep(function, skipped)
     if t.careful:
         _hold_in_place(function)
     callbacks = _finish_calls(function)
     is_unfenced = not writes_outside and _drop_our_fences(function)
     found, points = _number_exits(function), safepoints.finish(t, function)
-    return Traced(function, found, writes_outside, _culprits(function), is_unfenced, callbacks, points)
+    return Traced(
+        function, found, writes_outside, bool(skipped), _culprits(function), is_unfenced, callbacks, points
+    )
 
 
 def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
@@ -148,6 +155,14 @@ def _separate_written_inputs(t: Trace, function: Op) -> None:
             if (value in written or other in written) and t.guards.overlapping(other_source, source):
                 overlaps.append((other_position, position))
     function.attrs["overlaps"] = tuple(overlaps)
+
+
+def _check_apart(function: Op) -> None:
+    memory = Memory(function)
+    for region in function.all_regions():
+        if any(op.name == "memref.assume_apart" and memory.may_alias(*op.operands) for op in region.ops):
+            raise Unsupported("assigning between vectors that may overlap and have different steps")
+        region.ops = [op for op in region.ops if op.name != "memref.assume_apart"]
 
 
 def _settle_exits(t: Trace, function: Op) -> bool:

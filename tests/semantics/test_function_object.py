@@ -216,3 +216,9 @@ def test_peer_is_given_the_plain_helper():
     rebound = peers._rebound(lambda a: helper(a), peers.unchanged, np)
     assert type(rebound.__globals__["helper"]) is types.FunctionType
     assert np.array_equal(rebound(X), X + 1) and helper.cache_info() == (0, 0, 0)
+
+
+@scenario("core")
+def test_helper_that_is_dressed_as_another_runs_its_own_code(jit):
+    inner = functools.wraps(lambda a: a + 1)(jit(lambda a: a * 5))
+    return jit(lambda a: inner(a) * 2)(X)

@@ -22,7 +22,7 @@ def _call(t: Translator, op: Op, callee: str, numbers: Index) -> Name | None:
     return results[0] if results else None
 
 
-@translates("func.report_flags", "func.take_flags", "func.restore_flags", "func.thread")
+@translates("func.report_flags", "func.take_flags", "func.restore_flags", "func.keep", "func.thread")
 def _runtime(t: Translator, op: Op) -> Name | None:
     numbers = tuple(op.attrs[key] for key in ("site", "ignored") if key in op.attrs)
     return _call(t, op, op.name.replace("func.", "jitmlir_"), numbers)

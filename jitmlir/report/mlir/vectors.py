@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jitmlir.dialects.structure import access_of
+from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op
 from jitmlir.report.mlir import buffers
 from jitmlir.report.mlir.syntax import Name, lanes_of, listed, types_of
@@ -45,6 +46,11 @@ def _shuffle(t: Translator, op: Op) -> Name:
     return shuffled(first, t[op.operands[-1]], picks)
 
 
+def _offsets(t: Translator, stride: Extent, lanes: int) -> Name:
+    steps = t.constant(list(range(lanes)), lanes_of("index", lanes))
+    return t.apply("arith.muli", steps, _broadcast(t, t.index(stride), lanes))
+
+
 def _addressed(t: Translator, op: Op, lanes: int) -> tuple[str, list[Name]]:
     """The text that says which elements, and the buffer, offsets and mask in it, as far as it has them."""
     access, count, stride = access_of(op), op.attrs["count"], op.attrs["stride"]
@@ -54,8 +60,7 @@ def _addressed(t: Translator, op: Op, lanes: int) -> tuple[str, list[Name]]:
         parts = [buffers.flat(t, access.base)]
         text = f"{parts[0]}[{buffers.position(t, access, op.attrs['skip'])}]"
     if stride != 1:
-        steps = t.constant(list(range(lanes)), lanes_of("index", lanes))
-        parts.append(t.apply("arith.muli", steps, _broadcast(t, t.index(stride), lanes)))
+        parts.append(_offsets(t, stride, lanes))
         text += f" [{parts[-1]}]"
     if stride != 1 or count != lanes:
         mask = lanes_of("i1", lanes)
@@ -91,3 +96,16 @@ def _store(t: Translator, op: Op) -> None:
     name = ("store", "maskedstore", "scatter")[len(parts) - 1]
     operands = (value, address) if name == "store" else (address, value)
     t.text.op(f"vector.{name} {listed(operands)} : {types_of([*parts, value])}")
+
+
+@translates("vector.store_where")
+def _store_where(t: Translator, op: Op) -> None:
+    value, picked, access, lanes = (
+        t.to_memory(op.operands[0]),
+        t[op.operands[1]],
+        access_of(op),
+        op.operands[0].type.lanes,
+    )
+    buffer, offsets = buffers.flat(t, access.base), _offsets(t, op.attrs["stride"], lanes)
+    address = f"{buffer}[{buffers.position(t, access, 0)}] [{offsets}]"
+    t.text.op(f"vector.scatter {address}, {picked}, {value} : {types_of([buffer, offsets, picked, value])}")

@@ -272,8 +272,8 @@ def anywhere(t: Trace, condition: Value) -> Value:
 
 
 def leave_to_numpy_if(t: Trace, condition: Value, reason: str) -> None:
-    """A side exit that no later op relies on, so that it may wait until something would show."""
-    exits.side_exit_if(t, condition, reason)
+    """An exit that no later op relies on, so that it may wait until something would show."""
+    exits.raise_through_python_if(t, condition, reason)
     t.b.ops[-1].attrs["may_wait"] = True
 
 
@@ -301,9 +301,7 @@ def _is_copied_in_place(t: Trace, target: Array, source: Array) -> bool:
         return False
     buffers = [memory.underlying(x.access.base) for x in (target, source)]
     if buffers[0] is not buffers[1]:
-        given = [origin for origin, value in t.inputs.items() if value in buffers]
-        if len(given) == 2 and t.guards.overlapping(*given):
-            raise Unsupported("assigning between arguments that overlap and have different steps")
+        t.b.add("memref.assume_apart", buffers)  # checked once it is known what loops and branches carry
         return False
     places = [memory.Place(x.access, x.shape) for x in (target, source)]
     if places[0].access.base is places[1].access.base and not _NO_ALIASES.overlap(*places):

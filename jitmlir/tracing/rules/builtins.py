@@ -63,7 +63,16 @@ def isinstance_(t: Trace, value: Any, kinds: Any, /) -> bool:
         checker = type(kind).__instancecheck__.__qualname__.partition(".")[0]
         if checker not in ("type", "ABCMeta", "UnionType"):
             raise Unsupported("isinstance of a class with a check of its own")
-    return bool(attempt(issubclass, actual, kinds))
+    return outside.is_subclass(t, actual, kinds)
+
+
+@rule(issubclass)
+def issubclass_(t: Trace, kind: Any, kinds: Any, /) -> bool:
+    kind, kinds = registry.constant(t, (kind, kinds), "a type")
+    for one in kinds if isinstance(kinds, tuple) else (kinds,):
+        if type(one).__subclasscheck__.__qualname__.partition(".")[0] not in ("type", "ABCMeta", "UnionType"):
+            raise Unsupported("issubclass of a class with a check of its own")
+    return outside.is_subclass(t, kind, kinds)
 
 
 @rule(callable)

@@ -31,6 +31,9 @@ from jitmlir.tracing.values import (
 #: No run-time extent or size is taken to be larger, so that sizes in bytes cannot overflow.
 _LARGEST_SIZE = 2**40
 
+#: A MemoryError in compiled code would leave the shared variables stale, so Python makes larger arrays then.
+_LIKELY_TO_FIT = 2**28
+
 
 def is_nested(value: Any) -> bool:
     is_range = isinstance(value, range) or (isinstance(value, Lazy) and value.function is range)
@@ -60,7 +63,8 @@ def shape_named(t: Trace, shape: Any) -> Index:
         exits.raise_if(t, integers.outside_of(t, extent, 0, INT_MAX), np.empty, -1)
         size = numbers.operate(t, operator.mul, size, t.integer(extent))
         if not isinstance(extent, int):
-            integers.side_exit_unless_within(t, numbers.extent(t, size), 0, _LARGEST_SIZE, "a huge array")
+            largest = _LIKELY_TO_FIT if t.assigned() else _LARGEST_SIZE
+            integers.side_exit_unless_within(t, numbers.extent(t, size), 0, largest, "a huge array")
         extents.append(extent if t.prove(extent) else t.b.maximum(extent, 0))
     return tuple(extents)
 

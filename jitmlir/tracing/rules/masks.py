@@ -135,7 +135,7 @@ def on_selections(
     return _compact(t, Selection(mask, _copy(t, whole, out.dtype)), out)
 
 
-def chosen(t: Trace, mask: Array, value: Any, dtype: DType, otherwise: Value) -> Value:
+def chosen(t: Trace, mask: Array, value: Any, dtype: DType, otherwise: Value, **attrs: Any) -> Value:
     """A tensor that is the value where the mask holds. Only those elements are cast."""
     shape = (
         otherwise.shape
@@ -148,7 +148,12 @@ def chosen(t: Trace, mask: Array, value: Any, dtype: DType, otherwise: Value) ->
         picked = arrays.read(
             t, value if np.can_cast(value.dtype, dtype) else harmless(t, mask, value), dtype, shape
         )
-    return t.b.elementwise("np.where", (arrays.read(t, mask, BOOL, shape), picked, otherwise))
+    return t.b.elementwise("np.where", (arrays.read(t, mask, BOOL, shape), picked, otherwise), **attrs)
+
+
+def write(t: Trace, array: Array, mask: Array, value: Any) -> None:
+    """Set the elements that the mask picks, from a value that has one for every element."""
+    arrays.write(t, array, chosen(t, mask, value, array.dtype, arrays.tensor(t, array), masked=True))
 
 
 def store(t: Trace, array: Array, mask: Array, value: Any) -> None:
@@ -161,7 +166,7 @@ def store(t: Trace, array: Array, mask: Array, value: Any) -> None:
         value = value.view((0,), (), ())
     if selection or not arrays.shape_of(value):
         picked = selection.values if selection else value
-        arrays.write(t, array, chosen(t, mask, picked, array.dtype, arrays.tensor(t, array)))
+        write(t, array, mask, picked)
     else:
         differs = t.b.compare("ne", value.shape[0], count)
         exits.side_exit_if(t, differs, "a mask that picks another number of elements than are assigned")

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.dialects.arith import EMPTY_MEAN, NO_FREEDOM
 from jitmlir.dialects.elementwise import IDENTITIES
+from jitmlir.dialects.expansion import Expander
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
@@ -227,18 +229,11 @@ def _accumulator(t: Trace, a: Array, dtype: Any) -> DType:
     return wanted
 
 
-def _leave_if_too_few(t: Trace, count: Extent, fewest: int) -> None:
-    """NumPy warns of this in words of its own."""
-    if t.prove(count - fewest):
-        return
-    reason, too_few = (
-        "a mean or a variance of too few numbers",
-        integers.outside_of(t, count, fewest, INT_MAX),
-    )
-    if too_few is True:
-        exits.leave_to_raise(t, reason, certain=False)
+def _warn_if_too_few(t: Trace, count: Extent, fewest: int, flag: int) -> None:
+    too_few = not t.prove(count - fewest) and integers.outside_of(t, count, fewest, INT_MAX)
     if too_few is not False:
-        arrays.leave_to_numpy_if(t, too_few, reason)
+        Expander(t.b).signal(t.condition(too_few), flag)
+        t.may_warn("reduce")
 
 
 def _mean(t: Trace, a: Array, axis: Any, dtype: Any, out: Any, keepdims: Any) -> Any:
@@ -251,7 +246,7 @@ def mean(
     t: Trace, a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False
 ) -> Any:
     a = creation.as_array(t, a)
-    _leave_if_too_few(t, _count(t, a, _axes(t, a, axis)), 1)
+    _warn_if_too_few(t, _count(t, a, _axes(t, a, axis)), 1, EMPTY_MEAN)
     if a.dtype == FLOAT16 and dtype is None:
         if out is not None:
             raise Unsupported("a mean of float16 with out=")
@@ -279,7 +274,7 @@ def var(
     if type(ddof) is not int:
         raise Unsupported("a ddof= that is not an int")
     count = _count(t, a, _axes(t, a, axis))
-    _leave_if_too_few(t, count, ddof + 1)
+    _warn_if_too_few(t, count, ddof + 1, NO_FREEDOM)
     deviations = ufuncs.apply(t, np.subtract, (a, _mean(t, a, axis, dtype, None, True)))
     total = reduce(np.add, t, _squared_sizes(t, deviations), axis, dtype, out, keepdims)
     freedom = numbers.operate(t, operator.sub, t.integer(count), ddof)

@@ -52,7 +52,7 @@ def member(owner: type, name: str, is_property: bool = False) -> Callable[[F], F
 
 #: Functions with no effects and an immutable or fresh result, which may run while tracing.
 _PURE = {
-    *(str, repr, slice, sorted, ord, chr, issubclass),
+    *(str, repr, slice, sorted, ord, chr),
     *(np.dtype, np.finfo, np.iinfo, np.promote_types, np.issubdtype, np.broadcast_shapes),
     *(function for function in vars(math).values() if callable(function)),
 }

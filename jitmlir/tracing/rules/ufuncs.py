@@ -101,7 +101,7 @@ def call(
     arrays.require_broadcast(t, everywhere.shape, out.shape)
     if not np.can_cast(everywhere.dtype, out.dtype, casting):
         raise Unsupported("where= into an out= of a lesser kind")
-    arrays.write(t, out, masks.chosen(t, where, everywhere, out.dtype, arrays.tensor(t, out)))
+    masks.write(t, out, where, everywhere)
     return out
 
 

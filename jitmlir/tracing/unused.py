@@ -1,0 +1,79 @@
+"""Work that the passes may skip, though it could raise a floating-point flag.
+
+That is allowed while a flag would only warn. Where it would raise, the work is kept.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from jitmlir.dialects import OPS
+from jitmlir.ir import maps
+from jitmlir.ir.builder import Builder
+from jitmlir.ir.core import Op, Value
+from jitmlir.ir.maps import Access
+from jitmlir.ir.memory import Memory, Place, effects, underlying, within
+
+#: How many later accesses to its buffer are searched for one that takes all of a write.
+_FARTHEST_LOOK = 32
+
+
+def find(function: Op, may_raise_a_flag: Callable[[Op], bool]) -> set[Op]:
+    """The writes that nothing is sure to read whole, and the numbers that nothing uses."""
+    memory, ops = Memory(function), [op for op in function.walk() if not op.regions or op.operands]
+    suspect: set[Value] = set()  # values and buffers that such work leads to
+    for op in ops:
+        if may_raise_a_flag(op) or any(underlying(value) in suspect for value in op.operands):
+            suspect.update(op.results)
+            suspect.update(underlying(place.access.base) for place in _writes(op))
+    used: set[Value] = set()
+    later: dict[Value, list[Op]] = {}  # by buffer: the ops that need it, latest first
+    found = set()
+    for op in reversed(ops):
+        if op.name == "tensor.write" or op.name == "memref.store":
+            (place,) = _writes(op)
+            buffer = underlying(place.access.base)
+            if op.operands[0] in suspect and not _is_taken(place, later.get(buffer, []), memory):
+                found.add(op)
+        elif OPS[op.name].pure and op.result not in used:
+            if not (may_raise_a_flag(op) and op.result.type.kind == "scalar"):
+                continue
+            found.add(op)
+        used.update(op.uses())
+        for value in op.operands if op.name != "memref.reinterpret" else ():
+            later.setdefault(underlying(value), []).append(op)
+    return found
+
+
+def _writes(op: Op) -> list[Place]:
+    return [] if op.regions or op.name == "scf.yield" else effects(op).writes
+
+
+def _is_taken(place: Place, later: list[Op], memory: Memory) -> bool:
+    for op in later[: -_FARTHEST_LOOK - 1 : -1]:
+        if op.name in ("tensor.write", "memref.store"):
+            if memory.any_overlap(_writes(op), [place]):
+                return False
+        elif op.name not in ("tensor.read", "memref.load") or within(place, effects(op).reads[0]) is not None:
+            return True
+    return memory.is_visible(place.access.base) or not underlying(place.access.base).producer("memref.alloc")
+
+
+def keep(function: Op, unused: set[Op]) -> None:
+    """Each value goes to a buffer of its own, which no pass and no later write can do away with."""
+    for region in function.all_regions() if unused else ():
+        b = Builder()
+        for op in region.ops:
+            b.location, value = op.location, op.result if op in unused and op.results else None
+            if op in unused and value is None:  # before the write, which may be to what the value reads
+                _keep(b, op.operands[0])
+            b.ops.append(op)
+            if value is not None:
+                _keep(b, value)
+        region.ops = b.ops
+
+
+def _keep(b: Builder, value: Value) -> None:
+    access = Access(b.alloc(value.dtype, value.shape), maps.identity(value.shape))
+    (b.write if value.type.kind == "tensor" else b.store)(value, access)
+    b.add("func.keep", (access.base,))
