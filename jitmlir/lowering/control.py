@@ -177,7 +177,9 @@ def _forall(e: Emitter, op: Op) -> None:
 
 def _hand_over(e: Emitter, values: list[Value]) -> None:
     for position, part in enumerate(part for value in values for part in e.parts(value)):
-        e.cell(e.layout.first_result + position).store(part.cast("zext", "i8") if part.type == "i1" else part)
+        e.cell(e.layout.first_result + position).store(
+            part.cast("zext", "i64") if part.type == "i1" else part
+        )
 
 
 @emits("func.exit")

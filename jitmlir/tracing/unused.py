@@ -50,12 +50,17 @@ def _writes(op: Op) -> list[Place]:
 
 
 def _is_taken(place: Place, later: list[Op], memory: Memory) -> bool:
+    picked: set[Place] = set()  # a short array is often unpacked
     for op in later[: -_FARTHEST_LOOK - 1 : -1]:
         if op.name in ("tensor.write", "memref.store"):
             if memory.any_overlap(_writes(op), [place]):
                 return False
         elif op.name not in ("tensor.read", "memref.load") or within(place, effects(op).reads[0]) is not None:
             return True
+        elif op.name == "memref.load" and within(element := effects(op).reads[0], place) is not None:
+            picked.update([element] if maps.is_static(element.access.index + place.shape) else ())
+            if len(picked) == maps.volume(place.shape):
+                return True
     return memory.is_visible(place.access.base) or not underlying(place.access.base).producer("memref.alloc")
 
 
