@@ -4,11 +4,19 @@ import pytest
 from fuzzing import cases
 
 
-@pytest.mark.parametrize("seed", range(28))
-def test_a_random_program_does_what_numpy_does(seed):
-    case = cases.generate(seed)
-    if found := cases.fault(case):
-        pytest.fail(cases.reproduction(seed, cases.shrink(case), found), pytrace=False)
+@pytest.mark.parametrize(
+    ("seeds", "interrupted"),
+    [(range(14), False), (range(14, 28), False), (range(40), True), (range(40, 80), True)],
+)
+def test_random_programs_do_what_numpy_does(seeds, interrupted):
+    tested = 0
+    for seed in seeds:
+        case = cases.generate(seed, interrupted)
+        found, was_tested = cases.judge(case)
+        if found:
+            pytest.fail(cases.reproduction(seed, cases.shrink(case), found), pytrace=False)
+        tested += was_tested
+    assert tested >= cases.LEAST_SHARE_TESTED * len(seeds)
 
 
 def test_shrinking_keeps_only_what_the_fault_needs():

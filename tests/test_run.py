@@ -1,5 +1,6 @@
 """`jitmlir run` behaves as `python` does, and compiles where the time goes."""
 
+import os
 import pathlib
 import subprocess
 import sys
@@ -9,7 +10,6 @@ import pytest
 
 import jitmlir
 
-# Each program runs for a fixed time rather than a fixed count, so that it is hot on any machine.
 # No step counts for more than 10 ms, or a slow compile would use the time up.
 HOT_LOOP = """
     import time
@@ -253,3 +253,131 @@ def test_code_that_another_compiler_may_read_is_left_as_it_is(run):
 
 def test_a_syntax_error_in_an_imported_module_is_reported_as_by_python(run):
     run("script.py", script="import broken", broken="import numpy; x = (")
+
+
+class TestLoopThatWasTakenOver:
+    """Each of these loops runs wholly as machine code, which the report must confirm."""
+
+    def test_signal_handler_and_exit_hook_see_variables_that_go_together(self, run):
+        script = """
+            import atexit, signal, sys, threading, time
+            import numpy as np
+            def alarm():
+                while step < 400_000:
+                    time.sleep(0.01)
+                signal.raise_signal(signal.SIGTERM)
+            def check():
+                print(u[0] - step in (0, 1), twice[0] / 2 - step in (0, 1), step >= 400_000)
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit(check() or 3))
+            atexit.register(check)
+            u, step = np.zeros(100), 0
+            threading.Thread(target=alarm, daemon=True).start()
+            for step in range(10**10):
+                u += 1
+                twice = u * 2
+        """
+        assert "compiled script.py:14-16" in run("script.py", script=script)
+
+    def test_stops_when_a_thread_says_so(self, run):
+        script = """
+            import threading, time
+            import numpy as np
+            def halt():
+                global stop
+                while u[0] < 500_000:
+                    time.sleep(0.01)
+                stop = True
+            u, stop = np.zeros(100), False
+            threading.Thread(target=halt).start()
+            while not stop:
+                u += 1
+            print("stopped")
+        """
+        assert "compiled script.py:11-12" in run("script.py", script=script)
+
+    def test_leaves_every_variable_of_a_module(self, run):
+        script = """
+            import timeit
+            import numpy as np
+            a = np.ones(20_000)
+            for step in range(4000):
+                b = a * 2 + step
+                a = b - a * 1.5
+            timeit.timeit("print(b.sum(), step)", "from __main__ import b, step", number=1)
+        """
+        assert "compiled script.py:5-7" in run("script.py", script=script)
+
+    def test_leaves_what_a_function_still_needs(self, run):
+        script = """
+            import sys
+            import numpy as np
+            def peek(name):
+                return sys._getframe(1).f_locals.get(name)
+            def main(a):
+                for step in range(4000):
+                    b = a * 2 + step
+                    a = b - a * 1.5
+                    if step < 0:
+                        never = b
+                print(a.sum(), peek("b").sum(), peek("st" + "ep"), peek("never"))
+            main(np.ones(20_000))
+        """
+        assert "compiled script.py:8-11" in run("script.py", script=script)
+
+
+def test_objects_in_a_loop_that_was_taken_over_live_as_long_as_in_python(run):
+    script = """
+        import numpy as np
+        class Block:
+            alive = 0
+            def __init__(self):
+                Block.alive += 1
+            def __del__(self):
+                Block.alive -= 1
+        def main():
+            a, counts = np.ones(20_000), set()
+            for _ in range(3000):
+                block = Block()
+                a = (a * 2 + 1) * 0.25 + a * a * 0.1
+                counts.add(Block.alive)
+            print(counts, Block.alive)
+        main()
+    """
+    assert "compiled script.py" in run("script.py", script=script)
+
+
+def test_no_signal_handler_or_timer_is_used(run):
+    script = """
+        import signal
+        import numpy as np
+        a = np.ones(20_000)
+        for _ in range(4000):
+            a = (a * 2 + 1) * 0.25 + a * a * 0.1
+        print([signal.getsignal(number) for number in sorted(signal.valid_signals())])
+        print([signal.getitimer(timer) for timer in (signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)])
+    """
+    assert "compiled script.py" in run("script.py", script=script)
+
+
+def test_a_chaotic_program_prints_the_same_on_every_run(tmp_path):
+    script = """
+        import os, time
+        import numpy as np
+        def kicked(phase, kick):
+            return (kick + 5 * np.sin(phase)) * 0.9
+        phase = np.random.default_rng(0).uniform(0, 6, 20_000)
+        kick, pause = np.zeros_like(phase), float(os.environ["PAUSE"])
+        for step in range(1500):
+            kick = kicked(phase, kick)
+            phase = phase + kick * np.exp(-0.001 * kick**2)
+            time.sleep(pause)
+        print(phase.mean())
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    command = [sys.executable, "-m", "jitmlir", "run", "--report", tmp_path / "script.py"]
+    runs = [
+        subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | {"PAUSE": pause})
+        for pause in ("0", "0.0005", "0")
+    ]
+    assert all("compiled" in one.stderr.replace("was compiled", "") for one in runs)
+    assert len({one.stdout for one in runs}) == 1

@@ -1,6 +1,7 @@
 """Compare random programs with NumPy, and save a script for each that differs, crashes or hangs.
 
 python tools/fuzz.py --programs 20000 --seed 1
+python tools/fuzz.py --programs 5000 --interrupted
 """
 
 import argparse
@@ -23,9 +24,9 @@ def save(folder, seed, case, found):
     (folder / f"seed_{seed}.py").write_text(cases.reproduction(seed, case, found))
 
 
-def save_whole(folder, seed, found):
+def save_whole(folder, seed, interrupted, found):
     if not (folder / f"seed_{seed}.py").exists():  # as it does if shrinking is what went wrong
-        save(folder, seed, cases.generate(seed), found)
+        save(folder, seed, cases.generate(seed, interrupted), found)
 
 
 def in_a_process(function, *args):
@@ -36,12 +37,14 @@ def in_a_process(function, *args):
     return process.exitcode
 
 
-def work(seeds, done, failed, folder):
+def work(seeds, interrupted, done, tested, failed, folder):
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))  # a draw may broadcast to a vast array
     for seed in seeds[done.value :]:
         signal.alarm(MOST_SECONDS)
-        case = cases.generate(seed)
-        if found := cases.fault(case):
+        case = cases.generate(seed, interrupted)
+        found, was_tested = cases.judge(case)
+        tested.value += was_tested
+        if found:
             print(f"seed {seed}: {found.splitlines()[0]}", flush=True)
             save(folder, seed, case, found)
             case = cases.shrink(case)
@@ -57,23 +60,24 @@ def main():
     parser.add_argument("--programs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="of the first program; the others count on")
     parser.add_argument("--failures", type=Path, default=Path("fuzz-failures"), help="where scripts go")
+    parser.add_argument("--interrupted", action="store_true", help="loops, stopped at random safepoints")
     args = parser.parse_args()
     seeds = range(args.seed, args.seed + args.programs)
-    done, failed = (multiprocessing.RawValue("q") for _ in range(2))
+    done, tested, failed = (multiprocessing.RawValue("q") for _ in range(3))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         while done.value < len(seeds):
-            if status := in_a_process(work, seeds, done, failed, args.failures):
+            if status := in_a_process(work, seeds, args.interrupted, done, tested, failed, args.failures):
                 seed, found = seeds[done.value], f"the process ended with status {status}"
                 print(f"seed {seed}: {found}", flush=True)
-                in_a_process(save_whole, args.failures, seed, found)
+                in_a_process(save_whole, args.failures, seed, args.interrupted, found)
                 done.value += 1
                 failed.value += 1
     except KeyboardInterrupt:
         for worker in multiprocessing.active_children():
             worker.kill()
-    print(f"{done.value} programs in all, {failed.value} failed")
-    return bool(failed.value)
+    print(f"{done.value} programs in all, {tested.value} of them in machine code, {failed.value} failed")
+    return bool(failed.value) or tested.value < cases.LEAST_SHARE_TESTED * done.value
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ from jitmlir.tracing.origin import Origin
 #: The dict in which variables travel to the loop's own function, and back.
 STATE = ".state"
 
+_LOCALS = f"{syntax.GENERATED}locals"
+
 _RANGE_ITERATOR: Any = type(iter(range(0)))
 
 #: In nanoseconds. A loop that is entered again does this much work before each handover, to pay for it.
@@ -68,7 +70,7 @@ class Loop(Place):
         return self._state(iterator, sys._getframe(1))
 
     def finish(self, state: dict[str, Any]) -> None:
-        """Run the rest of the loop. The state is left with the variables that are needed afterwards."""
+        """Run the rest of the loop. The state is left with the variables as they end."""
         code = self._code(state, frame := sys._getframe(1))
         assert code is not None
         types.FunctionType(code, frame.f_globals)(state)
@@ -76,7 +78,7 @@ class Loop(Place):
     def _state(self, iterator: Any, frame: types.FrameType) -> dict[str, Any]:
         """Every variable goes along, since a call may look at its caller's."""
         found = {} if isinstance(self.home.node, ast.Module) else frames.variables(frame)
-        state = {name: value for name, value in found.items() if name.isidentifier()}
+        state = {name: value for name, value in found.items() if name.isidentifier()} | {_LOCALS: locals}
         if type(iterator) is _RANGE_ITERATOR:
             _, (whole,), spent = iterator.__reduce__()
             rest = whole[spent:]
@@ -87,7 +89,7 @@ class Loop(Place):
         key = tuple(state)
         if key not in self._versions:
             code = self._function(key, frame.f_globals) if self._can_move(frozenset(key)) else None
-            self._versions[key] = code and self.watcher.rewritten(code, frame.f_globals)
+            self._versions[key] = code and self.watcher.rewritten(code, frame.f_globals, is_hot=True)
         return self._versions[key]
 
     @functools.cached_property
@@ -109,7 +111,7 @@ class Loop(Place):
 
     def _function(self, names: tuple[str, ...], namespace: dict[str, Any]) -> types.CodeType:
         from jitmlir.partial.splitting import Splitter
-        from jitmlir.partial.variables import Variables
+        from jitmlir.partial.variables import liveness
 
         loop, state = copy.copy(self.node), load(STATE)
         if isinstance(loop, ast.For):
@@ -120,13 +122,13 @@ class Loop(Place):
             taken = ast.Call(ast.Attribute(state, "pop", ast.Load()), [ast.Constant(name)], [])
             body.append(syntax.assign(name, taken))
         body.append(loop)
-        if self.outputs:
-            variables = Variables(self.home.node.body, self._own, Splitter(namespace, self._own, frozenset()))
-            for name in sorted(variables.needed_after(self.node).intersection(self.outputs)):
-                store = ast.Assign([ast.Subscript(state, ast.Constant(name), ast.Store())], load(name))
-                body.append(
-                    ast.Try([store], [ast.ExceptHandler(load("NameError"), None, [ast.Pass()])], [], [])
-                )
+        if self.outputs:  # all go back, but only those that are named are sure to be up to date
+            own = self._own
+            after = liveness(self.home.node.body, own, Splitter(namespace, own, frozenset())).after[self.node]
+            needed = ast.Tuple([load(name) for name in self.outputs if name in after], ast.Load())
+            update = ast.Attribute(state, "update", ast.Load())
+            body.append(ast.Expr(ast.Call(update, [ast.Call(load(_LOCALS), [], [])], [])))
+            body.append(ast.If(ast.Constant(False), [ast.Expr(needed)], []))
         node = syntax.definition(self.function_name, [STATE], placed(body, loop), loop)
         code = syntax.compile_function(node, self.home.file)
         return code.replace(co_consts=(*code.co_consts, Origin(node)))

@@ -165,6 +165,7 @@ def _add_check(
             handover.append(
                 ast.If(is_bound, [syntax.assign(name, taken)], [ast.Delete([ast.Name(name, ast.Del())])])
             )
+        handover.append(ast.Expr(ast.Call(ast.Attribute(state, "clear", ast.Load()), [], [])))
     is_due = _when_due(loop, constants, call("can_finish", rest))
     node.body += placed([ast.If(is_due, [*handover, ast.Break()], [])], node)
     if isinstance(node, ast.For):

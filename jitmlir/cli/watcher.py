@@ -64,12 +64,14 @@ class Watcher:
                 self._places.setdefault((filename, place.function_name), []).append(place)
         return code
 
-    def rewritten(self, code: types.CodeType, namespace: dict[str, Any]) -> types.CodeType | None:
+    def rewritten(
+        self, code: types.CodeType, namespace: dict[str, Any], is_hot: bool = False
+    ) -> types.CodeType | None:
         start = time.perf_counter()
         try:
             from jitmlir.partial.residual import rewrite
 
-            residual = rewrite(code, namespace, self.workshop)
+            residual = rewrite(code, namespace, self.workshop, is_hot)
         except RecursionError:  # the program has left too little of the stack to load the compiler
             residual = None
         self._overhead += time.perf_counter() - start

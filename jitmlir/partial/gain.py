@@ -43,6 +43,8 @@ def saving(t: Trace, function: Op) -> float:
 
 def _at_most(t: Trace, extent: Extent, otherwise: int) -> int:
     """On this call, as far as the arguments tell."""
+    if (exact := t.hint(extent)) is not None:
+        return max(int(exact.value), 0)
     hints = [t.hint(-bound) for bound in affine.lower_bounds(-extent, keep=t.hints.__contains__)]
     most: int = min((hint.value for hint in hints if hint), default=otherwise)
     return max(most, 0) if most < 1 << 31 else otherwise

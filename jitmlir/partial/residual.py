@@ -27,7 +27,7 @@ from jitmlir.partial.sites import CallSite, Home, Probe, Site, Switch
 from jitmlir.partial.splitting import Splitter
 from jitmlir.partial.stretches import SCOPE, Member
 from jitmlir.partial.syntax import assign, load, placed
-from jitmlir.partial.variables import Variables
+from jitmlir.partial.variables import liveness
 from jitmlir.tracing.origin import Origin, definition_of
 from jitmlir.tracing.values import Unsupported
 from jitmlir.workshop import Workshop
@@ -78,13 +78,18 @@ class Residual:
         return twin
 
 
-def rewrite(code: types.CodeType, namespace: dict[str, Any], workshop: Workshop) -> Residual | None:
-    """None if the function cannot be rewritten, or has nothing that could gain by it."""
+def rewrite(
+    code: types.CodeType, namespace: dict[str, Any], workshop: Workshop, is_hot: bool = False
+) -> Residual | None:
+    """None if the function cannot be rewritten, or has nothing that could gain by it.
+
+    If it `is_hot`, its outer loops have already run for long enough to pay for compiling them.
+    """
     try:
         node = definition_of(code, namespace)
         if not syntax.can_be_rewritten(node):
             return None
-        return _Rewriter(node, code, namespace, workshop).residual()
+        return _Rewriter(node, code, namespace, workshop, is_hot).residual()
     except (Unsupported, RecursionError, SyntaxError):  # the last two, for code that nests too deeply
         return None
     except Exception as problem:
@@ -99,8 +104,9 @@ class _Rewriter:
         code: types.CodeType,
         namespace: dict[str, Any],
         workshop: Workshop,
+        is_hot: bool,
     ) -> None:
-        self.node, self.code, self.constants = node, code, Constants()
+        self.node, self.code, self.constants, self.is_hot = node, code, Constants(), is_hot
         body = node.body if isinstance(node, ast.FunctionDef) else placed([ast.Return(node.body)], node.body)
         own = list(syntax.own_nodes(body))
         variables = scope.assigned(body).union(scope.parameters(node), code.co_freevars)
@@ -108,11 +114,11 @@ class _Rewriter:
         self.splitter = Splitter(namespace, variables, variables.difference(rebound, code.co_freevars))
         self.declarations: list[ast.stmt] = [part for part in own if isinstance(part, _DECLARATIONS)]
         self.body = self.splitter.block(body)
-        self.variables = Variables(self.body, variables, self.splitter)
+        self.liveness = liveness(self.body, variables, self.splitter)
         globals_ = scope.declared(own, ast.Global)
         seen = scope.in_closures(body).intersection(variables).union(code.co_freevars) - globals_
         # A handler in this function finds in cells what a region had assigned before it raised.
-        on_error = self.variables.liveness.on_error
+        on_error = self.liveness.on_error
         private = frozenset[str]().union(
             *(scope.assigned([one]) & on_error[one] for one in on_error if _can_join_a_region(one))
         )
@@ -167,7 +173,7 @@ class _Rewriter:
             self.home.workshop.note_fallback(problem, self.code)
 
     def _run(self, run: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
-        members = [Member.of(one, self.home.variables, self.variables.needed_after(one)) for one in run]
+        members = [Member.of(one, self.home.variables, self.liveness.after[one]) for one in run]
         result: list[ast.stmt] = []
         sites: list[Site | None] = []
         inputs = stretches.inputs(members, self.home.variables)
@@ -175,6 +181,7 @@ class _Rewriter:
             statement, site = member.statement, None
             if self.splitter.has_work(statement):
                 site = Site(self.home, members[position:], sorted(inputs[position]), sites, position)
+                site.is_earned = self.is_hot and not in_loop
                 self.switches.append(site)
                 result += placed([self._entry(site)], statement)
             elif self.home.workshop.explains and self.splitter.may_not_compile(statement):
@@ -276,8 +283,7 @@ def _can_join_a_region(statement: ast.stmt) -> bool:
 
 def _delivery(member: Member) -> list[ast.stmt]:
     """Takes a statement's results off the chain."""
-    sure = scope.surely_bound(getattr(member.statement, "targets", []))
-    unsure = {name: f".v{n}" for n, name in enumerate(member.outputs) if name not in sure}
+    unsure = {name: f".v{n}" for n, name in enumerate(member.outputs) if name not in member.sure}
     names = [_RETURNED] * member.may_return + [*(unsure.get(name, name) for name in member.outputs), _OUT]
     delivery: list[ast.stmt] = [ast.Assign([syntax.store(names)], load(_OUT))]
     for name, held in unsure.items():

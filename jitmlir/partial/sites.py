@@ -84,7 +84,7 @@ class Site(Switch, Versions):
         self.home, self.members, self.parameters = home, members, parameters
         self._run, self._position = run, position
         self._has_prospects, self._declines = False, 0
-        self._is_earned = False  # whether its runs in Python have paid for compiling
+        self.is_earned = False  # whether its runs in Python have paid for compiling
 
     def is_useful(self) -> bool:
         return self.on and self._has_prospects
@@ -100,7 +100,8 @@ class Site(Switch, Versions):
             node, compilation = self._region(count, args)
             try:
                 traced = _traced(compilation)
-                break
+                if not self._keep_alive(compilation.t.holders, count):
+                    break
             except Unsupported as problem:
                 stopped_at = _position_in(node.body[-count - 1 :], compilation.statement())
                 count = 0 if isinstance(problem, TooLarge) else min(stopped_at, count - 1)
@@ -118,7 +119,7 @@ class Site(Switch, Versions):
             self.refuse(compilation, self._decline, counts=True)
             return self._decline
         self._has_prospects = True
-        if saving < self.workshop.patience and not self._is_earned and is_main_flow():
+        if saving < self.workshop.patience and not self.is_earned and is_main_flow():
             self._wait(compilation, int(self.workshop.patience // saving))
             return self._decline
         first, last = self.members[0].statement, self.members[count - 1].statement
@@ -129,6 +130,13 @@ class Site(Switch, Versions):
             compilation.reference = _in_python(node, code, args[0])
         return self.accept(compilation, traced)
 
+    def _keep_alive(self, holders: set[str], count: int) -> bool:
+        """Hand over the variables that may hold objects from outside. Gives whether that is news."""
+        last = self.members[count - 1]
+        dropped = stretches.outputs(self.members[:count]) - last.live_after
+        self.members[count - 1] = last._replace(live_after=last.live_after | (dropped & holders))
+        return not dropped.isdisjoint(holders)
+
     def _wait(self, compilation: Compilation, runs: int) -> None:
         """Leave it to Python until that has cost about as much as compiling is worth."""
 
@@ -137,7 +145,7 @@ class Site(Switch, Versions):
             if runs > 0 and is_main_flow():
                 runs -= 1
                 return None
-            self._is_earned = True
+            self.is_earned = True
             self.withdraw(program)
             return self.enter(*inputs)
 

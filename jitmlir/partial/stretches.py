@@ -25,6 +25,11 @@ class Member(NamedTuple):
     may_return: bool
     live_after: Names
 
+    @property
+    def sure(self) -> Names:
+        """The outputs that it always assigns."""
+        return scope.surely_bound(getattr(self.statement, "targets", []))
+
     @classmethod
     def of(cls, statement: ast.stmt, plain: Names, live_after: Names) -> Member:
         may_return = any(isinstance(node, ast.Return) for node in syntax.own_nodes([statement]))
@@ -46,7 +51,11 @@ def outputs(members: Sequence[Member]) -> Names:
 def _chain(members: Sequence[Member], live: Names, returned: ast.expr | None = None) -> ast.expr:
     chain: ast.expr = ast.Constant(None)
     for member in reversed(members):
-        values = [syntax.load(name) if name in live else ast.Constant(None) for name in member.outputs]
+        # A variable that nothing will look at lets go of its old value only if Python is sure to.
+        values = [
+            ast.Constant(None) if name in member.sure - live else syntax.load(name if name in live else SCOPE)
+            for name in member.outputs
+        ]
         if member.may_return:
             values.insert(0, ast.Tuple([returned], ast.Load()) if returned else ast.Constant(None))
         chain, returned = ast.Tuple([*values, chain], ast.Load()), None

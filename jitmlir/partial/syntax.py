@@ -13,6 +13,9 @@ from jitmlir.quiet import quietly
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
+#: Starts the name of a function that generated code calls, having seen to the variables that it needs.
+GENERATED = ".generated "
+
 #: Code that uses one of these could see the variables that a rewrite adds or drops.
 _INTROSPECTIVE = frozenset(
     {"locals", "vars", "dir", "eval", "exec", "breakpoint", "currentframe", "_getframe"}

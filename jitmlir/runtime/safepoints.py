@@ -10,7 +10,7 @@ import numpy as np
 
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.guards import FETCHES, Guard
-from jitmlir.tracing.resume import called_from
+from jitmlir.tracing.resume import with_frames
 from jitmlir.tracing.safepoints import Safepoint
 
 #: Reading one of these may make a new object each time.
@@ -26,7 +26,7 @@ def assemble(program: Program, point: Safepoint) -> int:
         before = [program.bound_to(binding) for binding in point.contested]
         seen = [program.cell_of(source) for guard in point.guards for source in _sources(guard)]
         reads = [guard.detail[1:] if guard.kind == "fetch" else guard.detail for guard in point.guards]
-        check = called_from(point.callers, functools.partial(has_changed, reads))
+        check = with_frames(point.callers, functools.partial(has_changed, reads))
         answer = program.make(
             "call", program.keep(check), program.make("pack", len(seen), program.table(seen))
         )

@@ -13,7 +13,7 @@ from jitmlir.dialects.arith import DIVIDE, EMPTY_MEAN, FLAG_BITS, INVALID, NO_FR
 from jitmlir.runtime import capi
 from jitmlir.runtime.program import Program
 from jitmlir.tracing.guards import Source
-from jitmlir.tracing.resume import called_from
+from jitmlir.tracing.resume import with_frames
 from jitmlir.tracing.tracer import Culprit
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}
@@ -71,7 +71,7 @@ def report(culprits: list[Culprit], can_rerun: bool, must_rerun: bool, code: int
         )
         assert location is not None
         if flag in _REPLAYS:  # along an axis, there is nothing to divide and so no other warning
-            called_from([location], _REPLAYS[flag])(0)
+            with_frames([location], _REPLAYS[flag])(0)
         else:
-            called_from([location], _numpy_reporter())(name.encode(), flag)
+            with_frames([location], _numpy_reporter())(name.encode(), flag)
     return 0

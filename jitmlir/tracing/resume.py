@@ -78,14 +78,15 @@ def _caller_at(location: Location) -> Callable[..., Any]:
     return _function(caller, location.filename, {"__builtins__": builtins}, {})
 
 
-def _call_through(locations: Sequence[Location], /, *call: Any) -> Any:
-    chain = [*map(_caller_at, locations), *call]
-    return chain[0](*chain[1:])
+def with_frames(locations: Sequence[Location], function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, as if called from the user's lines, outermost first, so that a traceback shows them."""
+    chain = [*map(_caller_at, locations), function]
+    return functools.partial(chain[0], *chain[1:])
 
 
 def called_from(locations: Sequence[Location], function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, as if called from the user's lines, outermost first, so that a traceback shows them."""
-    return functools.partial(_call_through, locations, function)
+    """`with_frames`, put off until a call that may never come."""
+    return lambda *arguments: with_frames(locations, function)(*arguments)
 
 
 def _remaining(iterable: Any, spent: int) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 from jitmlir import library
 from jitmlir.ir.core import Location
+from jitmlir.ir.memory import underlying
 from jitmlir.tracing import (
     calls,
     errstate,
@@ -24,7 +25,7 @@ from jitmlir.tracing import (
 )
 from jitmlir.tracing.rules import parts
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, TooLarge, Unsupported, WillRaise
+from jitmlir.tracing.values import Array, Method, Outside, TooLarge, Union, Unsupported, WillRaise, children
 
 #: Past this many statements, inlined and unrolled ones included, compiling would take too long.
 MAX_STATEMENTS = 5000
@@ -80,7 +81,17 @@ def bind(t: Trace, target: ast.expr, value: Any) -> None:
 def _set_variable(t: Trace, name: str, value: Any) -> None:
     if name not in t.frame.locals and not (name in t.shared and t.frame is t.frames[0]):
         raise Unsupported(f"assigning to {name}, which is not local")
+    if t.frame is t.frames[0] and value is not t.frame.variables.get(name) and _is_from_outside(value):
+        t.holders.add(name)
     t.frame.variables[name] = value
+
+
+def _is_from_outside(value: Any) -> bool:
+    """Whether it may be, or keep alive, an object that the function did not make."""
+    if isinstance(value, Array):
+        return not underlying(value.access.base).producer("memref.alloc")
+    parts = value.alternatives if isinstance(value, Union) else children(value)
+    return isinstance(value, Outside | Method) or any(_is_from_outside(part) for part in parts)
 
 
 def _unpack(t: Trace, targets: list[ast.expr], value: Any) -> None:

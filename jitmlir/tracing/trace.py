@@ -80,6 +80,7 @@ class Trace:
         self.private: frozenset[str] = frozenset()  # those of them that no other thread can see
         self.on_entry: dict[str, Any] = {}  # the values that those which have been read started with
         self.published: set[str] = set()  # those that a safepoint may have stored by now
+        self.holders: set[str] = set()  # the outermost function's variables that have held an outside object
         self.loops_open, self.first_read_in_loop = 0, 0
         self.has_branched = False
         self.statements = 0

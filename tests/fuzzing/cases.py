@@ -11,10 +11,14 @@ from oracle import assert_faithful, define
 from test_large_programs import ANY_ZERO
 
 import jitmlir
+from fuzzing import interruptions
 from fuzzing.arrays import ArrayProgram
 from jitmlir.tracing import history
 
 SHARE_OF_LOOPS = 0.04
+
+#: A run in which fewer of the programs than this are tested fails: Python would agree with itself.
+LEAST_SHARE_TESTED = 0.7
 
 
 class Case(NamedTuple):
@@ -23,7 +27,9 @@ class Case(NamedTuple):
     rtol: float
 
 
-def generate(seed):
+def generate(seed, interrupted=False):
+    if interrupted:
+        return interruptions.generate(seed)
     choices = random.Random(f"kind {seed}")
     if choices.random() > SHARE_OF_LOOPS:
         program = ArrayProgram(seed)
@@ -39,23 +45,36 @@ def _resized(args, n):
     return *(np.resize(vector, n) for vector in (a, b, c)), np.resize(grid, (n, n)), *rest
 
 
-def fault(case):
-    """How the compiled function differs from the plain one, or the compiler fails; None if all is well."""
+def _check(case):
     compiled = jitmlir.compile(define(case.lines), cache=False, threads=3)
+    # Run-time extents from the second shape on save a compilation that would show nothing new.
+    with mock.patch.object(history, "_SHAPES_TO_GENERALISE", 2):
+        for args in case.calls:
+            assert_faithful(compiled, *args, rtol=case.rtol)
+    return compiled.cache_info().compiles
+
+
+class Verdict(NamedTuple):
+    fault: str | None  # how the compiled function differs from the plain one, or the compiler fails
+    was_tested: bool  # whether machine code ran, or for a program to interrupt, came to a safepoint
+
+
+def judge(case):
     errors = []
     handler = logging.Handler(logging.ERROR)
     handler.emit = errors.append
     logging.getLogger("jitmlir").addHandler(handler)
     try:
-        # Run-time extents from the second shape on save a compilation that would show nothing new.
-        with mock.patch.object(history, "_SHAPES_TO_GENERALISE", 2):
-            for args in case.calls:
-                assert_faithful(compiled, *args, rtol=case.rtol)
+        count = (interruptions.check if isinstance(case, interruptions.Case) else _check)(case)
     except AssertionError as difference:
-        return str(difference)
+        return Verdict(str(difference), True)
     finally:
         logging.getLogger("jitmlir").removeHandler(handler)
-    return f"compiler error: {handler.format(errors[0])}" if errors else None
+    return Verdict(f"compiler error: {handler.format(errors[0])}" if errors else None, count > 0)
+
+
+def fault(case):
+    return judge(case).fault
 
 
 def shrink(case, find_fault=fault):
@@ -65,7 +84,7 @@ def shrink(case, find_fault=fault):
     def still_fails(smaller):
         try:
             return (find_fault(smaller) or "").startswith(aspect)
-        except SyntaxError:
+        except (SyntaxError, AttributeError):  # what is left defines no function
             return False
 
     while smaller := next(filter(still_fails, _smaller(case)), None):
@@ -89,14 +108,15 @@ def _smaller(case):
 
 def reproduction(seed, case, found):
     """A script that shows the fault again, given `tests` on its path."""
-    every = [repr([np.shape(value) for value in args]) for args in generate(seed).calls]
-    kept = [every.index(repr([np.shape(value) for value in args])) for args in case.calls]
+    drawn = seed, isinstance(case, interruptions.Case)
+    every = [list(map(repr, args)) for args in generate(*drawn).calls]
+    kept = [every.index(list(map(repr, args))) for args in case.calls]
     notes = [*found.splitlines(), *(", ".join(map(_described, args)) for args in case.calls)]
     source = "\n".join(case.lines)
     return "".join(f"# {note}\n" for note in notes) + (
         "from fuzzing.cases import fault, generate\n\n"
         f'SOURCE = """\\\n{source}\n"""\n'
-        f"case = generate({seed})\n"
+        f"case = generate{drawn}\n"
         f"print(fault(case._replace(lines=SOURCE.splitlines(), calls=[case.calls[n] for n in {kept}])))\n"
     )
 

@@ -1,4 +1,4 @@
-"""Programs that are interrupted at their safepoints, where the state must be one that Python passes through."""
+"""Programs to interrupt at their safepoints, where the state must be one that Python passes through."""
 
 import contextlib
 import importlib

@@ -59,7 +59,7 @@ class Callback(NamedTuple):
 
     def __call__(self, *given: Any) -> int:
         args, kwargs = _filled(self.arguments, given)
-        found = resume.called_from(self.callers, functools.partial(self.function, **kwargs))(*args)
+        found = resume.with_frames(self.callers, functools.partial(self.function, **kwargs))(*args)
         return 0 if self.result is None or _delivered(found, self.result, given) else 1
 
 
