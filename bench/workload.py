@@ -17,14 +17,15 @@ class Workload:
     name: str  # group/workload
     build: Builder  # gives the function to time and its arguments
     rtol: float
+    compiles_whole: bool = True
 
 
-def workload(rtol: float) -> Callable[[Builder], Workload]:
+def workload(rtol: float, compiles_whole: bool = True) -> Callable[[Builder], Workload]:
     """Make a workload of `build(rng)`. Its results must match NumPy's to `rtol` of their largest item."""
 
     def decorate(build: Builder) -> Workload:
         group = build.__module__.rpartition(".")[2]
-        return Workload(f"{group}/{build.__name__}", build, rtol)
+        return Workload(f"{group}/{build.__name__}", build, rtol, compiles_whole)
 
     return decorate
 

@@ -1,5 +1,6 @@
 """`lower(target=...)` gives code for other CPUs, and that for AArch64 runs under QEMU."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -12,7 +13,8 @@ from jitmlir.ir import frame
 
 QEMU, GCC = shutil.which("qemu-aarch64"), shutil.which("aarch64-linux-gnu-gcc")
 needs_qemu = pytest.mark.skipif(
-    not (QEMU and GCC), reason="needs Debian's qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross"
+    not (QEMU and GCC) and "CI" not in os.environ,
+    reason="needs Debian's qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross",
 )
 
 X = np.ones(4096)

@@ -1,6 +1,5 @@
 """The examples in the manual run. A page's Python blocks make one script, in a process of its own."""
 
-import importlib.util
 import os
 import re
 import shlex
@@ -40,8 +39,6 @@ def script_of(page, folder):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_python_blocks_run(page, tmp_path):
-    if page == "docs/dask.md":
-        pytest.importorskip("dask.array")
     done = subprocess.run(
         [sys.executable, script_of(page, tmp_path)],
         cwd=tmp_path,
@@ -54,8 +51,6 @@ def test_python_blocks_run(page, tmp_path):
 
 @pytest.mark.parametrize("command", blocks("docs/benchmarking.md", "sh"), ids=["one size", "sweep"])
 def test_benchmark_commands_run(command, tmp_path, monkeypatch):
-    if "--plot" in command and not importlib.util.find_spec("matplotlib"):
-        pytest.skip("a plot needs matplotlib")
     script_of("docs/benchmarking.md", tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)  # so that the path is put back afterwards

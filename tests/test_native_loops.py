@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from oracle import assert_faithful, assert_same, define
+from scipy import special
 
 import jitmlir
 from jitmlir.tracing import inner_loops
@@ -184,8 +185,7 @@ def test_a_numpy_without_the_hooks_falls_back(monkeypatch):
 
 
 def test_special_functions_fuse():
-    pytest.importorskip("scipy", minversion="1.15")
-    special = pytest.importorskip("scipy.special")
+    pytest.importorskip("scipy", minversion="1.15")  # the oldest NumPy comes with an older one
     compiled = jitmlir.compile(lambda x: special.erf(2 * x) + special.xlogy(x, 2), strict=True)
     assert_faithful(compiled, RNG.random(50_001))
     assert len(compiled.explain(VECTOR).kernels) == 1
@@ -193,7 +193,6 @@ def test_special_functions_fuse():
 
 @pytest.mark.parametrize("name", ["gammaln", "ndtri"])
 def test_special_functions_obey_their_errstate(name):
-    special = pytest.importorskip("scipy.special")
     function, x = getattr(special, name), np.full(50_000, 0.5)
     x[-1] = -1
     compiled = jitmlir.compile(lambda x: function(x) + 1, strict=True)

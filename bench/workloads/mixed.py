@@ -32,7 +32,7 @@ def simulate_losses(rng, paths, months, levels=(0.95, 0.99), drift=0.04, reversi
     return report
 
 
-@workload(rtol=1e-9)
+@workload(rtol=1e-9, compiles_whole=False)
 def monte_carlo_risk(rng):
     return simulate_losses, (rng, 50_000, 12)
 
@@ -63,7 +63,7 @@ def train_regressor(x, y, rng, hidden=48, epochs=4, batch_size=250, lr=0.02):
     return net, history
 
 
-@workload(rtol=1e-9)
+@workload(rtol=1e-9, compiles_whole=False)
 def minibatch_training(rng):
     x = rng.standard_normal((5100, 20))
     return train_regressor, (x, np.sin(x[:, 0]) + 0.5 * x[:, 1] * x[:, 2], rng)
@@ -89,7 +89,7 @@ def find_bursts(voltage, rate, carrier, prominence=0.5):
     return sorted(bursts, key=lambda burst: -burst[1])[:10], decibels
 
 
-@workload(rtol=1e-8)
+@workload(rtol=1e-8, compiles_whole=False)
 def lock_in_with_scipy(rng):
     rate, carrier = 20_000.0, 1300.0
     t = np.arange(300_000) / rate
@@ -136,7 +136,7 @@ def watch(model, frames):
     return np.array(activity), refused, model.mean, model.variance, model.frames_seen
 
 
-@workload(rtol=1e-9)
+@workload(rtol=1e-9, compiles_whole=False)
 def stateful_object(rng):
     frames = [rng.integers(60, 160, (360, 480), dtype=np.uint8) for _ in range(16)]
     frames[5] = frames[5][:200]

@@ -117,7 +117,7 @@ def at_every_safepoint(action):
 
 
 def _frozen(values):
-    return tuple(v.tobytes() if isinstance(v, np.ndarray) else (type(v), repr(v)) for v in values)
+    return tuple(hash(v.tobytes()) if isinstance(v, np.ndarray) else (type(v), repr(v)) for v in values)
 
 
 class Run:

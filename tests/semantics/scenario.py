@@ -14,21 +14,20 @@ TIERS = {
     "library",  # masks, index arrays, complex, float16 and the wider NumPy API
     "sourceless",  # functions whose source text cannot be found
     "partial",  # array work amid Python that cannot be compiled: never strict, but a region must compile
+    "mixed",  # some calls may go to Python, as one that raises does: never strict, but another must compile
+    "python",  # what is checked is the way back to Python, so nothing need compile
 }
 
-# Scenarios of these tiers must run as machine code. The others may fall back.
-COMPILED_TIERS = {"core", "loops", "library", "sourceless", "partial"}
 
-
-def scenario(tier=None, rtol=0.0):
+def scenario(tier, rtol=0.0):
     """Make a test of `body(jit)`: it must return the same whether `jit` compiles or does nothing.
 
-    `tier` is what the compiler needs in order to compile it. With none, it may always fall back.
+    `tier` is what the compiler needs in order to compile it.
     """
-    if tier is not None and tier not in TIERS:
-        raise ValueError(f"tier must be None or one of {sorted(TIERS)}, not {tier!r}")
-    must_compile = tier in COMPILED_TIERS
-    decorate = jitmlir.compile(strict=True) if must_compile and tier != "partial" else jitmlir.compile
+    if tier not in TIERS:
+        raise ValueError(f"tier must be one of {sorted(TIERS)}, not {tier!r}")
+    must_compile = tier != "python"
+    decorate = jitmlir.compile if tier in ("partial", "mixed", "python") else jitmlir.compile(strict=True)
 
     def make_test(body):
         @functools.wraps(body)

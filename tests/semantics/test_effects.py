@@ -11,7 +11,7 @@ from semantics.scenario import scenario
 CALLS = 0
 
 
-@scenario()
+@scenario("python")
 def test_print_shows_current_values_on_every_call(jit):
     @jit
     def chatty(a):
@@ -27,7 +27,7 @@ def test_print_shows_current_values_on_every_call(jit):
     return text.getvalue()
 
 
-@scenario()
+@scenario("python")
 def test_generator_argument_advances_as_it_would_eagerly(jit):
     @jit
     def jitter(a, rng):
@@ -37,7 +37,7 @@ def test_generator_argument_advances_as_it_would_eagerly(jit):
     return [jitter(np.zeros(4), rng) for _ in range(3)], rng.random()
 
 
-@scenario()
+@scenario("python")
 def test_global_random_streams_are_drawn_from_on_every_call(jit):
     @jit
     def noisy(a):
@@ -56,7 +56,7 @@ def test_global_random_streams_are_drawn_from_on_every_call(jit):
         random.setstate(saved[1])
 
 
-@scenario()
+@scenario("python")
 def test_appended_values_are_real_arrays_and_scalars(jit):
     history = []
 
@@ -72,7 +72,7 @@ def test_appended_values_are_real_arrays_and_scalars(jit):
     return history, [result is kept for result, kept in zip(results, history[::2])]
 
 
-@scenario()
+@scenario("mixed")
 def test_global_and_nonlocal_counters_count_each_call_once(jit):
     local_calls = 0
 
@@ -87,7 +87,7 @@ def test_global_and_nonlocal_counters_count_each_call_once(jit):
     return [counted(np.ones(n)) for n in (2, 2, 3, 2)], CALLS, local_calls
 
 
-@scenario()
+@scenario("python")
 def test_attribute_and_dict_stores_are_performed(jit):
     class State:
         velocity, steps = np.zeros(3), 0
@@ -104,7 +104,7 @@ def test_attribute_and_dict_stores_are_performed(jit):
     return state.velocity, state.steps, log, State.velocity
 
 
-@scenario()
+@scenario("python")
 def test_writes_before_an_uncompilable_step_are_not_repeated(jit):
     @jit
     def update(a, log):
@@ -118,7 +118,7 @@ def test_writes_before_an_uncompilable_step_are_not_repeated(jit):
     return [update(a, log) for _ in range(3)], a, log
 
 
-@scenario()
+@scenario("python")
 def test_writes_are_not_repeated_when_only_a_later_call_takes_the_slow_path(jit):
     @jit
     def update(a, notes):
@@ -133,7 +133,7 @@ def test_writes_are_not_repeated_when_only_a_later_call_takes_the_slow_path(jit)
     return a, notes
 
 
-@scenario()
+@scenario("python")
 def test_properties_and_iterators_are_evaluated_once_per_use(jit):
     class Meter:
         reads = 0

@@ -96,7 +96,7 @@ def test_math_domain_and_int_conversion_errors_are_raised(jit):
     return [outcome(f, np.array([x])) for f in (root, grow, whole) for x in (4.0, -1.0, 1e4, np.inf, np.nan)]
 
 
-@scenario()
+@scenario("mixed")
 def test_variable_never_assigned_raises_unbound_local_error(jit):
     @jit
     def last_positive(a):
@@ -108,7 +108,7 @@ def test_variable_never_assigned_raises_unbound_local_error(jit):
     return [outcome(last_positive, np.array(v, float)) for v in ([1, 2], [-1, -2], [], [3, -1])]
 
 
-@scenario()
+@scenario("mixed")
 def test_shape_mismatch_raises_after_earlier_writes(jit):
     @jit
     def update(a, b):
@@ -120,7 +120,7 @@ def test_shape_mismatch_raises_after_earlier_writes(jit):
     return [outcome(update, a, np.ones(s)) for a, s in zip(arrays, (4, 3, (2, 4), 1))], arrays
 
 
-@scenario()
+@scenario("python")
 def test_invalid_operations_raise_numpys_exception_classes(jit):
     functions = [
         lambda a: a.sum(axis=2),
@@ -140,7 +140,7 @@ def test_invalid_operations_raise_numpys_exception_classes(jit):
     return [outcome(jit(function), np.ones((2, 3))) for function in functions]
 
 
-@scenario()
+@scenario("mixed")
 def test_unsafe_in_place_casts_and_oversized_python_ints_are_refused(jit):
     @jit
     def add(a, k):
@@ -152,7 +152,7 @@ def test_unsafe_in_place_casts_and_oversized_python_ints_are_refused(jit):
     ]
 
 
-@scenario()
+@scenario("mixed")
 def test_negative_integer_exponent_raises_after_valid_ones(jit):
     @jit
     def power(a, n):
@@ -163,7 +163,7 @@ def test_negative_integer_exponent_raises_after_valid_ones(jit):
     ]
 
 
-@scenario()
+@scenario("mixed")
 def test_writing_to_a_read_only_array_raises_after_a_writeable_one(jit):
     @jit
     def clear(log, a):
@@ -175,7 +175,7 @@ def test_writing_to_a_read_only_array_raises_after_a_writeable_one(jit):
     return outcome(clear, log, free), outcome(clear, log, frozen), log, free, frozen
 
 
-@scenario()
+@scenario("mixed")
 def test_errstate_of_the_caller_is_obeyed_on_every_call(jit):
     @jit
     def ratio(a, b):
@@ -188,7 +188,7 @@ def test_errstate_of_the_caller_is_obeyed_on_every_call(jit):
     return results
 
 
-@scenario()
+@scenario("mixed")
 def test_warning_turned_into_an_error_stops_the_store_that_follows(jit):
     @jit
     def ratio_into(out, a, b):

@@ -49,7 +49,7 @@ def test_defaults_set_on_the_decorated_function(jit):
     return results, scale.__defaults__, str(inspect.signature(scale))
 
 
-@scenario()
+@scenario("mixed")
 def test_deleted_defaults(jit):
     scale = jit(lambda a, k=2: a * k)
     scale(X)
@@ -68,7 +68,7 @@ def test_code_set_on_a_function_and_on_its_helper(jit):
     return results, inner(X), outer(X)
 
 
-@scenario()
+@scenario("python")
 def test_what_a_function_refuses_is_refused(jit):
     f, errors = jit(lambda a: a), []
     for name, value in {"__code__": 1, "__defaults__": [], "__globals__": {}, "__closure__": ()}.items():
@@ -100,7 +100,7 @@ def test_decorated_function_that_is_dressed_as_another_runs_its_own_code(jit):
     return f(X), f.__wrapped__(X)
 
 
-@scenario()
+@scenario("python")
 def test_inspect(jit):
     f = jit(documented)
     asks = [inspect.isfunction, inspect.isroutine, inspect.ismethoddescriptor, inspect.signature]
@@ -109,7 +109,7 @@ def test_inspect(jit):
     return [str(ask(f)) for ask in asks], len(inspect.getmembers(f)) > 0
 
 
-@scenario()
+@scenario("python")
 def test_annotations_are_copied_and_set(jit):
     @jit
     def f(a: int) -> float: ...
@@ -129,7 +129,7 @@ def test_annotations_are_evaluated_when_asked_for():
     assert f.__annotations__ == {"a": Later}
 
 
-@scenario()
+@scenario("python")
 def test_coroutine_and_generator_functions_are_recognised(jit):
     class Owner:
         @jit
@@ -150,7 +150,7 @@ def test_coroutine_and_generator_functions_are_recognised(jit):
     return answers, asyncio.run(Owner().handler(X)), list(Owner().rows(X))
 
 
-@scenario()
+@scenario("python")
 def test_doctest_finds_the_examples_and_their_line(jit):
     module = types.ModuleType(__name__)
     module.__test__, module.__file__ = {"f": jit(documented)}, __file__
@@ -158,7 +158,7 @@ def test_doctest_finds_the_examples_and_their_line(jit):
     return found.lineno, [example.source for example in found.examples]
 
 
-@scenario()
+@scenario("python")
 def test_autospec_checks_the_signature_and_binds(jit):
     class Model:
         @jit
@@ -189,7 +189,7 @@ def test_singledispatch(jit):
     return twice(2.0), twice(X)
 
 
-@scenario()
+@scenario("python")
 def test_decorated_twice(jit):
     @jit
     @jit
@@ -202,7 +202,7 @@ def test_decorated_twice(jit):
     return before, f(X), inspect.isfunction(f)
 
 
-@scenario()
+@scenario("mixed")
 def test_other_callables_are_not_taken_for_functions(jit):
     others = [jit(np.sin), jit(functools.partial(documented, k=3))]
     return [(inspect.isfunction(f), hasattr(f, "__code__"), f(X)) for f in others]

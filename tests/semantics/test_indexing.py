@@ -154,7 +154,7 @@ def test_index_arrays_broadcast_copy_and_move_their_axis_first(jit):
     )
 
 
-@scenario()
+@scenario("mixed")
 def test_out_of_range_index_array_raises_before_any_write(jit):
     @jit
     def put(a, index):

@@ -142,7 +142,7 @@ def test_hash_mixing_keeps_all_64_bits(jit):
     return first, scramble(first[0])
 
 
-@scenario()
+@scenario("mixed")
 def test_python_ints_grow_past_64_bits(jit):
     @jit
     def factorial(n):

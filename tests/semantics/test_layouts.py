@@ -193,7 +193,7 @@ def test_read_only_inputs_are_accepted_and_results_are_writeable(jit):
     return [[(result, result.flags.writeable) for result in use(a)] for a in (ramp(9), frozen, ramp(9))]
 
 
-@scenario()
+@scenario("mixed")
 def test_unaligned_arrays_and_record_fields_are_read_and_written(jit):
     @jit
     def update(a):
@@ -206,7 +206,7 @@ def test_unaligned_arrays_and_record_fields_are_read_and_written(jit):
     return update(ramp(41)), update(shifted), update(records["value"]), shifted, records
 
 
-@scenario()
+@scenario("mixed")
 def test_byte_swapped_arrays_are_not_mistaken_for_native_ones(jit):
     @jit
     def update(a):
@@ -216,7 +216,7 @@ def test_byte_swapped_arrays_are_not_mistaken_for_native_ones(jit):
     return [update(ramp(12, dtype=t)) for t in ("<f8", ">f8", "<i4", ">i4", "<f8")]
 
 
-@scenario()
+@scenario("python")
 def test_memory_mapped_files_are_updated_in_place(jit):
     @jit
     def update(a):

@@ -93,7 +93,7 @@ def test_star_arguments_are_collected_and_forwarded(jit):
     )
 
 
-@scenario()
+@scenario("mixed")
 def test_calls_that_do_not_fit_the_signature_raise_type_error(jit):
     @jit
     def line(x, /, slope, *, power=1):
@@ -110,7 +110,7 @@ def test_calls_that_do_not_fit_the_signature_raise_type_error(jit):
     )
 
 
-@scenario()
+@scenario("python")
 def test_name_docstring_and_signature_survive_decoration(jit):
     @jit
     def smooth(a, width: int = 3):
@@ -153,7 +153,7 @@ def test_loops_and_branches_without_source_text_compile(jit):
     return [relax(np.linspace(top, 0, 9) ** 2, 5, floor) for top in (3, 8) for floor in (None, 2.0)]
 
 
-@scenario()
+@scenario("mixed")
 def test_source_edited_after_import_is_not_what_runs(jit):
     with tempfile.TemporaryDirectory() as folder:
         file = pathlib.Path(folder, "edited.py")
@@ -203,7 +203,7 @@ def test_dataclass_namedtuple_and_dict_arguments_are_unpacked(jit):
     ]
 
 
-@scenario()
+@scenario("python")
 def test_generator_functions_stay_lazy(jit):
     @jit
     def halves(a, n):
@@ -218,7 +218,7 @@ def test_generator_functions_stay_lazy(jit):
     return untouched, first, list(stream), a
 
 
-@scenario()
+@scenario("mixed")
 def test_recursion_through_the_decorator_terminates(jit):
     @jit
     def tree_sum(a):
@@ -233,7 +233,7 @@ def test_recursion_through_the_decorator_terminates(jit):
     return [tree_sum(np.linspace(0, 1, n)) for n in (1, 13, 13)], [steps(n) for n in (1, 6, 27)]
 
 
-@scenario()
+@scenario("python")
 def test_comprehensions_partials_and_try_blocks_work(jit):
     @jit
     def gather(arrays, index):
@@ -250,7 +250,7 @@ def test_comprehensions_partials_and_try_blocks_work(jit):
     return gather(arrays, 1), gather(arrays, 7), gather([*arrays, np.arange(3)], -1), arrays
 
 
-@scenario()
+@scenario("mixed")
 def test_type_checks_see_the_real_types(jit):
     @jit
     def kinds(x):
@@ -267,7 +267,7 @@ def test_type_checks_see_the_real_types(jit):
     return [kinds(x) for x in (np.ones(2), 1.5, np.float32(1), np.array(1.0), 3, np.ones(2))]
 
 
-@scenario()
+@scenario("mixed")
 def test_masked_arrays_and_matrices_keep_their_own_semantics(jit):
     @jit
     def square(a):
@@ -277,7 +277,7 @@ def test_masked_arrays_and_matrices_keep_their_own_semantics(jit):
     return [square(a) for a in (plain, np.ma.masked_greater(plain, 10), np.matrix(plain), plain)]
 
 
-@scenario()
+@scenario("mixed")
 def test_array_ufunc_overrides_are_honoured(jit):
     class Symbol:
         def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
@@ -290,7 +290,7 @@ def test_array_ufunc_overrides_are_honoured(jit):
     return combine(np.ones(2), np.ones(2)), combine(np.ones(2), Symbol())
 
 
-@scenario()
+@scenario("mixed")
 def test_lists_tuples_and_strings_keep_python_operators(jit):
     @jit
     def twice(a, b):
@@ -306,7 +306,7 @@ def test_lists_tuples_and_strings_keep_python_operators(jit):
     return [twice(a, b) for a, b in pairs]
 
 
-@scenario()
+@scenario("mixed")
 def test_object_datetime_string_and_longdouble_dtypes_work(jit):
     @jit
     def shift(a, b):

@@ -108,7 +108,7 @@ def test_work_done_only_for_its_error_still_raises(jit):
     return results
 
 
-@scenario()
+@scenario("python")
 def test_recursion_goes_as_deep_as_pythons(jit):
     @jit
     def grow(a, n):
@@ -131,7 +131,7 @@ def test_recursion_goes_as_deep_as_pythons(jit):
         sys.setrecursionlimit(limit)
 
 
-@scenario()
+@scenario("mixed")
 def test_guards_do_not_go_by_equality_alone(jit):
     scaled = jit(lambda table, a: [a * key for key in table])
     cut = jit(lambda a, part: a[part] + 1)
