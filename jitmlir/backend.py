@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from jitmlir.dialects import OPS, TENSORS
+from jitmlir.dialects import TENSORS
 from jitmlir.ir import verifier
 from jitmlir.ir.core import Op
 from jitmlir.ir.target import Target
@@ -27,7 +27,7 @@ class Backend(NamedTuple):
     def compile(self, function: Op) -> tuple[list[str], bytes, list[Kernel]]:
         """The symbols that the code imports, the code, and what it does."""
         if self.verifies:
-            verifier.verify(function, OPS, TENSORS)
+            verifier.verify(function, TENSORS)
         self.run_passes(function, "tensor")
         self.run_passes(function, "linalg")
         kernels = list(kernels_in(function.body))
@@ -41,7 +41,7 @@ class Backend(NamedTuple):
             if entry.name not in self.options.disable:
                 entry.run(function, context)
                 if self.verifies:
-                    verifier.verify(function, OPS, entry.leaves)
+                    verifier.verify(function, entry.leaves)
 
     def to_llvm(self, function: Op) -> tuple[Module, Any]:
         """The module as it is emitted, and as LLVM has optimised it."""

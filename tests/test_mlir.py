@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jitmlir
-from jitmlir.dialects import OPS
+from jitmlir.ir.core import KINDS
 from jitmlir.report.mlir.translator import TRANSLATIONS
 
 ROOT = Path(__file__).parent.parent
@@ -79,8 +79,14 @@ def test_a_function_may_share_its_name_with_one_that_it_calls():
 def test_every_op_that_outlives_the_tensor_stage_has_a_translation():
     by_control_flow = {"func.exit", "func.exit_if", "func.unreachable", "func.call_python", "memref.alloc"}
     gone = {"tensor", "complex", "scf"}
-    remaining = {name for name, kind in OPS.items() if kind.dialect not in gone}
-    assert remaining - set(TRANSLATIONS) == {*by_control_flow, "linalg.yield", "func.safepoint"}
+    remaining = {name for name, kind in KINDS.items() if kind.dialect not in gone}
+    assert remaining - set(TRANSLATIONS) == {
+        *by_control_flow,
+        "linalg.yield",
+        "func.safepoint",
+        "func.func",
+        "memref.assume_apart",
+    }
 
 
 @pytest.mark.parametrize("stage", ["tensor", "linalg", "loops"])

@@ -9,7 +9,6 @@ from pathlib import Path
 from jitmlir import options
 from jitmlir.cli import refuse
 from jitmlir.cli.arguments import Parser
-from jitmlir.dialects import OPS
 from jitmlir.ir import parser, printer, verifier
 from jitmlir.ir.core import Op
 from jitmlir.passes import PIPELINE, Pass, catalogue
@@ -77,13 +76,13 @@ def run_pass(entry: Pass, function: Op, context: Context) -> float:
     """Gives the seconds that the pass took. Its input and its output are checked."""
     accepted, left = catalogue.dialects(entry)
     for op in function.walk():
-        if op is not function and OPS[op.name].dialect not in accepted:
+        if op is not function and op.kind.dialect not in accepted:
             raise ValueError(f"{entry.name} cannot take {op.name}, which belongs to another stage")
     try:
         start = time.perf_counter()
         entry.run(function, context)
         seconds = time.perf_counter() - start
-        verifier.verify(function, OPS, left)
+        verifier.verify(function, left)
     except Exception as problem:  # IR that was written by hand can break what any pass takes for granted
         raise ValueError(f"{entry.name} failed on this IR: {problem!r}") from problem
     return seconds

@@ -1,9 +1,6 @@
-"""The op tables. `OPS` lists every op; the sets below say which dialects each stage may hold."""
+"""What each op means. Importing a module declares its ops; each set has the dialects of one stage."""
 
-from jitmlir.dialects import arith, complex_parts, elementwise, structure
-from jitmlir.ir.verifier import OpKind
-
-OPS: dict[str, OpKind] = {**structure.OPS, **arith.OPS, **elementwise.OPS, **complex_parts.OPS}
+from jitmlir.dialects import func, linalg, memref, native, scalars, scf, tensor, vector  # noqa: F401
 
 _ALWAYS = frozenset({"func", "scf", "affine", "memref", "arith", "blas", "native"})
 TENSORS = _ALWAYS | {"np", "tensor", "complex"}

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from jitmlir.ir.core import Op
 from jitmlir.ir.types import FLOAT64
-from jitmlir.ir.verifier import OpKind
 
 #: NumPy's own numbering of the floating-point flags.
 DIVIDE, OVERFLOW, UNDERFLOW, INVALID = 1, 2, 4, 8
@@ -80,13 +79,4 @@ PRIMITIVES = {
     **_math(70, DIVIDE | OVERFLOW | INVALID, "pow"),
     # Its operand, hidden from LLVM, which would otherwise fold away a flag that must be raised.
     "arith.opaque": Primitive("opaque", "", 0),
-}
-
-OPS = {
-    **{name: OpKind("arith", None) for name in PRIMITIVES},
-    "arith.constant": OpKind("arith", 0),
-    # Raises the floating-point `flag` if any lane of the operand is true.
-    "arith.signal": OpKind("arith", 1, pure=False),
-    # Takes back the flag that a Python float operation raised: its result, then its operands.
-    "arith.excuse": OpKind("arith", None, pure=False),
 }

@@ -16,7 +16,6 @@ from jitmlir.ir import types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, DType
-from jitmlir.ir.verifier import OpKind
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -284,6 +283,3 @@ def split_op(b: Builder, op: Op, operands: Sequence[Sequence[Value]]) -> list[Va
     options.pop("filler", None)  # a hint for real ops
     result = COMPLEX[op.name](*(Complex(*x) if len(x) == 2 else x[0] for x in reals), **options)
     return [result.value] if isinstance(result, Real) else [part.value for part in result]
-
-
-OPS = {name: OpKind("complex", None) for name in COMPLEX if name.startswith("complex.")}

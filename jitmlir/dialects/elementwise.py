@@ -13,10 +13,9 @@ import numpy as np
 
 from jitmlir.dialects import half
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW
-from jitmlir.dialects.expansion import ELEMENTWISE, Expander, elementwise, expands
-from jitmlir.ir.core import Op, Value
+from jitmlir.dialects.expansion import Expander, elementwise, expands
+from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64, UINT8, UINT64, DType
-from jitmlir.ir.verifier import OpKind
 
 
 def _same(b: Expander, x: Value) -> Value:
@@ -304,10 +303,3 @@ IDENTITIES: dict[str, Callable[[DType], Any]] = {
     "np.bitwise_or": lambda dtype: 0,
     "np.bitwise_xor": lambda dtype: 0,
 }
-
-
-def _shapes_agree(op: Op) -> bool:
-    return all(value.type.kind == "scalar" or value.shape == op.result.shape for value in op.operands)
-
-
-OPS = {name: OpKind("np", None, check=_shapes_agree) for name in ELEMENTWISE}

@@ -8,15 +8,17 @@ different dimensions. All inputs are read before any output is written.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from jitmlir.dialects.elementwise import IDENTITIES
 from jitmlir.dialects.expansion import traits
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.kinds import BUFFER, EXTENTS, SCALAR, TRUTH, Constraint, Machine, declare, list_of, one_of
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import Memory, Place, whole
+from jitmlir.ir.memory import Memory, Place, effects_of, reads, writes
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.target import Target
 
@@ -85,7 +87,7 @@ class Generic:
 
     def gathered(self) -> list[Place]:
         """What the body reads for itself, wherever the data says."""
-        return [whole(op.operands[1]) for op in self.body if op.name == "memref.gather"]
+        return effects_of(self.body).reads
 
     def spoils_gathers_of(self, other: Generic, memory: Memory) -> bool:
         return memory.any_overlap(
@@ -190,6 +192,54 @@ class Generic:
         lanes = 1 if self.vector is None else max(target.vector_bytes // self.widest_element(), 1)
         traffic = sum({access.base: self.bytes_touched(access) for access in self.accesses()}.values())
         return maps.volume(self.extents) * self.cost() // (2 * lanes) + traffic // 16 + 1
+
+
+def _places(op: Op) -> list[Place]:
+    return [Place(access, op.attrs["extents"]) for access in map(Access, op.operands, op.attrs["maps"])]
+
+
+def _is_consistent(op: Op) -> bool:
+    """Each buffer has a map, and each is an input that the body takes or an output that it yields."""
+    scalars = [*op.body.args, *op.body.ops[-1].operands]
+    return (
+        list(map(len, op.attrs["maps"])) == [len(buffer.shape) for buffer in op.operands]
+        and [value.dtype for value in scalars] == [buffer.dtype for buffer in op.operands]
+        and len(op.attrs["combiners"]) == len(op.body.ops[-1].operands)
+        and op.attrs["vector"] in (None, *range(len(op.attrs["extents"])))
+    )
+
+
+def _flops(op: Op) -> int:
+    arithmetic = sum(inner.kind.dialect == "np" for inner in op.body.ops)
+    return (arithmetic + sum(map(bool, op.attrs["combiners"]))) * maps.volume(op.attrs["extents"])
+
+
+@declare(
+    "linalg.generic",
+    [~BUFFER],
+    effects=[
+        reads(lambda op: _places(op)[: len(op.body.args)]),
+        writes(lambda op: _places(op)[len(op.body.args) :]),
+    ],
+    attributes={
+        "extents": EXTENTS,
+        "maps": list_of(EXTENTS),
+        "iterators": ~list_of(one_of("parallel", "reduction")),
+        "combiners": list_of(one_of(None, *IDENTITIES)),
+        "vector": Constraint("a dimension or none", lambda value: value is None or type(value) is int),
+        "scheduled": ~TRUTH,
+    },
+    regions=1,
+    check=_is_consistent,
+    flops=_flops,
+)
+def generic(m: Machine, op: Op, *buffers: Any) -> None:
+    m.nest(op)
+
+
+@declare("linalg.yield", [~SCALAR], effects=(), terminator=True)
+def yield_(m: Machine, op: Op, *values: Any) -> None:
+    """Gives each output its value."""
 
 
 def rewrite_generics(function: Op, change: Callable[[Builder, Generic], Generic | None]) -> None:

@@ -1,4 +1,4 @@
-"""NumPy's answer to each op that works element by element, on scalars or on whole arrays."""
+"""The entries of the ops that work element by element, made from their tables, each with NumPy's answer."""
 
 from __future__ import annotations
 
@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.dialects import elementwise  # noqa: F401 - importing it fills `ELEMENTWISE`
 from jitmlir.dialects.arith import PRIMITIVES
+from jitmlir.dialects.complex_parts import COMPLEX
 from jitmlir.dialects.expansion import ELEMENTWISE
 from jitmlir.ir import types
 from jitmlir.ir.core import Op
+from jitmlir.ir.kinds import CONDITIONS, INT, LANES, NUMBERS, TRUTH, Constraint, Machine, declare, one_of
+from jitmlir.ir.memory import FLAGS, accumulates
 
 Function = Callable[..., Any]
 
@@ -98,29 +102,66 @@ _FUNCTIONS: dict[str, Function] = {
     "complex.create": _complex,
     "complex.re": np.real,
     "complex.im": np.imag,
-    **dict.fromkeys(("np.astype", "affine.symbol", "tensor.splat"), _same),
+    "np.astype": _same,
 }
 
 
-def _comparison(name: str, predicate: str) -> Function:
-    if name == "arith.cmpi":
-        return _taking("i" if predicate[0] == "s" else "u", _RELATIONS[predicate[-2:]])
-
-    def compare(x: Any, y: Any) -> Any:
-        unordered = np.isnan(x) | np.isnan(y)
-        holds = _RELATIONS[predicate[1:]](x, y) if predicate[1:] in _RELATIONS else predicate == "ord"
-        return holds & ~unordered if predicate[0] == "o" else holds | unordered
-
-    return compare
+def _shapes_agree(op: Op) -> bool:
+    """A scalar operand applies to every element."""
+    return all(value.type.kind == "scalar" or value.shape == op.result.shape for value in op.operands)
 
 
-def function_for(op: Op) -> Function | None:
-    if op.name in ("arith.cmpi", "arith.cmpf"):
-        return _comparison(op.name, op.attrs["predicate"])
-    if op.name == "arith.constant":
-        return lambda: np.asarray(op.attrs["value"])
-    if op.name == "arith.bitcast":
-        return lambda x: x.view(op.result.dtype)
-    if op.name == "complex.powi":
-        return lambda z: z ** op.attrs["exponent"]
-    return _FUNCTIONS.get(op.name)
+#: `python`: its flags are excused, as a Python float's are. `contract`: a product that may join its sum.
+#: `filler` and `masked`: a `where` that stands for a mask, on the way into an op or out to memory.
+_HINTS = dict.fromkeys(("python", "contract", "filler", "masked"), ~TRUTH)
+
+
+def _elementwise(name: str, arity: int | None, **attributes: Constraint) -> Callable[[Function], Function]:
+    operands = [NUMBERS] * arity if arity else [NUMBERS, ~NUMBERS]
+    return declare(name, operands, [NUMBERS], effects=(), attributes=_HINTS | attributes, check=_shapes_agree)
+
+
+def _by_its_table(m: Machine, op: Op, *operands: Any) -> Any:
+    return _FUNCTIONS[op.name](*operands)
+
+
+for _name in (*ELEMENTWISE, *PRIMITIVES, *(name for name in COMPLEX if name.startswith("complex."))):
+    _elementwise(_name, getattr(_FUNCTIONS.get(_name), "nin", None))(_by_its_table)
+
+_ORDERS = ("lt", "le", "gt", "ge")
+
+
+@_elementwise("arith.cmpi", 2, predicate=one_of("eq", "ne", *(s + order for s in "su" for order in _ORDERS)))
+def compare_integers(m: Machine, op: Op, x: Any, y: Any) -> Any:
+    predicate = op.attrs["predicate"]
+    return _taking("i" if predicate[0] == "s" else "u", _RELATIONS[predicate[-2:]])(x, y)
+
+
+@_elementwise(
+    "arith.cmpf", 2, predicate=one_of("ord", "uno", *(s + name for s in "ou" for name in _RELATIONS))
+)
+def compare_floats(m: Machine, op: Op, x: Any, y: Any) -> Any:
+    predicate, unordered = op.attrs["predicate"], np.isnan(x) | np.isnan(y)
+    holds = _RELATIONS[predicate[1:]](x, y) if predicate[1:] in _RELATIONS else predicate == "ord"
+    return holds & ~unordered if predicate[0] == "o" else holds | unordered
+
+
+_elementwise("arith.bitcast", 1)(lambda m, op, x: x.view(op.result.dtype))
+_elementwise("complex.powi", 1, exponent=INT)(lambda m, op, z: z ** op.attrs["exponent"])
+
+_NUMBER = Constraint("a number", lambda value: type(value) in (bool, int, float, complex))
+
+
+@declare("arith.constant", [], [LANES], effects=(), attributes={"value": _NUMBER})
+def constant(m: Machine, op: Op) -> Any:
+    return op.attrs["value"]
+
+
+@declare("arith.signal", [CONDITIONS], effects=[accumulates(FLAGS)], attributes={"flag": INT})
+def signal(m: Machine, op: Op, condition: Any) -> None:
+    """Raises the floating-point `flag` if any lane of the operand is true."""
+
+
+@declare("arith.excuse", [LANES, ~LANES], effects=[accumulates(FLAGS)])
+def excuse(m: Machine, op: Op, *numbers: Any) -> None:
+    """Takes back the flag that a Python float operation raised: its result, then its operands."""

@@ -4,10 +4,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir.ir.affine import Affine, Index
 from jitmlir.ir.types import DType, Type
+
+if TYPE_CHECKING:
+    from jitmlir.ir.kinds import OpKind
+
+#: By name. `jitmlir.dialects` fills it.
+KINDS: dict[str, OpKind] = {}
 
 _value_numbers = itertools.count()
 
@@ -71,6 +77,10 @@ class Op:
         self.name, self.operands, self.attrs = name, list(operands), attrs or {}
         self.results = [Value(type_, self) for type_ in types]
         self.regions, self.location = regions, location
+
+    @property
+    def kind(self) -> OpKind:
+        return KINDS[self.name]
 
     @property
     def result(self) -> Value:

@@ -26,8 +26,7 @@ ARRAY_DATA, ARRAY_SHAPE = 16, 32
 
 def handed_over(op: Op) -> int:
     """How many cells an exit or a safepoint fills. A memref takes two: its address, and its owner's cell."""
-    operands = op.operands[op.name == "func.exit_if" :]
-    return sum(1 + (value.type.kind == "memref") for value in operands)
+    return sum(1 + (value.type.kind == "memref") for value in op.kind.hands_over(op))
 
 
 class FrameLayout:
@@ -36,8 +35,7 @@ class FrameLayout:
         arguments = function.body.args
         self.arguments = {value: HEADER_CELLS + n for n, value in enumerate(arguments)}
         self.first_result = HEADER_CELLS + len(arguments)
-        exits = (op for op in ops if op.name in ("func.exit", "func.exit_if", "func.safepoint"))
-        self.first_owner = self.first_result + max(map(handed_over, exits), default=0)
+        self.first_owner = self.first_result + max(map(handed_over, ops))
         buffers = [value for value in arguments if value.type.kind == "memref"]
         self.owners = {value: self.first_owner + n for n, value in enumerate(buffers, 1)}
         self.size = self.first_owner + 1 + len(buffers)

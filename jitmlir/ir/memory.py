@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Container, Iterable
+from typing import NamedTuple, TypeAlias
 
-from jitmlir.ir import affine, maps
+from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
-from jitmlir.ir.core import Op, Value
+from jitmlir.ir.core import KINDS, Op, Value
+from jitmlir.ir.kinds import Effect
 from jitmlir.ir.maps import Access
 
 
@@ -24,60 +26,86 @@ class Effects(NamedTuple):
     leaves: bool  # control may not reach the next op
 
 
-#: No arithmetic that can raise a flag may move past one of these.
-FLAG_FENCES = ("func.take_flags", "func.restore_flags")
+class Resource(Value):
+    """State other than a buffer. To the overlap test it is a buffer with no axes, apart from all others."""
 
-_LEAVING = ("func.exit", "func.exit_if", "func.report_flags", "func.safepoint", *FLAG_FENCES)
+    __slots__ = ("is_visible", "name")
+
+    def __init__(self, name: str, is_visible: bool) -> None:
+        """If it `is_visible`, the caller could tell that a function which had written to it started again."""
+        super().__init__(types.memref(types.BOOL, (), ()))
+        self.name, self.is_visible = name, is_visible
+
+
+FLAGS = Resource("the floating-point flags", is_visible=False)
+CACHE = Resource("the processor's cache", is_visible=False)
+INTERPRETER = Resource("the calling thread's Python state", is_visible=False)
+HEAP = Resource("every Python object, arrays included", is_visible=False)
+VARIABLES = Resource("the shared variables", is_visible=True)
+
+Target: TypeAlias = "Resource | Callable[[Op], Iterable[Place | Resource]]"
 
 
 def whole(base: Value) -> Place:
     return Place(Access(base, maps.identity(base.shape)), base.shape)
 
 
-def matmul_places(op: Op) -> list[Place]:
-    *batch, m, n, k = op.attrs["extents"]
-    shapes = ((*batch, m, k), (*batch, k, n), (*batch, m, n))
-    return list(map(Place, map(Access, op.operands, op.attrs["maps"]), shapes))
+def _places(target: Target) -> Callable[[Op], list[Place]]:
+    if isinstance(target, Resource):
+        return lambda op: [whole(target)]
+    return lambda op: [whole(one) if isinstance(one, Resource) else one for one in target(op)]
 
 
-def effects(root: Op, with_exits: bool = True) -> Effects:
-    """Of an op and all that it holds. A buffer that is passed on counts as read."""
-    reads: list[Place] = []
-    writes: list[Place] = []
+def reads(target: Target) -> Effect:
+    return Effect("read", _places(target))
+
+
+def writes(target: Target) -> Effect:
+    return Effect("write", _places(target))
+
+
+def accumulates(target: Target) -> Effect:
+    return Effect("accumulate", _places(target))
+
+
+LEAVES = Effect("leave")
+
+#: A buffer that is passed on counts as read.
+PASSES_ON_BUFFERS = reads(lambda op: [whole(value) for value in op.operands if value.type.kind == "memref"])
+
+
+def effects(root: Op) -> Effects:
+    """Of an op and all that it holds."""
+    return effects_of(root.walk()) if root.regions or root.kind.effects else Effects([], [], False)
+
+
+def effects_of(ops: Iterable[Op]) -> Effects:
+    """Of these ops themselves. What they accumulate orders nothing, so it is left out."""
+    read: list[Place] = []
+    written: list[Place] = []
     leaves, inside = False, set()
-    for op in root.walk():
-        inside.add(op)
-        name = op.name
-        if name in ("tensor.read", "memref.load"):
-            reads.append(Place(Access(op.operands[0], op.attrs["index"]), op.result.shape))
-        elif name in ("tensor.write", "memref.store"):
-            writes.append(Place(Access(op.operands[1], op.attrs["index"]), op.operands[0].shape))
-        elif name == "linalg.generic":
-            places = [
-                Place(access, op.attrs["extents"]) for access in map(Access, op.operands, op.attrs["maps"])
-            ]
-            reads += places[: len(op.body.args)]
-            writes += places[len(op.body.args) :]
-        elif name in ("tensor.matmul", "blas.matmul"):
-            *factors, product = matmul_places(op)
-            reads += factors
-            writes.append(product)
-        elif name == "memref.gather":
-            reads.append(whole(op.operands[1]))
-        elif name == "tensor.compress":
-            reads += map(whole, op.operands[:2])
-            writes.append(whole(op.operands[2]))
-        elif name == "native.call":
-            reads += map(whole, op.operands)
-            writes += map(whole, op.operands[op.attrs["reads"] :])
-        elif name == "func.call_python":
-            filled = op.operands[op.attrs["reads"] : op.attrs["passed"]]
-            reads += [whole(value) for value in op.operands if value not in filled]
-            writes += map(whole, filled)
-        elif name.startswith("scf.") or (with_exits and name.startswith("func.")):
-            reads += [whole(value) for value in op.operands if value.type.kind == "memref"]
-            leaves |= name in _LEAVING or (name == "scf.yield" and op.attrs["to"] not in inside)
-    return Effects(reads, writes, leaves)
+    for op in ops:
+        if op.regions:
+            inside.add(op)
+        for how, places in KINDS[op.name].effects:
+            if how == "read":
+                read += places(op)
+            elif how == "write":
+                written += places(op)
+            leaves |= how == "leave"
+        leaves |= op.name == "scf.yield" and op.attrs.get("to") not in inside
+    return Effects(read, written, leaves)
+
+
+def affects(op: Op, resource: Resource, how: Container[str] = ("write",)) -> bool:
+    """Whether the op itself, leaving aside what it holds, has such an effect on it."""
+    found = (effect.places(op) for effect in op.kind.effects if effect.how in how)
+    return any(place.access.base is resource for places in found for place in places)
+
+
+def is_flag_fence(op: Op) -> bool:
+    """No arithmetic that can raise a flag may move past one."""
+    return LEAVES in op.kind.effects and affects(op, FLAGS)
 
 
 def underlying(base: Value) -> Value:
@@ -128,13 +156,15 @@ class Memory:
 
     def is_visible(self, base: Value) -> bool:
         """Whether the caller may see a write to it, even if the function then raises."""
-        return not self._arguments.isdisjoint(self.roots(base))
+        return (
+            base.is_visible
+            if isinstance(base, Resource)
+            else not self._arguments.isdisjoint(self.roots(base))
+        )
 
     def is_seen(self, op: Op) -> bool:
         """Whether the caller may see that it has run, so that the function cannot just start again."""
-        return any(inner.attrs.get("publishes") for inner in op.walk()) or any(
-            self.is_visible(place.access.base) for place in effects(op).writes
-        )
+        return any(self.is_visible(place.access.base) for place in effects(op).writes)
 
     def may_alias(self, left: Value, right: Value) -> bool:
         key = (underlying(left), underlying(right))
@@ -144,8 +174,8 @@ class Memory:
 
     def _may_alias(self, left: Value, right: Value, assumed_apart: set[tuple[Value, Value]]) -> bool:
         """By induction over iterations, so that buffers which swap places are still told apart."""
-        if left is right:
-            return True
+        if left is right or isinstance(left, Resource) or isinstance(right, Resource):
+            return left is right
         older, newer = sorted((left, right), key=lambda value: (value not in self._arguments, value.number))
         if newer not in self._choices:  # an allocation is apart from all that was there before it
             return frozenset((left, right)) in self._overlaps

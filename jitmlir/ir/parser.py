@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dialects import OPS
-from jitmlir.ir import affine, maps
+from jitmlir import dialects  # noqa: F401 - importing it declares the ops
+from jitmlir.ir import affine, kinds, maps
 from jitmlir.ir.affine import Extent
-from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.core import KINDS, Location, Op, Region, Value
 from jitmlir.ir.printer import element_name
 from jitmlir.ir.scanner import LOCATION, ParseError, Scanner
 from jitmlir.ir.types import INDEX, Type
@@ -29,32 +29,6 @@ _ELEMENTS = {
     for dtype in map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", *"efdFD"])
 }
 _WORDS = {"true": True, "false": False, "none": None}
-
-_REGIONS = {
-    "scf.if": 2,
-    "scf.scope": 1,
-    "scf.for": 1,
-    "scf.while": 1,
-    "scf.forall": 1,
-    "scf.poll": 1,
-    "linalg.generic": 1,
-}
-
-#: Besides those that an op's own check reads.
-_ATTRIBUTES = {
-    "arith.constant": ("value",),
-    "affine.apply": ("expr",),
-    "func.exit": ("exit",),
-    "func.exit_if": ("exit",),
-    "scf.for": ("count",),
-    "scf.forall": ("count", "threaded"),
-    "scf.poll": ("work",),
-    "tensor.iota": ("expr",),
-    "tensor.reduce": ("combiner", "axes"),
-    "tensor.matmul": ("maps", "extents"),
-    "blas.matmul": ("maps", "extents"),
-    "linalg.generic": ("extents", "maps", "combiners", "vector"),
-}
 
 
 def parse(text: str) -> Op:
@@ -121,7 +95,7 @@ class _Parser(Scanner):
         while self.take(r"symbol\b"):
             self.scope.remove(self.argument())
             self.end_line()
-        while not (region.ops and OPS[region.ops[-1].name].terminator):
+        while not (region.ops and region.ops[-1].kind.terminator):
             if self.sees(r"\}"):
                 self.fail("a region must end with a terminator, such as a yield or func.exit")
             region.ops.append(self.op())
@@ -133,8 +107,8 @@ class _Parser(Scanner):
         if names:
             self.literal("=")
         at, op = self.position, Op(self.expect(r"[A-Za-z_][\w.]*", "an op"))
-        if op.name not in OPS:
-            nearest = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(op.name, OPS, n=1))
+        if op.name not in KINDS:
+            nearest = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(op.name, KINDS, n=1))
             self.fail(f"{op.name} is not an op{nearest}", at)
         label, outer_labels = self.take(_LABEL), self.labels
         op.operands = self.separated(self.operand) if self.sees("%") else []
@@ -144,7 +118,7 @@ class _Parser(Scanner):
             op.results.append(self.definition(*name))
             op.results[-1].op = op
         self.labels = outer_labels | ({label: op} if label else {})
-        op.regions = [Region() for _ in range(_REGIONS.get(op.name, 0))]
+        op.regions = [Region() for _ in range(op.kind.regions)]
         for region in op.regions:
             self.region(region)
         self.labels = outer_labels
@@ -155,26 +129,11 @@ class _Parser(Scanner):
         return op
 
     def check(self, op: Op, at: int) -> None:
-        kind = OPS[op.name]
-        if kind.operands not in (None, len(op.operands)):
-            plural = "s" * (kind.operands != 1)
-            self.fail(f"{op.name} takes {kind.operands} operand{plural}, not {len(op.operands)}", at)
-        if kind.pure and len(op.results) != 1:
-            self.fail(f"{op.name} gives one result, not {len(op.results)}", at)
         for symbol in op.uses():
             if symbol not in self.scope:
                 self.fail(f"{op.name} uses {self.mentions[symbol][0]}, which is not defined here", at)
-        for key in _ATTRIBUTES.get(op.name, ()):
-            if key not in op.attrs:
-                self.fail(f"{op.name} needs the attribute {key!r}", at)
-        try:
-            fits = kind.check is None or kind.check(op)
-        except KeyError as key:
-            self.fail(f"{op.name} needs the attribute {key}", at)
-        except (AttributeError, IndexError, TypeError):
-            fits = False
-        if not fits:
-            self.fail(f"the operands, attributes and results of {op.name} do not fit together", at)
+        if problem := kinds.problem(op):
+            self.fail(f"{op.name} {problem}", at)
 
     def location(self) -> Location | None:
         at, comment = self.position, self.take(LOCATION)

@@ -2,27 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
-
-from jitmlir.ir.core import Op, Region, Value
-
-
-class OpKind(NamedTuple):
-    """An entry of the op table."""
-
-    dialect: str
-    operands: int | None  # None for any number
-    pure: bool = True  # may be dropped if unused, and merged with an equal op
-    terminator: bool = False
-    check: Callable[[Op], bool] | None = None
+from jitmlir.ir import kinds
+from jitmlir.ir.core import KINDS, Op, Region, Value
 
 
 class InvalidIR(Exception):
     """A bug in the compiler."""
 
 
-def verify(function: Op, table: Mapping[str, OpKind], dialects: frozenset[str]) -> None:
+def verify(function: Op, dialects: frozenset[str]) -> None:
     defined: set[Value] = set()
     enclosing: list[Op] = []
 
@@ -35,10 +23,9 @@ def verify(function: Op, table: Mapping[str, OpKind], dialects: frozenset[str]) 
         enclosing.append(owner)
         defined.update(region.args)
         for op in region.ops:
-            require(op.name in table, op, "is not a known op")
-            kind = table[op.name]
+            require(op.name in KINDS, op, "is not a known op")
+            kind = op.kind
             require(kind.dialect in dialects, op, "does not belong in this stage")
-            require(kind.operands in (None, len(op.operands)), op, "has the wrong number of operands")
             require(
                 kind.terminator == (op is region.ops[-1]), op, "is misplaced: only terminators end regions"
             )
@@ -48,7 +35,8 @@ def verify(function: Op, table: Mapping[str, OpKind], dialects: frozenset[str]) 
                 "uses a value that is not in scope",
             )
             require(op.attrs.get("to", owner) in enclosing, op, "jumps to an op that is not round it")
-            require(kind.check is None or kind.check(op), op, "has operands or results of the wrong type")
+            problem = kinds.problem(op)
+            require(problem is None, op, str(problem))
             for inner in op.regions:
                 check_region(op, inner)
             defined.update(op.results)

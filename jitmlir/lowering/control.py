@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jitmlir.dialects.structure import carried
+from jitmlir.dialects.scf import carried
 from jitmlir.ir import affine, frame
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.lowering import arithmetic

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from jitmlir.dialects.structure import access_of
+from jitmlir.dialects.memref import access_of
 from jitmlir.ir import frame
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access

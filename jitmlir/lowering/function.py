@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jitmlir.ir.core import Op
 from jitmlir.ir.frame import ENTRY, FrameLayout
-from jitmlir.ir.memory import FLAG_FENCES
+from jitmlir.ir.memory import is_flag_fence
 from jitmlir.lowering import control, data, native  # noqa: F401 - importing a module registers its emitters
 from jitmlir.lowering.aliasing import AliasClasses
 from jitmlir.lowering.arithmetic import Mode
@@ -16,7 +16,7 @@ def to_llvm(function: Op, mode: Mode) -> Module:
     module, layout = Module(), FrameLayout(function)
     fn = module.function(ENTRY, "i64", ["ptr"], exported=True)
     # LLVM does not know that a fence orders arithmetic, but it leaves conditional arithmetic where it is.
-    mode = mode._replace(is_conditional=any(op.name in FLAG_FENCES for op in function.walk()))
+    mode = mode._replace(is_conditional=any(map(is_flag_fence, function.walk())))
     e = Emitter(fn, fn.args[0], fn.index(0), layout, AliasClasses(function, module), mode)
     for argument, position in layout.arguments.items():
         if argument.type.kind == "memref":

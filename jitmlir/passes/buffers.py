@@ -12,11 +12,11 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from jitmlir.dialects.structure import LOOP_OPS, carried
+from jitmlir.dialects.scf import LOOP_OPS, carried
 from jitmlir.ir import affine, frame
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.ir.memory import Memory, underlying
+from jitmlir.ir.memory import VARIABLES, Memory, affects, underlying
 from jitmlir.ir.types import DType
 from jitmlir.passes.context import Context
 
@@ -66,10 +66,10 @@ class _Survey:
                 self.uses.setdefault(underlying(buffer), []).append((*around, op))
                 if op.name.startswith("scf."):
                     self.passed_on.update(self.memory.roots(buffer))
-                elif op.name.startswith("func.") and op.name != "func.keep":
+                elif op.kind.hands_over(op):
                     taken = self.borrowed if op.attrs.get("kind") == "resume" else self.escaping
                     taken.update(self.memory.roots(buffer))
-                    self.published.update(self.memory.roots(buffer) if op.name == "func.safepoint" else ())
+                    self.published.update(self.memory.roots(buffer) if affects(op, VARIABLES) else ())
             for inner in op.regions:
                 self._visit(inner, (*around, op))
             self.extent[op] = (start, self._position)
@@ -131,7 +131,7 @@ def _allocate_before_writing(function: Op, survey: _Survey) -> None:
     other that may be huge comes just after the exit that checks its size, and no write passes that.
     """
     ops = function.body.ops
-    first_write = next((n for n, op in enumerate(ops) if _shows(op, survey.memory)), len(ops))
+    first_write = next((n for n, op in enumerate(ops) if survey.memory.is_seen(op)), len(ops))
     known = {*function.body.args, *(value for op in ops[:first_write] for value in op.results)}
     moved: list[Op] = []
 
@@ -157,11 +157,6 @@ def _allocate_before_writing(function: Op, survey: _Survey) -> None:
     for region in function.all_regions() if moved else ():
         region.ops = [op for op in region.ops if op not in moved]
     function.body.ops[first_write:first_write] = moved
-
-
-def _shows(op: Op, memory: Memory) -> bool:
-    stores = (inner for inner in op.walk() if inner.name.startswith("vector.store"))
-    return memory.is_seen(op) or any(memory.is_visible(store.operands[-1]) for store in stores)
 
 
 def _first_fit(claims: list[_Claim], first: int, last: int, size: int) -> _Claim:

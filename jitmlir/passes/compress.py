@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from jitmlir.dialects.structure import access_of
+from jitmlir.dialects.memref import access_of
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder

@@ -4,44 +4,40 @@ from __future__ import annotations
 
 from typing import Any
 
-from jitmlir.dialects import OPS
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.ir.memory import Memory, Place, effects
+from jitmlir.ir.memory import HEAP, Memory, Place, effects
 from jitmlir.passes.context import HORIZON, Context
-
-#: Each of these is a thing of its own, however like another.
-_UNIQUE = ("memref.alloc", "affine.symbol")
 
 
 def merge_equal_ops(function: Op, context: Context) -> None:
     memory = Memory(function)
     replacements: dict[Value, Value] = {}
 
-    def visit(region: Region, known: dict[Any, Value], loaded: dict[Any, Place]) -> None:
+    def visit(region: Region, known: dict[Any, Value], loaded: dict[Any, list[Place]]) -> None:
         kept = []
         for op in region.ops:
             op.operands = [replacements.get(value, value) for value in op.operands]
-            if OPS[op.name].pure and op.name not in _UNIQUE:
+            if op.kind.pure and not op.kind.unique:
                 key = _key(op)
                 if key in known:
                     replacements[op.result] = known[key]
                     continue
                 known[key] = op.result
-                if op.name in ("tensor.read", "memref.load", "memref.gather"):
-                    loaded[key] = effects(op).reads[0]
+                if op.kind.effects:
+                    loaded[key] = effects(op).reads
                     if len(loaded) > HORIZON:
                         oldest = next(iter(loaded))
                         del known[oldest], loaded[oldest]
-            elif loaded and any(inner.name == "scf.poll" for inner in op.walk()):  # Python may write
-                while loaded:
-                    del known[loaded.popitem()[0]]
             elif loaded and (writes := effects(op).writes):
-                for key in [key for key, place in loaded.items() if memory.any_overlap([place], writes)]:
+                spoils_all = any(place.access.base is HEAP for place in writes)
+                for key in [
+                    key for key, read in loaded.items() if spoils_all or memory.any_overlap(read, writes)
+                ]:
                     del known[key], loaded[key]
             for inner in op.regions:
                 # A tensor is computed where it is used, so it must not be shared between regions.
                 scalars = {key: value for key, value in known.items() if value.type.kind != "tensor"}
-                visit(inner, scalars, {key: place for key, place in loaded.items() if key in scalars})
+                visit(inner, scalars, {key: read for key, read in loaded.items() if key in scalars})
             kept.append(op)
         region.ops = kept
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from jitmlir.dialects import OPS
 from jitmlir.dialects.linalg import Generic
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import effects, underlying
 from jitmlir.passes.context import Context
-
-_WRITES = ("tensor.write", "memref.store", "blas.matmul", "tensor.compress")
 
 
 def remove_dead_code(function: Op, context: Context) -> None:
@@ -23,6 +20,14 @@ def _sweep(region: Region, used: set[Value], read: set[Value]) -> None:
         buffer = underlying(base)
         return buffer in read or not buffer.producer("memref.alloc")
 
+    def is_idle(op: Op) -> bool:
+        """Whether all that it does is to read, and to write what nothing will."""
+        kind = op.kind
+        if kind.pure or op.regions or kind.terminator:
+            return kind.pure
+        only_writes = all(effect.how in ("read", "write") for effect in kind.effects)
+        return only_writes and not any(is_seen(place.access.base) for place in effects(op).writes)
+
     kept = []
     for op in reversed(region.ops):
         if op.name == "linalg.generic":
@@ -33,9 +38,7 @@ def _sweep(region: Region, used: set[Value], read: set[Value]) -> None:
             generic.prune()
             op = generic.to_op()
             used.update(op.captures())
-        elif (OPS[op.name].pure and op.result not in used) or (
-            op.name in _WRITES and not is_seen(op.operands[-1])
-        ):
+        elif used.isdisjoint(op.results) and is_idle(op):
             continue
         else:
             for inner in op.regions:

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from jitmlir.dialects import OPS
 from jitmlir.dialects.expansion import traits
-from jitmlir.dialects.structure import poll_of
+from jitmlir.dialects.scf import poll_of
 from jitmlir.ir import maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import FLAG_FENCES, Memory, effects
+from jitmlir.ir.memory import Memory, effects, is_flag_fence
 from jitmlir.ir.types import BOOL
 from jitmlir.passes.context import Context
 
 #: Cheaper work is no dearer than loading its result.
 _WORTH_STORING = 8
-
-_FIXED_IN_PLACE = ("memref.alloc", "affine.symbol")
 
 
 def hoist_invariants(function: Op, context: Context) -> None:
@@ -42,7 +39,7 @@ def _invariant_costs(loop: Op, memory: Memory) -> dict[Op, int]:
     writes, varying = effects(loop).writes, set(loop.body.args)
     costs: dict[Op, int] = {}
     for op in loop.body.ops:
-        is_movable = OPS[op.name].pure and op.name not in _FIXED_IN_PLACE and "python" not in op.attrs
+        is_movable = op.kind.pure and not op.kind.unique and "python" not in op.attrs
         if (
             is_movable
             and varying.isdisjoint(op.uses())
@@ -77,7 +74,7 @@ def _exposed(loop: Op, invariant: dict[Op, int], memory: Memory) -> set[Op | Non
 
 
 def _hoist(b: Builder, loop: Op, memory: Memory) -> None:
-    if any(op.name in FLAG_FENCES for op in loop.body.ops):
+    if any(map(is_flag_fence, loop.body.ops)):
         return
     costs, body, poll = _invariant_costs(loop, memory), loop.body, poll_of(loop)
     polls = [op for op in loop.walk() if op.name == "scf.poll"]

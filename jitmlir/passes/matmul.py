@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 
+from jitmlir.dialects.tensor import matmul_places
 from jitmlir.ir import maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import matmul_places
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.types import FLOAT16, FLOAT32
 from jitmlir.passes.context import Context

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from jitmlir.dialects.linalg import Generic
-from jitmlir.dialects.structure import LOOP_OPS, poll_of, without_polls
+from jitmlir.dialects.scf import LOOP_OPS, poll_of, without_polls
 from jitmlir.ir import affine, frame, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects, underlying
+from jitmlir.ir.memory import INTERPRETER, Memory, Place, affects, effects, effects_of, underlying
 from jitmlir.passes import polls
 from jitmlir.passes.buffers import bounded_bytes
 from jitmlir.passes.context import Context
@@ -94,7 +94,7 @@ def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
             return False
         if op.name.startswith("scf.") and any(value.type.kind == "memref" for value in op.operands):
             return False
-        if op.name in ("func.report_flags", "func.call_python", *FLAG_FENCES) or (
+        if affects(op, INTERPRETER, ("write", "accumulate")) or (
             op.name.startswith("func.exit") and (op.attrs["kind"] == "return" or not can_rerun)
         ):
             return False
@@ -124,7 +124,7 @@ def _is_independent(loop: Op, memory: Memory) -> bool:
     counter = loop.body.args[0]
     varying = _varying(loop) - {counter}
     private = {op.result for op in loop.walk() if op.name == "memref.alloc"}
-    reads, writes, _ = effects(loop, with_exits=False)
+    reads, writes, _ = effects_of(op for op in without_polls(loop) if not op.kind.hands_over(op))
 
     def reaches(expr: Extent, place: Place) -> list[tuple[Extent, Extent]]:
         """Bounds on an index that hold throughout one iteration."""

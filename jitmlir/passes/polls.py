@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from jitmlir.dialects.structure import poll_of
+from jitmlir.dialects.scf import poll_of
 from jitmlir.ir import affine
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder

@@ -11,7 +11,7 @@ from jitmlir.dialects.expansion import ELEMENTWISE, evaluate
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
-from jitmlir.ir.memory import Memory, effects
+from jitmlir.ir.memory import Memory
 from jitmlir.ir.rewrite import Rules, rewrite
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT8
 from jitmlir.passes.context import Context
@@ -38,9 +38,8 @@ def _delay_exits(function: Op) -> None:
     memory = Memory(function)
 
     def shows(op: Op) -> bool:
-        if op.regions or op.name.startswith(("func.", "scf.", "native.call")):
-            return True
-        return any(memory.is_visible(place.access.base) for place in effects(op).writes)
+        is_ordered = any(effect.how == "leave" for effect in op.kind.effects) or op.kind.cycles is not None
+        return bool(op.regions) or op.kind.terminator or is_ordered or memory.is_seen(op)
 
     for region in function.all_regions():
         ops: list[Op] = []

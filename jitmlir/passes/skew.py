@@ -6,11 +6,11 @@ import itertools
 from typing import NamedTuple
 
 from jitmlir.dialects.linalg import Generic, Output
-from jitmlir.dialects.structure import access_of
+from jitmlir.dialects.memref import access_of
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Value
-from jitmlir.ir.memory import Memory, Place, effects
+from jitmlir.ir.memory import Memory, Place, effects, effects_of
 from jitmlir.passes.order import distance
 
 #: An axis shorter than this holds components, rather than rows.
@@ -50,8 +50,8 @@ def schedule_of(loop: Op, memory: Memory) -> Schedule | None:
     _stores_as_nests(loop)
     written = {origin for place in effects(loop).writes for origin in origins[place.access.base]}
     changing = {base for base, found in origins.items() if found & written}
-    loose = (op for op in loop.walk() if op.name in ("memref.load", "memref.gather"))
-    if any(op.operands[-1] in changing for op in loose):
+    loose = effects_of(op for op in loop.walk() if op.kind.pure).reads
+    if any(place.access.base in changing for place in loose):
         return None
     loop.body.ops = [piece for op in loop.body.ops for piece in _edges_apart(op, changing, memory)]
     nests = {op: Generic.of(op) for op in loop.body.ops if op.name == "linalg.generic"}

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from jitmlir.dialects.linalg import Generic, Output
-from jitmlir.dialects.structure import LOOP_OPS
+from jitmlir.dialects.scf import LOOP_OPS
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder

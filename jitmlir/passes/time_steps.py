@@ -14,7 +14,7 @@ from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.ir.memory import Memory
+from jitmlir.ir.memory import VARIABLES, Memory, affects
 from jitmlir.ir.rewrite import replace_uses
 from jitmlir.passes import polls
 from jitmlir.passes.context import Context
@@ -35,7 +35,7 @@ def tile_time_steps(function: Op, context: Context) -> None:
         b = Builder()
         for op in region.ops:
             # Python may keep a buffer that a safepoint has published, so that cannot be part of a ring.
-            is_candidate = op.name == "scf.for" and not any(one.attrs.get("publishes") for one in op.walk())
+            is_candidate = op.name == "scf.for" and not any(affects(one, VARIABLES) for one in op.walk())
             if is_candidate and _bytes_swept(op) > context.target.l3_bytes:
                 poll = polls.take(op)
                 schedule = schedule_of(op, memory)

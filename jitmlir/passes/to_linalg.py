@@ -18,7 +18,7 @@ from jitmlir.ir.affine import Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import FLAG_FENCES, Memory, Place, effects
+from jitmlir.ir.memory import Memory, Place, effects, is_flag_fence
 from jitmlir.ir.types import INDEX, DType
 from jitmlir.passes import masked
 from jitmlir.passes.context import HORIZON, Context
@@ -81,11 +81,7 @@ class _Lowering:
         self._build()
 
     def _measure(self) -> None:
-        fences = [
-            at
-            for at, op in enumerate(self.region.ops)
-            if any(inner.name in FLAG_FENCES for inner in op.walk())
-        ]
+        fences = [at for at, op in enumerate(self.region.ops) if any(map(is_flag_fence, op.walk()))]
         writes: dict[Any, list[tuple[int, Place]]] = {}
         for position, op in enumerate(self.region.ops):
             for place in effects(op).writes:
@@ -99,8 +95,7 @@ class _Lowering:
             own = traits(op).cost + (op.name in ("tensor.read", "tensor.reduce"))
             if traits(op).flags:
                 deadline = min(deadline, next((at for at in fences if at > position), math.inf))
-            if op.name in ("tensor.read", "memref.gather"):
-                (read,) = effects(op).reads
+            for read in effects(op).reads:
                 for family in self.memory.families(read.access.base):
                     later = writes.get(family, [])
                     start = bisect.bisect(later, position, key=lambda write: write[0])

@@ -8,23 +8,22 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from jitmlir.dialects import LINALG, OPS, TENSORS
+from jitmlir.dialects import LINALG, TENSORS
 from jitmlir.dialects.elementwise import IDENTITIES
 from jitmlir.dialects.expansion import ELEMENTWISE
 from jitmlir.dialects.linalg import Generic
-from jitmlir.dialects.structure import access_of
 from jitmlir.ir import affine, digest, frame, maps, verifier
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.kinds import Jump, NotInterpretable
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import matmul_places
 from jitmlir.passes import catalogue
 from jitmlir.passes.context import Context
-from jitmlir.report import buffers, reference
+from jitmlir.report import buffers
 from jitmlir.report.buffers import Array, Buffer
 from jitmlir.runtime import host
 from jitmlir.tracing.values import Unsupported
@@ -33,20 +32,10 @@ from jitmlir.workshop import log
 if TYPE_CHECKING:
     from jitmlir.driver import Compilation
 
+__all__ = ["NotInterpretable", "Outcome", "first_wrong_pass", "interpret"]
+
 #: These bound one run to a few seconds, and a few hundred megabytes for each value.
 _MOST_OPS, _MOST_ELEMENTS = 1_000_000, 1 << 25
-
-_ABOUT_FLAGS = ("func.report_flags", "func.restore_flags", "func.keep", "arith.signal", "arith.excuse")
-
-_REASONS = {
-    "native.call": "it calls one of NumPy's C functions",
-    "native.map": "it calls one of a ufunc's C loops",
-    "func.call_python": "it calls back into Python",
-}
-
-
-class NotInterpretable(Exception):
-    """The function may be right, but it is beyond the interpreter."""
 
 
 class Outcome(NamedTuple):
@@ -57,28 +46,23 @@ class Outcome(NamedTuple):
 
 
 class _Left(Exception):
-    def __init__(self, op: Op, values: list[Any]) -> None:
+    def __init__(self, op: Op, values: Sequence[Any]) -> None:
         self.op, self.values = op, values
-
-
-class _Jump(NamedTuple):
-    to: Op
-    values: list[Any]
 
 
 def interpret(function: Op, arguments: Sequence[Any]) -> Outcome:
     """Run a function on copies of its arguments."""
     pairs = list(zip(function.body.args, arguments, strict=True))
     copies = buffers.copies([argument for value, argument in pairs if value.type.kind == "memref"])
-    unused, machine = iter(copies), _Machine()
+    unused, machine, left = iter(copies), _Machine(), _Left(function, ())
     given = [next(unused) if value.type.kind == "memref" else value.dtype.type(x) for value, x in pairs]
     try:
         with np.errstate(all="ignore"):
-            machine.region(function.body, given)
-    except _Left as left:
-        results = [_contents(value) for value in left.values]
-        return Outcome(left.op.attrs["exit"], results, [one.array() for one in copies], machine.rounding)
-    raise verifier.InvalidIR("the function ends without an exit")
+            function.kind.evaluate(machine, function, *given)
+    except _Left as exit_:
+        left = exit_
+    results = [_contents(value) for value in left.values]
+    return Outcome(left.op.attrs["exit"], results, [one.array() for one in copies], machine.rounding)
 
 
 def _contents(value: Any) -> Array:
@@ -89,11 +73,13 @@ def _contents(value: Any) -> Array:
 
 
 class _Machine:
-    """A tensor is an ndarray. So is a scalar inside a nest, which has an axis for each dimension."""
+    """What the ops' own evaluations run on.
+
+    A tensor is an ndarray. So is a scalar inside a nest, which has an axis for each dimension.
+    """
 
     def __init__(self) -> None:
         self.values: dict[Value, Any] = {}
-        self.functions: dict[Op, reference.Function | None] = {}
         self.extents: tuple[int, ...] = ()  # of the nest that is running
         self.ops_run, self.rounding = 0, 0.0
 
@@ -126,8 +112,9 @@ class _Machine:
         steps = zip(access.index, buffer.strides, strict=True)
         return buffer.offset + sum(self.number(expr) * stride for expr, stride in steps)
 
-    def view(self, access: Access, shape: tuple[int, ...]) -> Array:
+    def view(self, access: Access, extents: Index) -> Array:
         buffer: Buffer = self.values[access.base]
+        shape = self.shape(extents)
         steps = list(zip(access.index, buffer.strides, strict=True))
         strides = tuple(
             sum(affine.coefficient(expr, dim) * stride for expr, stride in steps)
@@ -139,104 +126,47 @@ class _Machine:
         strides = tuple(self.number(stride) * value.dtype.itemsize for stride in value.type.strides)
         return value.dtype, self.shape(value.shape), strides
 
-    # Control
+    def allocate(self, value: Value, is_zeroed: bool) -> Buffer:
+        return buffers.allocate(*self.layout(value), is_zeroed)
 
-    def region(self, region: Region, arguments: Sequence[Any]) -> _Jump:
+    def reinterpret(self, value: Value, first: Access | None) -> Buffer:
+        if first is None:
+            return Buffer(np.empty(0, np.uint8), 0, *self.layout(value))
+        return Buffer(self.values[first.base].memory, self.origin(first), *self.layout(value))
+
+    # Ops
+
+    def region(self, region: Region, arguments: Sequence[Any]) -> Jump:
         self.values.update(zip(region.args, arguments, strict=True))
         self.ops_run += len(region.ops)
         if self.ops_run > _MOST_OPS:
             raise NotInterpretable(f"it runs more than {_MOST_OPS:,} ops")
         for op in region.ops:
-            operands = [self.values[value] for value in op.operands]
-            if op.name == "scf.yield":
-                return _Jump(op.attrs["to"], operands)
-            if op.name.startswith("scf."):
-                jump = self.control(op, operands)
-                if jump.to is not op:
-                    return jump
-                self.values.update(zip(op.results, jump.values, strict=True))
-            elif op.results:
-                self.values[op.result] = self.result(op, operands)
-            else:
-                self.effect(op, operands)
+            if jump := self.run(op):
+                return jump
         raise verifier.InvalidIR("a region ends without a jump")
 
-    def control(self, op: Op, operands: list[Any]) -> _Jump:
-        if op.name == "scf.if":
-            return self.region(op.regions[0 if operands[0] else 1], ())
-        if op.name == "scf.poll":  # which is never due
-            return _Jump(op, [])
-        if op.name == "scf.scope":
-            return self.region(op.body, ())
-        jump = _Jump(op, [] if op.name == "scf.forall" else operands)
-        if op.name == "scf.while":
-            while jump.to is op:
-                jump = self.region(op.body, jump.values)
-            return jump
-        for counter in range(self.number(op.attrs["count"])):
-            jump = self.region(op.body, [np.int64(counter), *jump.values])
-            if jump.to is not op:
-                break
-        return jump
-
-    # Ops
-
-    def result(self, op: Op, operands: list[Any]) -> Any:
-        if op.result.type.kind == "memref":
-            if op.name == "memref.alloc":
-                return buffers.allocate(*self.layout(op.result), is_zeroed="zeroed" in op.attrs)
-            if op.name == "memref.null":
-                return Buffer(np.empty(0, np.uint8), 0, *self.layout(op.result))
-            return Buffer(operands[0].memory, self.origin(access_of(op)), *self.layout(op.result))
-        if op.result.type.kind != "tensor":
-            return _converted(self.elements(op, operands, ()), op.result)[()]
-        shape = self.grid_shape(op.result.shape)
+    def run(self, op: Op) -> Jump | None:
+        """Gives the jump by which control leaves the op, unless it goes on to the next."""
+        is_tensor = bool(op.results) and op.result.type.kind == "tensor"
+        shape = self.grid_shape(op.result.shape) if is_tensor else ()
         if 0 in shape:
-            return np.empty(shape, op.result.dtype)
-        return np.broadcast_to(_converted(self.elements(op, operands, shape), op.result), shape)
+            self.values[op.result] = np.empty(shape, op.result.dtype)
+            return None
+        found = op.kind.evaluate(self, op, *(self.values[value] for value in op.operands))
+        if isinstance(found, Jump):
+            if found.to is not op:
+                return found
+            self.values.update(zip(op.results, found.values, strict=True))
+        elif isinstance(found, Buffer):
+            self.values[op.result] = found
+        elif op.results:
+            elements = _converted(found, op.result)
+            self.values[op.result] = np.broadcast_to(elements, shape) if is_tensor else elements[()]
+        return None
 
-    def elements(self, op: Op, operands: list[Any], shape: tuple[int, ...]) -> Any:
-        if op not in self.functions:
-            self.functions[op] = reference.function_for(op)
-        if function := self.functions[op]:
-            return function(*operands)
-        match op.name:
-            case "affine.apply" | "tensor.iota":
-                return self.grid(op.attrs["expr"], shape or self.extents)
-            case "memref.load" | "tensor.read":
-                return self.view(access_of(op), shape).copy()
-            case "memref.gather":
-                return operands[1].gather(operands[0])
-            case "tensor.view":
-                return operands[0][tuple(self.grid(expr, shape) for expr in op.attrs["index"])]
-            case "tensor.reduce":
-                return self.reduce(op.attrs["combiner"], operands[0], op.attrs["axes"]).reshape(shape)
-            case "func.thread" | "func.take_flags":
-                return 0
-        raise _unsupported(op)
-
-    def effect(self, op: Op, operands: list[Any]) -> None:
-        match op.name:
-            case "memref.store" | "tensor.write":
-                self.view(access_of(op), np.shape(operands[0]))[...] = operands[0]
-            case "linalg.generic":
-                self.nest(Generic.of(op))
-            case "tensor.matmul" | "blas.matmul":
-                left, right, product = (self.view(one, self.shape(n)) for one, n in matmul_places(op))
-                product[...] = left @ right
-            case "tensor.compress":
-                mask, values, packed = (buffer.array() for buffer in operands)
-                picked = values[mask][: len(packed)]
-                packed[: len(picked)] = picked
-            case "func.exit":
-                raise _Left(op, operands)
-            case "func.exit_if":
-                if operands[0]:
-                    raise _Left(op, operands[1:])
-            case "func.unreachable":
-                raise verifier.InvalidIR("func.unreachable was reached")
-            case name if name not in _ABOUT_FLAGS:
-                raise _unsupported(op)
+    def leave(self, op: Op, values: Sequence[Any]) -> NoReturn:
+        raise _Left(op, values)
 
     def reduce(self, combiner: str, terms: Array, axes: Sequence[int]) -> Any:
         ufunc: Any = ELEMENTWISE[combiner].reference
@@ -249,7 +179,8 @@ class _Machine:
         self.rounding = max(self.rounding, float(largest) * float(np.finfo(dtype).eps))
         return terms.sum(axes, np.result_type(dtype, np.float64), keepdims=True).astype(dtype)
 
-    def nest(self, generic: Generic) -> None:
+    def nest(self, op: Op) -> None:
+        generic = Generic.of(op)
         extents = self.extents = self.grid_shape(generic.extents)
         is_empty = 0 in extents
 
@@ -259,8 +190,8 @@ class _Machine:
         for access, value in () if is_empty else generic.inputs.items():
             repeated = set(range(len(extents))) - maps.dims_in(access.index)
             self.values[value] = self.view(access, without([*repeated])).copy()
-        for op in () if is_empty else generic.body:
-            self.values[op.result] = self.result(op, [self.values[value] for value in op.operands])
+        for inner in () if is_empty else generic.body:
+            self.run(inner)
         for output in generic.outputs:
             elements = output.value.dtype.type(0) if is_empty else self.values[output.value]
             elements, reduced = np.broadcast_to(elements, extents), generic.reduced_dims(output)
@@ -274,10 +205,6 @@ def _converted(elements: Any, value: Value) -> Array:
     array = np.asarray(elements)
     drops_imaginary = array.dtype.kind == "c" and value.dtype.kind not in "bc"  # of which NumPy warns
     return (array.real if drops_imaginary else array).astype(value.dtype, copy=False)
-
-
-def _unsupported(op: Op) -> NotInterpretable:
-    return NotInterpretable(_REASONS.get(op.name, f"{op.name} is not of the tensor or the linalg stage"))
 
 
 def first_wrong_pass(compilation: Compilation) -> str | None:
@@ -310,7 +237,7 @@ def _search(compilation: Compilation, function: Op) -> str | None:
         if contents == (contents := digest.contents(function)):
             continue
         try:
-            verifier.verify(function, OPS, entry.leaves)
+            verifier.verify(function, entry.leaves)
             found = interpret(function, arguments)
         except (verifier.InvalidIR, LookupError, TypeError, ValueError):  # such as an access out of bounds
             return entry.name

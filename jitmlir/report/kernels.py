@@ -57,7 +57,7 @@ def kernels_in(body: Region) -> list[Kernel]:
     kernels = list(_with_scalar_code(body, 1, memory))
     if not any(map(_is_copy, kernels)):
         return kernels
-    handed_over = [value for op in function.walk() if op.name.startswith("func.") for value in op.operands]
+    handed_over = [value for op in function.walk() for value in op.kind.hands_over(op)]
     visible = _buffers((v for v in (*body.args, *handed_over) if v.type.kind == "memref"), memory)
     return _with_packing_merged(kernels, set(visible))
 
@@ -138,18 +138,17 @@ def _described(kernel: Op, threads: int, memory: Memory) -> Kernel:
     names: list[str] = []
     flops, nests = 0, []
     for op, runs in _with_runs(kernel):
+        flops += op.kind.flops(op) * runs
         if op.name == "linalg.generic":
             generic = Generic.of(op)
             own = [inner.name for inner in generic.body if inner.name.startswith("np.")]
             own += [f"{output.combiner}.reduce" for output in generic.outputs if output.combiner]
             names += own
-            flops += len(own) * maps.volume(generic.extents) * runs
             nests.append((generic, runs))
         elif op.name == "native.call":
             names.append(op.attrs.get("of", "native"))
         elif op.name == "blas.matmul":
             names.append("np.matmul")
-            flops += 2 * maps.volume(op.attrs["extents"]) * runs
     largest, tiles = max(nests, key=lambda nest: maps.volume(nest[0].extents) * nest[1], default=(None, 1))
     read, written = _traffic(kernel, scratch)
     # A reduction that was fused leaves no op of its own, except the one that allocates its result.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from jitmlir.dialects.structure import LOOP_OPS
+from jitmlir.dialects.scf import LOOP_OPS
 from jitmlir.ir import affine, maps
 from jitmlir.ir.core import Op
 from jitmlir.ir.frame import FrameLayout
@@ -28,7 +28,7 @@ class Needs(NamedTuple):
     @classmethod
     def of(cls, function: Op, imports: list[str]) -> Needs:
         layout, memory = FrameLayout(function), Memory(function)
-        given = (value for op in function.walk() if op.name.startswith("func.") for value in op.operands)
+        given = (value for op in function.walk() for value in op.kind.hands_over(op))
         handed_over = {root for value in given if value.type.kind == "memref" for root in memory.roots(value)}
         arguments = [
             (n, layout.owners[value]) for n, value in enumerate(function.body.args) if value in handed_over
@@ -51,10 +51,10 @@ class Needs(NamedTuple):
 
 
 def _most_ops(op: Op) -> float:
-    if op.name in ("blas.matmul", "scf.while"):
-        return maps.volume(op.attrs["extents"]) / 8 if op.name == "blas.matmul" else float("inf")
-    if op.name == "native.call":
-        return sum(maps.volume(buffer.shape) for buffer in op.operands) * 8
+    if op.kind.cycles:
+        return op.kind.cycles(op, maps.volume)
+    if op.name == "scf.while":
+        return float("inf")
     count = affine.greatest(op.attrs["count"]) if op.name in LOOP_OPS else 1
     inside = sum(_most_ops(inner) for region in op.regions for inner in region.ops)
     return 1 + (float("inf") if count is None else max(count, 1) * inside)

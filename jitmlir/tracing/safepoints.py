@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from jitmlir import library
 from jitmlir.dialects.expansion import traits
-from jitmlir.dialects.structure import LOOP_OPS, poll_of
+from jitmlir.dialects.scf import LOOP_OPS, poll_of
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Location, Op, Region
@@ -105,10 +105,8 @@ def _cycles(op: Op, at_most: bool) -> float:
     def volume(shape: Sequence[Extent]) -> float:
         return math.prod(_size(extent, at_most) for extent in shape)
 
-    if op.name == "tensor.matmul":
-        return volume(op.attrs["extents"]) / 8
-    if op.name in ("native.call", "func.call_python", "tensor.compress"):
-        return 8 * sum(volume(buffer.shape) for buffer in op.operands)
+    if op.kind.cycles:
+        return op.kind.cycles(op, volume)
     tensors = [value for value in (*op.operands, *op.results) if value.type.kind == "tensor"]
     cost = traits(op).cost or 1
     return cost * volume(tensors[0].shape) / 4 if tensors else cost

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jitmlir.dialects.expansion import traits
-from jitmlir.dialects.structure import LOOP_OPS
+from jitmlir.dialects.scf import LOOP_OPS
 from jitmlir.ir import frame, rewrite
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value

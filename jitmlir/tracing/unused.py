@@ -7,12 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from jitmlir.dialects import OPS
 from jitmlir.ir import maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.memory import Memory, Place, effects, underlying, within
+from jitmlir.ir.memory import Memory, Place, effects, effects_of, underlying, within
 
 #: How many later accesses to its buffer are searched for one that takes all of a write.
 _FARTHEST_LOOK = 32
@@ -25,17 +24,17 @@ def find(function: Op, may_raise_a_flag: Callable[[Op], bool]) -> set[Op]:
     for op in ops:
         if may_raise_a_flag(op) or any(underlying(value) in suspect for value in op.operands):
             suspect.update(op.results)
-            suspect.update(underlying(place.access.base) for place in _writes(op))
+            suspect.update(underlying(place.access.base) for place in effects_of([op]).writes)
     used: set[Value] = set()
     later: dict[Value, list[Op]] = {}  # by buffer: the ops that need it, latest first
     found = set()
     for op in reversed(ops):
         if op.name == "tensor.write" or op.name == "memref.store":
-            (place,) = _writes(op)
+            (place,) = effects(op).writes
             buffer = underlying(place.access.base)
             if op.operands[0] in suspect and not _is_taken(place, later.get(buffer, []), memory):
                 found.add(op)
-        elif OPS[op.name].pure and op.result not in used:
+        elif op.kind.pure and op.result not in used:
             if not (may_raise_a_flag(op) and op.result.type.kind == "scalar"):
                 continue
             found.add(op)
@@ -45,15 +44,11 @@ def find(function: Op, may_raise_a_flag: Callable[[Op], bool]) -> set[Op]:
     return found
 
 
-def _writes(op: Op) -> list[Place]:
-    return [] if op.regions or op.name == "scf.yield" else effects(op).writes
-
-
 def _is_taken(place: Place, later: list[Op], memory: Memory) -> bool:
     picked: set[Place] = set()  # a short array is often unpacked
     for op in later[: -_FARTHEST_LOOK - 1 : -1]:
         if op.name in ("tensor.write", "memref.store"):
-            if memory.any_overlap(_writes(op), [place]):
+            if memory.any_overlap(effects(op).writes, [place]):
                 return False
         elif op.name not in ("tensor.read", "memref.load") or within(place, effects(op).reads[0]) is not None:
             return True

@@ -3,7 +3,6 @@
 from collections import Counter
 
 import jitmlir
-from jitmlir.dialects import OPS
 from jitmlir.dialects.linalg import Generic
 from jitmlir.driver import Compilation
 from jitmlir.ir import printer, verifier
@@ -80,5 +79,5 @@ def _run(count, function, args, options):
     for entry in PASSES[:count]:
         if entry.name not in options.disable:
             entry.run(root, Context(TARGET, options.threads, options.fastmath))
-            verifier.verify(root, OPS, entry.leaves)
+            verifier.verify(root, entry.leaves)
     return IR(root)

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from jitmlir.dialects import LOOPS, OPS, TENSORS
+from jitmlir.dialects import LOOPS, TENSORS
 from jitmlir.ir import affine, printer, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
@@ -133,7 +133,7 @@ def too_few_operands(b, x):
 
 
 def early_terminator(b, x):
-    b.add("func.exit")
+    b.add("func.exit", exit=3)
 
 
 def empty_region(b, x):
@@ -170,36 +170,48 @@ def yield_of_another_dtype(b, x):
     b.fold(3, [b.apply(0)], lambda i, _: [b.load(Access(x, (i,)))])
 
 
+def reduction(combiner="np.add", axes=(0,), shape=()):
+    def build(b, x):
+        b.value(
+            "tensor.reduce", [b.read(*whole(x))], types.tensor(x.dtype, shape), combiner=combiner, axes=axes
+        )
+
+    return build
+
+
 class TestVerifier:
     @pytest.mark.parametrize(
         ("build", "problem"),
         [
             (unknown_op, "not a known op"),
-            (too_few_operands, "wrong number of operands"),
+            (too_few_operands, "takes 2 operands, not 1"),
             (early_terminator, "misplaced"),
             (empty_region, "empty region"),
             (value_from_a_finished_loop, "not in scope"),
             (counter_of_a_finished_loop, "not in scope"),
             (jump_to_a_finished_loop, "not round it"),
-            (store_of_another_dtype, "wrong type"),
-            (operands_of_two_shapes, "wrong type"),
-            (yield_of_another_dtype, "wrong type"),
+            (reduction(combiner="np.sin"), "'combiner' to be one of"),
+            (reduction(axes=(5,)), "do not fit"),
+            (reduction(shape=(7,)), "do not fit"),
+            (store_of_another_dtype, "do not fit"),
+            (operands_of_two_shapes, "do not fit"),
+            (yield_of_another_dtype, "do not fit"),
         ],
     )
     def test_bad_ir_is_rejected(self, build, problem):
         function, b, x = function_of(LINE)
         build(b, x)
-        b.add("func.exit")
+        b.add("func.exit", exit=3)
         with pytest.raises(InvalidIR, match=problem):
-            verify(function, OPS, TENSORS)
+            verify(function, TENSORS)
 
     def test_op_is_rejected_after_its_stage_with_its_line(self):
         function, b, x = function_of(LINE)
         b.read(*whole(x))
-        b.add("func.exit")
-        verify(function, OPS, TENSORS)
+        b.add("func.exit", exit=3)
+        verify(function, TENSORS)
         with pytest.raises(InvalidIR, match=r"tensor.read does not belong in this stage \(line 7\)"):
-            verify(function, OPS, LOOPS)
+            verify(function, LOOPS)
 
 
 def test_printer_shows_types_regions_affine_maps_and_lines():

@@ -21,17 +21,15 @@ from jitmlir.lowering.function import to_llvm
 from jitmlir.passes import PIPELINE
 from jitmlir.passes.context import Context
 from jitmlir.tracing.history import History
-from jitmlir.tracing.values import Unsupported
 from passes.pipeline import TARGET
 
+WHOLE = [workload for workload in builtin_workloads() if workload.compiles_whole]
 
-@pytest.mark.parametrize("workload", builtin_workloads(), ids=lambda workload: workload.name)
+
+@pytest.mark.parametrize("workload", WHOLE, ids=lambda workload: workload.name)
 def test_a_parsed_workload_compiles_to_the_same_code_from_every_stage(workload):
     plain, args = workload.build(np.random.default_rng(0))
-    try:
-        function = Compilation(plain, jitmlir.compile(plain).options, args, {}, History()).trace().function
-    except Unsupported:
-        pytest.skip("it does not compile whole")
+    function = Compilation(plain, jitmlir.compile(plain).options, args, {}, History()).trace().function
     parsed = parse(to_text(function))
     for entries in PIPELINE.values():
         for entry in entries:
@@ -115,7 +113,7 @@ func.func @f(%x: memref<8xf64, strided<[1]>>) {
         ("8xf64", "8xf65", "1:27: expected a type such as f64 or i32, found 'f65'"),
         ("[1]>", "[1, 1]>", "1:18: a memref needs one stride for each axis"),
         ("load %x", "load %x, %x", "4:10: memref.load takes 1 operand, not 2"),
-        ("[%i]} : f64", "[%i]} : f32", "4:10: the operands, attributes and results of memref.load do not"),
+        ("[%i]} : f64", "[%i]} : f32", "4:10: memref.load has operands, attributes and results that do not"),
         ("[%i]} : f64", "[%j]} : f64", "4:10: memref.load uses %j, which is not defined here"),
         ("[%i]} : f64", "[%i]}", "4:39: expected the type of %v, found the end of the line"),
         (" {count = 8}", "", "2:3: scf.for needs the attribute 'count'"),

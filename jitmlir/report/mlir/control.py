@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from jitmlir.dialects.structure import carried, without_polls
+from jitmlir.dialects.scf import carried, without_polls
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.report.mlir import buffers, calls, syntax
 from jitmlir.report.mlir.syntax import Name, declared, listed, typed, types_of

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jitmlir.dialects.structure import access_of
+from jitmlir.dialects.memref import access_of
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op
 from jitmlir.report.mlir import buffers

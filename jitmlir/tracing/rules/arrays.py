@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir.dialects.expansion import Expander
-from jitmlir.dialects.structure import access_of
+from jitmlir.dialects.memref import access_of
 from jitmlir.ir import affine, maps, memory, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Region, Value

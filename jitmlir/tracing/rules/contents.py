@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jitmlir.ir.core import Op, Value
-from jitmlir.ir.memory import effects, underlying
+from jitmlir.ir.memory import Resource, effects, underlying
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array
 
@@ -27,8 +27,9 @@ def _may_reach(t: Trace, written: Value, base: Value) -> bool:
 
 def may_write(t: Trace, ops: Sequence[Op], bases: Sequence[Value]) -> bool:
     """Whether any of these ops may write to any of these buffers."""
-    places = (place for op in ops if not op.name.startswith(("np.", "arith.")) for place in _writes(op))
-    return bool(bases) and any(_may_reach(t, place.access.base, base) for place in places for base in bases)
+    written = (place.access.base for op in ops if not op.kind.pure for place in effects(op).writes)
+    buffers = (buffer for buffer in written if not isinstance(buffer, Resource))
+    return bool(bases) and any(_may_reach(t, buffer, base) for buffer in buffers for base in bases)
 
 
 def last_write(t: Trace, base: Value, before: int | None = None) -> int:
@@ -36,12 +37,6 @@ def last_write(t: Trace, base: Value, before: int | None = None) -> int:
     end = len(t.b.ops) if before is None else before
     start = max(end - _FARTHEST_LOOK, 0)
     return next((at for at in reversed(range(start, end)) if may_write(t, [t.b.ops[at]], [base])), start - 1)
-
-
-def _writes(op: Op) -> list[Any]:
-    # A jump that is still waiting for its target has no effect on memory.
-    simple = (inner for inner in op.walk() if not inner.regions and inner.name != "scf.yield")
-    return [place for inner in simple for place in effects(inner).writes]
 
 
 def fingerprint(t: Trace, array: Array) -> Any:
