@@ -270,8 +270,8 @@ class TestLower:
     @pytest.mark.parametrize(
         ("stage", "present", "absent"),
         [
-            ("tensor", "np.add", "linalg.generic"),
-            ("linalg", "linalg.generic", "tensor.read"),
+            ("tensor", "tensor<100xf64>", "vector<"),
+            ("linalg", "linalg.generic", "tensor<"),
             ("loops", "arith.addf", "linalg.generic"),
             ("llvm", "fadd", "arith.addf"),
             ("asm", ".globl", "define "),

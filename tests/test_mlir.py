@@ -21,6 +21,8 @@ from bench.workload import builtin_workloads  # noqa: E402
 OPT, RUNNER = shutil.which("mlir-opt-22"), shutil.which("mlir-runner-22")
 needs_tools = pytest.mark.skipif(not (OPT and RUNNER), reason="needs Debian's mlir-22-tools")
 
+FUSE = "--linalg-fuse-elementwise-ops"
+TO_BUFFERS = [FUSE, "--canonicalize", "--cse", "--one-shot-bufferize"]
 TO_LLVM = [
     "--convert-linalg-to-loops",
     "--scf-forall-to-for",
@@ -40,7 +42,7 @@ def piped(command, text):
 
 
 def verify(lowered):
-    piped([OPT, "--allow-unregistered-dialect"], lowered.as_text("tensor"))
+    assert "tensor<" not in piped([OPT, *TO_BUFFERS], lowered.as_text("tensor"))
     piped([OPT, "--split-input-file"], "// -----\n".join(map(lowered.as_text, ("linalg", "loops"))))
 
 
@@ -106,7 +108,33 @@ def test_unknown_dialect_lists_the_known_ones():
         jitmlir.compile(lambda x: x + 1).lower(np.ones(3)).as_text("tensor", dialect="tosa")
 
 
-def run(text, arrays):
+def chain(x, y):
+    return np.where(x > y, np.sqrt(x * x + 1), y) - y[0] * np.arange(37)
+
+
+def chain_into_sum(x, y):
+    return ((x - y) ** 2).sum(axis=1)
+
+
+@needs_tools
+@pytest.mark.parametrize("function", [chain, chain_into_sum])
+def test_upstream_fuses_a_chain_into_one_nest(function):
+    text = jitmlir.compile(function).lower(np.ones((13, 37)), np.ones((13, 37))).as_text("tensor")
+    assert text.count("linalg.generic") >= 3
+    assert piped([OPT, FUSE], text).count("linalg.generic") == 1
+
+
+def test_a_read_is_copied_only_if_a_write_may_reach_it():
+    def f(x, y):
+        x[0] = x[1] + y[0]
+        y[0, 1:] = y[0, :-1] + x[2, 1:]
+        x[...] = 0
+
+    text = jitmlir.compile(f).lower(np.ones((13, 37)), np.ones((13, 37))).as_text("tensor")
+    assert re.findall(r"alloc_tensor\(\) copy\(%\d+\) : (\S+)", text) == ["tensor<36xf64>"]
+
+
+def run(text, arrays, passes=()):
     """The arrays after a call of the exported function, which must take them in this order."""
     name, parameters, results = re.search(r"^func.func (@\S+?)\((.*)\) -> \((.*)\) \{$", text, re.M).groups()
     types = re.split(r"(?:^|, )%\d+: ", parameters)[1:]
@@ -132,7 +160,7 @@ def run(text, arrays):
     module = "\n".join([text, *head, "func.func @main() {", *main, *after, "return }"])
     utilities = next((Path(RUNNER).resolve().parent.parent / "lib").glob("libmlir_c_runner_utils.so*"))
     command = [RUNNER, "--entry-point-result=void", f"--shared-libs={utilities}"]
-    data = np.array(piped(command, piped([OPT, *TO_LLVM], module)).split(), np.int8)
+    data = np.array(piped(command, piped([OPT, *passes, *TO_LLVM], module)).split(), np.int8)
     pieces = np.split(data, np.cumsum([array.nbytes for array in arrays[:-1]]))
     return [piece.view(array.dtype).reshape(array.shape) for piece, array in zip(pieces, arrays, strict=True)]
 
@@ -190,20 +218,81 @@ def integers(x, out):
     out[2] = np.where(n[6].astype(np.uint8) > 200, float("-inf"), 1e-30)
 
 
+def stencil_in_place(x, out):
+    for _ in range(3):
+        x[1:-1, 1:-1] = (x[2:, 1:-1] + x[:-2, 1:-1] + x[1:-1, 2:] + x[1:-1, :-2]) / 4
+    flux = np.tanh(x)
+    out[1:] = flux[1:] - flux[:-1]
+    x[0, 1:] = x[0, :-1]
+    x[1] = x[1, ::-1]
+    x[:, :13] = x[:, :13].T
+
+
+def stale_reads(x, out):
+    doubled = x * 2
+    x[...] = out + 1
+    out[...] = doubled + x
+    squares = out[0] ** 2
+    for i in range(5):
+        out[0, i] = i
+    x[0] = squares + 1
+    halves = out[1] / 2
+    if x[0, 0] > 0:
+        out[1] = 0
+    x[1] = halves + 1
+
+
+def gathers(x, out):
+    order = (np.arange(37) * 5) % 37
+    picked = x[0][order]
+    x[0] = 0
+    out[0] = picked + 1
+    x[1] = x[1][order]
+    out[1] = x[::-1, ::-1][order % 13, order]
+    positive = x[2][x[2] > 0]
+    out[2, : len(positive)] = positive
+
+
+def branches(x, out):
+    for i in range(len(x)):
+        if x[i].sum() > 0:
+            out[i] = x[i] - x[i - 1]
+        else:
+            x[i] = np.abs(x[i]) + out[i - 1]
+    while x.max() > 0.5:
+        x *= 0.5
+        if x[0].min() > -0.3:
+            break
+        out += x
+
+
+def products(x, out):
+    out[:, :13] = x @ x.T
+    x[:, :13] = x[:, :13] @ x[:, 13:26]
+    out[0, 13:] = (x + 1)[3, 13:] + x[:0].sum(axis=0)[13:]
+    out[1, 13:26] = np.exp(x[:, :13]).diagonal()
+
+
 def rotations(z, mask):
     mask[...] = z.real > z.imag
     z *= z[0, 0].conjugate() + 2j
 
 
+PROGRAMS = [softmax, reductions, views, triangle, jumps, swaps, integers, rotations]
+PROGRAMS += [stencil_in_place, stale_reads, gathers, branches, products]
+
+
 @needs_tools
-@pytest.mark.parametrize("stage", ["linalg", "loops"])
 @pytest.mark.parametrize(
-    "function", [softmax, reductions, views, triangle, jumps, swaps, integers, rotations]
+    ("stage", "passes"),
+    [("tensor", TO_BUFFERS), ("tensor", ["--one-shot-bufferize"]), ("linalg", []), ("loops", [])],
+    ids=["fused tensor", "tensor", "linalg", "loops"],
 )
-def test_runs_to_the_same_numbers(function, stage):
+@pytest.mark.parametrize("function", PROGRAMS)
+def test_runs_to_the_same_numbers(function, stage, passes):
     x = np.random.default_rng(0).normal(size=(13, 37))
     arrays = [x + 1j * x[::-1], x > 0] if function is rotations else [x, np.zeros_like(x)]
-    got = run(jitmlir.compile(function, strict=True).lower(*arrays).as_text(stage), arrays)
+    got = run(jitmlir.compile(function, strict=True).lower(*arrays).as_text(stage), arrays, passes)
     function(*arrays)
     for actual, expected in zip(got, arrays, strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-12)

@@ -47,7 +47,7 @@ class Lowered:
         for stage in PIPELINE:
             self._backend.run_passes(self._function, stage)
             self._texts[stage] = {
-                "mlir": to_mlir(self._function, stage),
+                "mlir": to_mlir(self._function),
                 "jitmlir": printer.to_text(self._function),
             }
 

@@ -85,6 +85,11 @@ def flat(t: Translator, base: Value) -> Name:
     return t.pure(f"memref.reinterpret_cast {allocation} to {layout} : {allocation.type} to {result}", result)
 
 
+def from_first(t: Translator, base: Value, offset: Name) -> Name:
+    """The position of the element that lies this far from a buffer's first."""
+    return t.apply("arith.addi", _origin(t, base)[1], t.cast("index_cast", offset, "index"))
+
+
 def converted(t: Translator, value: Value, type_: Type) -> Name:
     """A value as the type that a jump hands it on in, which may know less of a buffer's layout."""
     name, result = t[value], upstream_type(type_)
@@ -141,8 +146,7 @@ def _gather(t: Translator, op: Op) -> Name:
     (offsets, base), lanes = op.operands, op.result.type.lanes
     line, first, type_ = flat(t, base), _origin(t, base)[1], syntax.lanes_of(stored(base.dtype), lanes)
     if lanes == 1:
-        at = t.apply("arith.addi", first, t.cast("index_cast", t.names[offsets], "index"))
-        text = f"memref.load {line}[{at}] : {line.type}"
+        text = f"memref.load {line}[{from_first(t, base, t.names[offsets])}] : {line.type}"
     else:
         extras = [t[offsets], t.constant("true", syntax.lanes_of("i1", lanes)), zeros(t, op.result.type)]
         text = f"vector.gather {line}[{first}] [{extras[0]}], {listed(extras[1:])}"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jitmlir.dialects.scf import carried, without_polls
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.report.mlir import buffers, calls, syntax
+from jitmlir.report.mlir import buffers, calls, syntax, tensors
 from jitmlir.report.mlir.syntax import Name, declared, listed, typed, types_of
 from jitmlir.report.mlir.translator import Translator, upstream_type
 
@@ -72,6 +72,7 @@ class _Flow:
     def region(self, region: Region) -> None:
         t = self.t
         allocations: list[Name] = []
+        overwritten = tensors.overwritten_reads(region, t.memory)
         with t.scope():
             for op in region.ops:
                 t.text.location = op.location
@@ -81,6 +82,8 @@ class _Flow:
                 if op.name == "memref.alloc":
                     allocation = buffers.allocate(t, op.result)
                     allocations += [] if op.result in self._kept else [allocation]
+                elif tensors.gives_tensor(op):
+                    t.names[op.result] = tensors.translate(t, op, copies=op in overwritten)
                 elif not self._op(op):
                     return
 

@@ -12,7 +12,7 @@ import numpy as np
 from jitmlir.ir import affine
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Location, Value
-from jitmlir.ir.types import DType, part_of
+from jitmlir.ir.types import DType
 
 
 class Name(NamedTuple):
@@ -48,8 +48,6 @@ def quoted(text: str) -> str:
 
 def element(dtype: DType) -> str:
     """Integers are signless, as `arith` needs."""
-    if dtype.kind == "c":
-        return f"complex<{element(part_of(dtype))}>"
     return "i1" if dtype.kind == "b" else f"{'f' if dtype.kind == 'f' else 'i'}{dtype.itemsize * 8}"
 
 

@@ -46,6 +46,8 @@ def as_real(buffer: Type) -> Type:
 
 
 def upstream_type(type_: Type) -> str:
+    if type_.kind == "tensor":
+        return syntax.shaped("tensor", stored(type_.dtype), type_.shape)
     if type_.kind != "memref":
         return syntax.lanes_of(held(type_.dtype), type_.lanes)
     _, dtype, shape, strides = as_real(type_)
@@ -119,6 +121,12 @@ class Translator:
             return loaded
         zero = self.constant(0, loaded.type)
         return self.pure(f"arith.cmpi ne, {loaded}, {zero} : {loaded.type}", upstream_type(type_))
+
+    def scalar(self, loaded: Name, dtype: DType) -> Value:
+        """A value of our IR that stands for an element as it is in memory."""
+        value = Value(types.scalar(dtype))
+        self.names[value] = self.from_memory(loaded, value.type)
+        return value
 
     def to_memory(self, value: Value) -> Name:
         return self.cast("extui", self[value], syntax.lanes_of(stored(value.dtype), value.type.lanes))
