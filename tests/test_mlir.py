@@ -1,5 +1,6 @@
 """LLVM's own tools accept the exported MLIR, and run it to NumPy's numbers."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -19,7 +20,17 @@ sys.path.insert(0, str(ROOT))
 from bench.workload import builtin_workloads  # noqa: E402
 
 OPT, RUNNER = shutil.which("mlir-opt-22"), shutil.which("mlir-runner-22")
-needs_tools = pytest.mark.skipif(not (OPT and RUNNER), reason="needs Debian's mlir-22-tools")
+needs_tools = pytest.mark.usefixtures("tools")
+
+#: Every other workload must compile whole.
+FALL_BACK = {
+    "fields/object_detection",
+    "fields/recurrent_network",
+    "mixed/lock_in_with_scipy",
+    "mixed/minibatch_training",
+    "mixed/monte_carlo_risk",
+    "mixed/stateful_object",
+}
 
 FUSE = "--linalg-fuse-elementwise-ops"
 TO_BUFFERS = [FUSE, "--canonicalize", "--cse", "--one-shot-bufferize"]
@@ -33,6 +44,13 @@ TO_LLVM = [
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 ]
+
+
+@pytest.fixture
+def tools():
+    if not (OPT and RUNNER):
+        # In CI a skip would pass unnoticed.
+        (pytest.fail if "CI" in os.environ else pytest.skip)("needs Debian's mlir-22-tools")
 
 
 def piped(command, text):
@@ -50,11 +68,12 @@ def verify(lowered):
 @pytest.mark.parametrize("workload", builtin_workloads(), ids=lambda workload: workload.name)
 def test_workloads_verify(workload):
     function, args = workload.build(np.random.default_rng(0))
-    try:
-        lowered = jitmlir.compile(function, strict=True, threads=2).lower(*args)
-    except jitmlir.FallbackError:
-        pytest.skip("does not compile whole")
-    verify(lowered)
+    compiled = jitmlir.compile(function, strict=True, threads=2)
+    if workload.name in FALL_BACK:
+        with pytest.raises(jitmlir.FallbackError):
+            compiled.lower(*args)
+    else:
+        verify(compiled.lower(*args))
 
 
 def calls_out(a, z, n):
