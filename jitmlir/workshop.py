@@ -37,10 +37,17 @@ class Fallback(NamedTuple):
 class Workshop:
     """What a function shares with its regions and helpers: the options, and the record of what was done."""
 
-    def __init__(self, options: Options, patience: float = 500_000, explains: bool = False) -> None:
+    def __init__(
+        self,
+        options: Options,
+        patience: float = 500_000,
+        explains: bool = False,
+        main_flow_only: bool = False,
+    ) -> None:
         self.options = options
         self.patience = patience  # a region is compiled once it would have saved this many nanoseconds
         self.explains = explains  # whether to keep the kernels, and to seek a reason for every line in Python
+        self.main_flow_only = main_flow_only  # other threads would meet the regions at a chance moment
         self.runs, self.compiles, self.disk_hits, self.seconds = array.array("q", [0]), 0, 0, 0.0
         self.kernels: list[Kernel] = []
         self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line

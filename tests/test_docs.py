@@ -21,6 +21,7 @@ PAGES = {
     "docs/explain.md": "",
     "docs/extending.md": (
         "from numpy import nonzero\n"
+        "from jitmlir.dialects.memref import BUFFER, INTEGERS, NUMBERS, declare, reads, whole\n"
         "from jitmlir.dialects.elementwise import elementwise, expands\n"
         "from jitmlir.library.selecting import composes\n"
     ),

@@ -22,16 +22,6 @@ from bench.workload import builtin_workloads  # noqa: E402
 OPT, RUNNER = shutil.which("mlir-opt-22"), shutil.which("mlir-runner-22")
 needs_tools = pytest.mark.usefixtures("tools")
 
-#: Every other workload must compile whole.
-FALL_BACK = {
-    "fields/object_detection",
-    "fields/recurrent_network",
-    "mixed/lock_in_with_scipy",
-    "mixed/minibatch_training",
-    "mixed/monte_carlo_risk",
-    "mixed/stateful_object",
-}
-
 FUSE = "--linalg-fuse-elementwise-ops"
 TO_BUFFERS = [FUSE, "--canonicalize", "--cse", "--one-shot-bufferize"]
 TO_LLVM = [
@@ -69,7 +59,7 @@ def verify(lowered):
 def test_workloads_verify(workload):
     function, args = workload.build(np.random.default_rng(0))
     compiled = jitmlir.compile(function, strict=True, threads=2)
-    if workload.name in FALL_BACK:
+    if not workload.compiles_whole:
         with pytest.raises(jitmlir.FallbackError):
             compiled.lower(*args)
     else:

@@ -7,6 +7,7 @@ import os
 import signal
 import traceback
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -311,3 +312,15 @@ def test_an_exception_from_a_signal_handler_is_not_taken_for_the_compilers(monke
             jitmlir.compile(lambda a: a + 1)(ramp())
     finally:
         signal.signal(signal.SIGUSR1, before)
+
+
+def test_main_thread_switches_at_the_same_call_whatever_another_has_done():
+    def calls_in_python(with_a_worker):
+        compiled = jitmlir.compile(lambda a: (note(), (a * 2 + 1) * (a - 4) + a * a - a / 3))
+        if with_a_worker:
+            with ThreadPoolExecutor() as pool:
+                pool.submit(compiled, np.ones(30)).result()
+        runs = sum(compiled.cache_info())
+        return next(n for n in range(5000) if compiled(np.ones(30)) and sum(compiled.cache_info()) > runs)
+
+    assert calls_in_python(with_a_worker=True) == calls_in_python(with_a_worker=False) > 10

@@ -381,3 +381,75 @@ def test_a_chaotic_program_prints_the_same_on_every_run(tmp_path):
     ]
     assert all("compiled" in one.stderr.replace("was compiled", "") for one in runs)
     assert len({one.stdout for one in runs}) == 1
+
+
+def test_another_thread_neither_disturbs_the_count_nor_meets_machine_code(tmp_path):
+    script = """
+        import sys, threading
+        import numpy as np
+        def step(x):
+            return 3.9 * x * (1 - x) + 1e-3 * np.exp(-x) * np.sin(x) * x * (1 - x)
+        def simulate(name):
+            x = np.linspace(0.1, 0.9, 20_000)
+            for _ in range(1500):
+                try:
+                    x = step(x)
+                finally:
+                    pass
+            found[name] = x.sum()
+        found, others = {}, [threading.Thread(target=simulate, args=(name,)) for name in sys.argv[1:]]
+        [thread.start() for thread in others]
+        simulate("main")
+        [thread.join() for thread in others]
+        print(found["main"], found.get("worker"))
+    """
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    ours = [sys.executable, "-m", "jitmlir", "run", tmp_path / "script.py"]
+    commands = [[sys.executable, tmp_path / "script.py"], ours, [*ours, "worker"]]
+    plain, alone, together = (subprocess.check_output(command, text=True).split() for command in commands)
+    assert together == [alone[0], plain[0]]
+    assert alone != plain
+
+
+def test_functions_have_their_own_bytecode_once_numba_is_imported(run):
+    kernels = """
+        import numpy as np
+        def scale(a):
+            for _ in range(3):
+                a = np.abs(a) * 2
+            return a
+    """
+    script = "import kernels, numba, marshal; print(len(marshal.dumps(kernels.scale.__code__)) > 0)"
+    run("script.py", script=script, kernels=kernels, numba="")
+
+
+def test_counting_survives_odd_values_and_leaves_no_trace(run):
+    script = """
+        import sys, types
+        from unittest import mock
+        import numpy as np
+        class Loud(type):
+            def __getattribute__(cls, name):
+                return print("looked at") or super().__getattribute__(name)
+            def __eq__(cls, other):
+                raise TypeError
+            __hash__ = type.__hash__
+        class Odd(metaclass=Loud):
+            size = 2
+        def add(odd, items):
+            return [odd.size + 1 for _ in items[:1]]
+        def twice(x):
+            return x * 2
+        def endless(n):
+            return endless(n + 1) + 1
+        print(add(Odd(), range(2**64)), types.FunctionType(twice.__code__.replace(co_filename="x"), {})(1))
+        with mock.patch.dict(sys.modules, {"numpy": None}):
+            print([twice(n) for n in range(20)])
+        try:
+            endless(0)
+        except RecursionError as error:
+            print(error.__context__)
+        for step in range(2):
+            print(np.sum(1), [name for name in sys.modules[__name__].__dict__ if not name.isidentifier()])
+    """
+    run("script.py", script=script)

@@ -78,6 +78,7 @@ FLAGS = {
     "string": (lambda: "go", "flag == 'stop'", "flag = 'stop'"),
     "attribute": (types.SimpleNamespace, "getattr(flag, 'stop', False)", "flag.stop = True"),
     "class attribute": (lambda: type("Own", (Switch,), {})(), "flag.stopped", "type(flag).stopped = True"),
+    "class": (Switch, "type(flag).__name__ != 'Switch'", "flag.__class__ = type('Own', (type(flag),), {})"),
     "method": (Switch, "not flag.is_on()", "flag.stopped = True"),
     "property": (Switch, "flag.is_off", "flag.stopped = True"),
     "event": (threading.Event, "flag.is_set()", "flag.set()"),
@@ -341,6 +342,10 @@ class TestSharedVariables:
         routes = importlib.import_module("routes")
         assert strict(routes.f)(np.ones(2)).tolist() == [4, 4]
         assert routes.level.tolist() == [2, 2]
+
+    def test_are_hidden_by_a_comprehensions_variable(self):
+        f = function("a", "global k", "k = 12", "return [a * k for k in range(2)], sum(k for k in (1, 2)), k")
+        assert difference(f(np.ones(2)), strict(f)(np.ones(2))) is None
 
     def test_closures_are_told_apart_by_their_cells(self):
         def counter():

@@ -11,6 +11,17 @@ from typing import Any
 
 _CO_OPTIMIZED = 1  # `inspect` is slow to import
 
+#: These go round any metaclass.
+_DICT_OF, _BASES_OF = (vars(type)[name].__get__ for name in ("__dict__", "__mro__"))
+
+
+def is_one_of(value: Any, *kinds: type) -> bool:
+    return any(type(value) is kind for kind in kinds)
+
+
+def is_array(value: Any) -> bool:
+    return type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
+
 
 def in_sight(frame: types.FrameType) -> Mapping[str, Any]:
     """What the frame's names stand for."""
@@ -30,13 +41,15 @@ def within_reach(frame: types.FrameType, node: ast.AST) -> list[Any]:
 
 def attribute(holder: Any, name: str) -> Any:
     """What an object or its class holds under a name, or None."""
-    classes = [vars(kind) for kind in type(holder).__mro__]
+    classes = [_DICT_OF(kind) for kind in _BASES_OF(type(holder))]
     getter = next((members["__dict__"] for members in classes if "__dict__" in members), None)
-    is_plain = type(getter) in (types.GetSetDescriptorType, types.MemberDescriptorType)
-    if issubclass(type(holder), type) or not is_plain:
+    if issubclass(type(holder), type) or not is_one_of(
+        getter, types.GetSetDescriptorType, types.MemberDescriptorType
+    ):
         return None
     namespaces = (object.__getattribute__(holder, "__dict__"), *classes)
-    return next((namespace[name] for namespace in namespaces if name in namespace), None)
+    plain = (one for one in namespaces if is_one_of(one, dict, types.MappingProxyType))
+    return next((namespace[name] for namespace in plain if name in namespace), None)
 
 
 def variables(frame: types.FrameType) -> dict[str, Any]:

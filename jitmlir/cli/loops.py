@@ -49,13 +49,17 @@ class Loop(Place):
     def __init__(self, node: ast.For | ast.While, home: Scope, watcher: Watching) -> None:
         super().__init__(node, getattr(home.node, "name", "<module>"), watcher)
         self.home, self.is_hot = home, False
-        assigned = scope.assigned([node])
-        if isinstance(home.node, ast.Module):
-            self.globals = assigned
-        else:
-            self.globals = scope.declared(syntax.own_nodes(home.node.body), ast.Global)
-        self.outputs = sorted(assigned - self.globals)
         self._versions: dict[Any, types.CodeType | None] = {}
+
+    @functools.cached_property
+    def globals(self) -> scope.Names:
+        if isinstance(self.home.node, ast.Module):
+            return scope.assigned([self.node])
+        return scope.declared(syntax.own_nodes(self.home.node.body), ast.Global)
+
+    @functools.cached_property
+    def outputs(self) -> list[str]:
+        return sorted(scope.assigned([self.node]) - self.globals)
 
     def can_finish(self, iterator: Any) -> bool:
         frame = sys._getframe(1)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import itertools
 import sys
+import threading
 import types
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from jitmlir.partial import constants
+from jitmlir.partial.ownership import is_main_flow
 
 #: Runs are sampled ever more rarely, by this factor, until one stands for this many nanoseconds of work.
 _THINNING, _WORK_BETWEEN_SAMPLES = 8, 10_000_000
@@ -23,8 +25,11 @@ class Watching(Protocol):
     ) -> types.CodeType | None: ...
 
 
-class Place:
-    """After each run, the program tests `place.on and place.is_due()`, which costs no Python call."""
+class Place(threading.local):
+    """After each run, the program tests `place.on and place.is_due()`, which costs no Python call.
+
+    Each thread has attributes of its own, so the others do not disturb the main one's count.
+    """
 
     on = False
     is_due: Callable[[], bool]
@@ -32,7 +37,7 @@ class Place:
     def __init__(self, node: ast.FunctionDef | ast.For | ast.While, function_name: str, watcher: Watching):
         self.node, self.function_name, self.watcher = node, function_name, watcher
         self.lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
-        self.on, self.work, self.each = True, 0.0, 0.0  # in nanoseconds: so far, and of one run
+        self.on, self.work, self.each = is_main_flow(), 0.0, 0.0  # in nanoseconds: so far, and of one run
         self.wait(1)
 
     def __reduce__(self) -> tuple[Any, ...]:

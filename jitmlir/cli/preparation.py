@@ -141,7 +141,9 @@ def _add_count(node: Any, place: Place, constants: Constants) -> None:
     """On the way out, when its variables show how large the work was."""
     sample = _when_due(place, constants, ast.Call(constants.member(place, "sample"), [], []))
     start = int(ast.get_docstring(node, clean=False) is not None)
-    node.body[start:] = placed([ast.Try(node.body[start:], [], [], [ast.Expr(sample)])], node.body[start])
+    too_deep = ast.ExceptHandler(load("RecursionError"), None, [ast.Pass()])
+    count = ast.Try([ast.Expr(sample)], [too_deep], [], [])
+    node.body[start:] = placed([ast.Try(node.body[start:], [], [], [count])], node.body[start])
 
 
 def _add_check(
@@ -150,28 +152,33 @@ def _add_check(
     def call(name: str, *arguments: ast.expr) -> ast.expr:
         return ast.Call(constants.member(loop, name), list(arguments), [])
 
-    rest = load(iterator) if isinstance(node, ast.For) else ast.Constant(None)
+    def items(context: ast.expr_context) -> ast.expr:
+        """Where the iterator is kept. A module's variables are for all to see, and it runs only once."""
+        if isinstance(loop.home.node, ast.FunctionDef):
+            return ast.Name(iterator, context)
+        return constants.member(loop, "items", context)
+
+    rest = items(ast.Load()) if isinstance(node, ast.For) else ast.Constant(None)
     handover: list[ast.stmt] = [ast.Expr(call("finish", call("state", rest)))]
     if loop.outputs:  # this frame lets go of them meanwhile, so that each object lives as long as it would
         state = load(STATE)
         handover = [
             syntax.assign(STATE, call("state", rest)),
             *(syntax.assign(name, ast.Constant(None)) for name in loop.outputs),
+            ast.Delete([ast.Name(name, ast.Del()) for name in loop.outputs]),
             ast.Expr(call("finish", state)),
         ]
         for name in loop.outputs:
             is_bound = ast.Compare(ast.Constant(name), [ast.In()], [state])
             taken = ast.Call(ast.Attribute(state, "pop", ast.Load()), [ast.Constant(name)], [])
-            handover.append(
-                ast.If(is_bound, [syntax.assign(name, taken)], [ast.Delete([ast.Name(name, ast.Del())])])
-            )
+            handover.append(ast.If(is_bound, [syntax.assign(name, taken)], []))
         handover.append(ast.Expr(ast.Call(ast.Attribute(state, "clear", ast.Load()), [], [])))
     is_due = _when_due(loop, constants, call("can_finish", rest))
     node.body += placed([ast.If(is_due, [*handover, ast.Break()], [])], node)
     if isinstance(node, ast.For):
         # `chain` asks for an iterator once, as the loop would, and may itself be asked any number of times.
         is_range = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", None) == "range"
-        start = syntax.assign(iterator, call("iter" if is_range else "chain", node.iter))
-        position, node.iter = block.index(node), ast.copy_location(load(iterator), node.iter)
-        end = ast.Delete([ast.Name(iterator, ast.Del())])
+        start = ast.Assign([items(ast.Store())], call("iter" if is_range else "chain", node.iter))
+        position, node.iter = block.index(node), ast.copy_location(items(ast.Load()), node.iter)
+        end = ast.Delete([items(ast.Del())])
         block[position : position + 1] = placed([start, ast.Try([node], [], [], [end])], node)

@@ -14,7 +14,7 @@ import types
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from jitmlir import options
+from jitmlir import hooks, options
 from jitmlir.partial.ownership import is_main_flow, is_the_compilers, is_users
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ class Watcher:
         self._plain: dict[str, types.CodeType] = {}  # by file: its code, with nothing counting
         self._residuals: dict[Any, types.CodeType | None] = {}
         self._left_alone: set[str] = set()  # files
-        self._overhead, self._is_busy = 0.0, False
+        self._originals: dict[types.CodeType, types.CodeType] = {}  # by their residual code
+        self._overhead, self._is_busy, self._has_stopped = 0.0, False, options.is_disabled()
+        hooks.after_import("numba", self.stop)
 
     @functools.cached_property
     def workshop(self) -> Workshop:
@@ -46,14 +48,14 @@ class Watcher:
         from jitmlir.workshop import Workshop
 
         release_at_exit(self)  # it outlasts the program's modules, and leads to their globals
-        return Workshop(self._options, _PATIENCE)
+        return Workshop(self._options, _PATIENCE, main_flow_only=True)
 
     def compile(self, source: bytes, filename: str, is_main: bool) -> types.CodeType:
         """A module's code. If it uses NumPy, its loops can be taken over while they run."""
         code = compile(source, filename, "exec", dont_inherit=True)
         if b"numba" in source:  # which reads bytecode, and would not know what to make of ours
             self._left_alone.add(filename)
-        if options.is_disabled() or b"numpy" not in source or filename in self._left_alone:
+        if self._has_stopped or b"numpy" not in source or filename in self._left_alone:
             return code
         from jitmlir.cli.preparation import prepare
 
@@ -76,19 +78,19 @@ class Watcher:
             residual = None
         self._overhead += time.perf_counter() - start
         if residual is not None:
-            self._residuals[residual.code, id(namespace)] = None
+            self._residuals[residual.code, id(namespace)], self._originals[residual.code] = None, code
         return residual.code if residual else None
 
     def sample(self, place: Place, frame: types.FrameType) -> None:
         """Charge the work that a place has counted to it, and to every place that it is running in."""
         from jitmlir.cli import frames, work
 
-        if self._is_busy or "numpy" not in sys.modules or not is_main_flow():
+        if self._is_busy or self._has_stopped or not sys.modules.get("numpy") or not is_main_flow():
             place.count(0)
             return
         self._is_busy = True  # a finaliser or a signal handler may run the program's code meanwhile
         try:
-            counted = {other.node for other in self._places[frame.f_code.co_filename, place.function_name]}
+            counted = {other.node for other in self._places_in(frame)}
             done = place.count(work.estimate(place.node.body, frames.in_sight(frame), counted))
             for other, caller in (self._running(frame) | {place: frame}).items():
                 other.work += done
@@ -100,10 +102,13 @@ class Watcher:
         finally:
             self._is_busy = False
 
+    def _places_in(self, frame: types.FrameType) -> list[Place]:
+        return self._places.get((frame.f_code.co_filename, frame.f_code.co_name), [])
+
     def _running(self, frame: types.FrameType | None) -> dict[Place, types.FrameType]:
         found: dict[Place, types.FrameType] = {}
         while frame is not None:
-            places = self._places.get((frame.f_code.co_filename, frame.f_code.co_name), ())
+            places = self._places_in(frame)
             found.update((place, frame) for place in places if place.on and frame.f_lineno in place.lines)
             frame = frame.f_back
         return found
@@ -112,7 +117,7 @@ class Watcher:
         from jitmlir.cli import frames, loops
 
         nearby, code = frames.within_reach(frame, place.node), frame.f_code
-        has_arrays = _has_arrays(nearby)
+        has_arrays = any(value is sys.modules["numpy"] or frames.is_array(value) for value in nearby)
         if isinstance(place, loops.Loop):
             place.on = place.is_hot = has_arrays
             place.wait(1)
@@ -133,14 +138,28 @@ class Watcher:
                 function.__code__ = self._residuals[key] or function.__code__
 
     def _without_counting(self, code: types.CodeType) -> types.CodeType:
+        """The code as it was written, or this very code if it is not ours."""
         from jitmlir.partial.syntax import nested_code
 
-        pending, wanted = [self._plain[code.co_filename]], (code.co_qualname, code.co_firstlineno)
+        pending = [self._plain[code.co_filename]] if code.co_filename in self._plain else []
+        code = self._originals.get(code, code)
         for plain in pending:
-            if (plain.co_qualname, plain.co_firstlineno) == wanted:
+            if (plain.co_qualname, plain.co_firstlineno) == (code.co_qualname, code.co_firstlineno):
                 return plain
             pending += nested_code(plain)
         return code
+
+    def stop(self, _: types.ModuleType) -> None:
+        """Give every function its own bytecode back, for a compiler that reads it."""
+        from jitmlir.tracing.origin import Origin
+
+        self._has_stopped = True
+        functions = (one for one in gc.get_objects() if type(one) is types.FunctionType)
+        for function in functions if self._plain else ():
+            if any(type(constant) is Origin for constant in function.__code__.co_consts):
+                plain = self._without_counting(function.__code__)
+                if plain.co_freevars == function.__code__.co_freevars:
+                    function.__code__ = plain
 
     def report(self) -> None:
         lines, seconds = ["nothing was compiled: no NumPy code ran for long enough"], self._overhead
@@ -158,8 +177,3 @@ class Watcher:
             seconds += workshop.seconds
         for line in [*lines, f"{seconds:.2f} s spent compiling"]:
             print(f"jitmlir: {line}", file=sys.stderr)
-
-
-def _has_arrays(values: list[Any]) -> bool:
-    numpy = sys.modules["numpy"]
-    return any(value is numpy or type(value) is numpy.ndarray for value in values)

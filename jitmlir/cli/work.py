@@ -42,17 +42,19 @@ class _Meter:
             return self._variables.get(node.id)
         if isinstance(node, ast.Attribute):
             return frames.attribute(self._value(node.value), node.attr)
-        if isinstance(node, ast.Subscript) and type(held := self._value(node.value)) in (list, tuple, dict):
+        if isinstance(node, ast.Subscript) and frames.is_one_of(
+            held := self._value(node.value), list, tuple, dict
+        ):
             return next(iter(held.values() if type(held) is dict else held), None)
         return getattr(node, "value", None) if isinstance(node, ast.Constant) else None
 
     def shape(self, node: ast.AST) -> Shape:
         """Add the cost of a node, and give roughly the shape of its value."""
-        if type(value := self._value(node)) is sys.modules["numpy"].ndarray:
+        if frames.is_array(value := self._value(node)):
             return tuple(value.shape)
         if node in self._counted or isinstance(node, syntax.SCOPES):
             return ()
-        if isinstance(node, ast.For | ast.While | ast.ListComp | ast.GeneratorExp):
+        if isinstance(node, ast.For | ast.While | ast.ListComp):
             return self._repeated(node)
         if isinstance(node, ast.Subscript):
             self._charge((), 1)
@@ -70,17 +72,18 @@ class _Meter:
         return largest
 
     def _charge(self, shape: Shape, ops: int) -> None:
-        each = _ARRAY_OP + math.prod(shape) * _PER_ELEMENT if shape else _SCALAR_OP
+        each = _ARRAY_OP + min(math.prod(shape), sys.maxsize) * _PER_ELEMENT if shape else _SCALAR_OP
         self.total += self._runs * ops * each
 
     def _repeated(self, node: Any) -> Shape:
         source = getattr(getattr(node, "generators", [node])[0], "iter", node)
         named = [self._value(part) for part in ast.walk(source)] if source is not node else []
-        kinds = (list, tuple, range, sys.modules["numpy"].ndarray)
-        sized = (value for value in named if type(value) in kinds and getattr(value, "shape", True))
+        sized = (
+            one for one in named if frames.is_one_of(one, list, tuple) or (frames.is_array(one) and one.ndim)
+        )
         counts = [*(value for value in named if type(value) is int and value > 1), *map(len, sized)]
         outer = self._runs
-        self._runs *= min(max(counts, default=_UNKNOWN_ITERATIONS), sys.maxsize)
+        self._runs = min(outer * max(counts, default=_UNKNOWN_ITERATIONS), sys.maxsize)
         for child in getattr(node, "body", None) or [node.elt]:
             self.shape(child)
         self._runs = outer

@@ -16,11 +16,11 @@ class Constants:
     def __init__(self) -> None:
         self._objects: dict[bytes, Any] = {}
 
-    def member(self, owner: Any, name: str) -> ast.expr:
+    def member(self, owner: Any, name: str, context: ast.expr_context | None = None) -> ast.expr:
         placeholder = b"\0jitmlir %d" % id(owner)
         self._objects[placeholder] = owner
         release_at_exit(owner)
-        return ast.Attribute(ast.Constant(placeholder), name, ast.Load())
+        return ast.Attribute(ast.Constant(placeholder), name, context or ast.Load())
 
     def bound(self, code: CodeType) -> CodeType:
         def real(constant: Any) -> Any:

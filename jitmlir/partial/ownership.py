@@ -6,6 +6,9 @@ import functools
 import os
 import sys
 import threading
+from typing import Any
+
+from jitmlir.partial import constants
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _THIS_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -26,3 +29,18 @@ def is_main_flow() -> bool:
     processes = sys.modules.get("multiprocessing.process")
     is_a_worker = processes is not None and processes.parent_process() is not None
     return threading.current_thread() is threading.main_thread() and not is_a_worker
+
+
+class _Flow(threading.local):
+    """`is_main_flow()`, at the cost of reading an attribute."""
+
+    is_main = False
+
+    def __init__(self) -> None:
+        self.is_main = is_main_flow()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return constants.stand_in(is_main=False)
+
+
+FLOW = _Flow()

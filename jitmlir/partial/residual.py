@@ -23,6 +23,7 @@ from typing import Any
 from jitmlir.ir.core import Location
 from jitmlir.partial import scope, stretches, syntax
 from jitmlir.partial.constants import Constants
+from jitmlir.partial.ownership import FLOW
 from jitmlir.partial.sites import CallSite, Home, Probe, Site, Switch
 from jitmlir.partial.splitting import Splitter
 from jitmlir.partial.stretches import SCOPE, Member
@@ -198,6 +199,12 @@ class _Rewriter:
             result += placed([ast.If(load(_OUT), delivery, written)], statement)
         return result
 
+    def _is_on(self, site: Switch) -> ast.expr:
+        is_on = self.constants.member(site, "on")
+        if not self.home.workshop.main_flow_only:
+            return is_on
+        return ast.BoolOp(ast.And(), [is_on, self.constants.member(FLOW, "is_main")])
+
     def _call(self, site: Site) -> ast.expr:
         return ast.Call(self.constants.member(site, "enter"), list(map(load, [SCOPE, *site.parameters])), [])
 
@@ -207,7 +214,7 @@ class _Rewriter:
         read_inputs = ast.Expr(ast.Tuple(list(map(load, site.parameters)), ast.Load()))
         attempt = ast.Try([read_inputs], [unbound], [assign(_OUT, self._call(site))], [])
         is_uncovered = ast.UnaryOp(ast.Not(), load(_OUT))
-        return ast.If(ast.BoolOp(ast.And(), [self.constants.member(site, "on"), is_uncovered]), [attempt], [])
+        return ast.If(ast.BoolOp(ast.And(), [self._is_on(site), is_uncovered]), [attempt], [])
 
     def _releases(self, statement: ast.stmt) -> list[ast.stmt]:
         """A temporary that has been used must not keep its array alive."""
@@ -255,7 +262,7 @@ class _Rewriter:
             site = CallSite(self.home)
             self.switches.append(site)
             chosen = ast.Call(self.constants.member(site, "choose"), [changed.func], [])
-            changed.func = ast.IfExp(self.constants.member(site, "on"), chosen, node.func)
+            changed.func = ast.IfExp(self._is_on(site), chosen, node.func)
         return changed
 
     def _item(self, item: ast.expr, otherwise: ast.expr, bound: scope.Names) -> ast.expr:
@@ -268,7 +275,7 @@ class _Rewriter:
         site = Site(self.home, [member], sorted(scope.used(item) & (self.home.variables | bound)), [], 0)
         self.switches.append(site)
         entered = ast.NamedExpr(ast.Name(name, ast.Store()), self._call(site))
-        found = ast.BoolOp(ast.And(), [self.constants.member(site, "on"), entered])
+        found = ast.BoolOp(ast.And(), [self._is_on(site), entered])
         release = ast.NamedExpr(ast.Name(name, ast.Store()), ast.Constant(None))
         return ast.IfExp(found, _first(ast.Tuple([_first(load(name)), release], ast.Load())), otherwise)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import threading
 import types
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -83,7 +84,7 @@ class Site(Switch, Versions):
         Versions.__init__(self, home.workshop, self._decline)
         self.home, self.members, self.parameters = home, members, parameters
         self._run, self._position = run, position
-        self._has_prospects, self._declines = False, 0
+        self._has_prospects, self._declines, self._lost = False, 0, 0.0
         self.is_earned = False  # whether its runs in Python have paid for compiling
 
     def is_useful(self) -> bool:
@@ -119,16 +120,19 @@ class Site(Switch, Versions):
             self.refuse(compilation, self._decline, counts=True)
             return self._decline
         self._has_prospects = True
-        if saving < self.workshop.patience and not self.is_earned and is_main_flow():
-            self._wait(compilation, int(self.workshop.patience // saving))
-            return self._decline
+        is_early = saving < self.workshop.patience and not self.is_earned
+        if is_early and is_main_flow():
+            return self._wait(compilation, saving)
         first, last = self.members[0].statement, self.members[count - 1].statement
         code = self.home.code
         last_line = last.end_lineno or last.lineno
         self.workshop.regions[code.co_name, code.co_filename, first.lineno, last_line] = None
         if verification.is_wanted():
             compilation.reference = _in_python(node, code, args[0])
-        return self.accept(compilation, traced)
+        call = self.accept(compilation, traced)
+        if is_early:  # the main thread waits all the same, or when it switched would depend on this one
+            self._wait(compilation, saving)
+        return call
 
     def _keep_alive(self, holders: set[str], count: int) -> bool:
         """Hand over the variables that may hold objects from outside. Gives whether that is news."""
@@ -137,20 +141,24 @@ class Site(Switch, Versions):
         self.members[count - 1] = last._replace(live_after=last.live_after | (dropped & holders))
         return not dropped.isdisjoint(holders)
 
-    def _wait(self, compilation: Compilation, runs: int) -> None:
-        """Leave it to Python until that has cost about as much as compiling is worth."""
+    def _wait(self, compilation: Compilation, saving: float) -> Callable[..., Any]:
+        """Leave the main thread's runs to Python until they have cost about as much as compiling is worth."""
 
-        def count_down(*inputs: Any) -> Any:
-            nonlocal runs
-            if runs > 0 and is_main_flow():
-                runs -= 1
+        def count(*inputs: Any) -> Any:
+            self._lost += saving
+            if self._lost <= self.workshop.patience and is_main_flow():
                 return None
             self.is_earned = True
             self.withdraw(program)
             return self.enter(*inputs)
 
-        self.history.record(compilation.shapes, compilation.t.pinned, compilation.t.guards.steps)
-        program: Program = self.refuse(compilation, count_down, counts=True)
+        guards = compilation.t.guards
+        self.history.record(compilation.shapes, compilation.t.pinned, guards.steps)
+        thread = guards.fetch(guards.constant(threading.get_ident), "call")
+        thread.value = threading.main_thread().ident
+        guards.check("equality", thread)
+        program: Program = self.refuse(compilation, count, counts=True)
+        return count
 
     def _region(self, count: int, args: tuple[Any, ...]) -> tuple[ast.FunctionDef, Compilation]:
         members, home = self.members[:count], self.home

@@ -25,7 +25,7 @@ def assemble(program: Program, point: Safepoint) -> int:
         program.store(point.stores, {})
         before = [program.bound_to(binding) for binding in point.contested]
         seen = [program.cell_of(source) for guard in point.guards for source in _sources(guard)]
-        reads = [guard.detail[1:] if guard.kind == "fetch" else guard.detail for guard in point.guards]
+        reads = list(map(_read, point.guards))
         check = with_frames(point.callers, functools.partial(has_changed, reads))
         answer = program.make(
             "call", program.keep(check), program.make("pack", len(seen), program.table(seen))
@@ -42,20 +42,28 @@ def _sources(guard: Guard) -> list[Any]:
     return [guard.detail[0] if guard.kind == "fetch" else guard.source, guard.source]
 
 
-def has_changed(reads: Sequence[tuple[str, Any] | int], *seen: Any) -> bool:
-    """Each read is a way to fetch and its key, or a length. `seen` has what it was of, and what it gave."""
+def _read(guard: Guard) -> tuple[str, Any]:
+    """A way to fetch and its key, or else the length or the type that was found."""
+    if guard.kind == "fetch":
+        return guard.detail[1], guard.detail[2]
+    return guard.kind, type(guard.source.value) if guard.kind == "type" else guard.detail
+
+
+def has_changed(reads: Sequence[tuple[str, Any]], *seen: Any) -> bool:
+    """For each read, `seen` has the object that it was of, and what it gave."""
     try:
-        return any(
-            len(holder) != read if isinstance(read, int) else _differs(read, holder, old)
-            for read, holder, old in zip(reads, seen[::2], seen[1::2], strict=True)
-        )
+        return any(map(_differs, reads, seen[::2], seen[1::2]))
     except IndexError:  # a list has shrunk since its length was checked
         return True
 
 
 def _differs(read: tuple[str, Any], holder: Any, old: Any) -> bool:
-    how, key = read
-    new = FETCHES[how].read(holder, key)
+    how, detail = read
+    if how == "type":
+        return type(holder) is not detail
+    if how == "length":
+        return bool(len(holder) != detail)
+    new = FETCHES[how].read(holder, detail)
     if how == "keys":
         return list(map(id, new)) != list(map(id, old))
     is_plain = type(new) is type(old) and type(old) in _PLAIN_VALUES

@@ -147,8 +147,8 @@ class Frame:
 
     def scope_of(self, name: str) -> Frame | None:
         """The traced frame that holds a variable, if any does."""
+        if name in self.locals:  # a comprehension's own may have the name of a global
+            return self
         if name in self.definition.globals:
             return None
-        if name in self.locals:
-            return self
         return self.parent.scope_of(name) if self.parent else None

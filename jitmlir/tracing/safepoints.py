@@ -33,6 +33,8 @@ _BRIEF = 50_000_000
 _UNBOUNDED_EXTENT = 1 << 14
 _LOOSE_BOUND = 1 << 30
 
+_HEAP_TYPE = 1 << 9
+
 
 class Safepoint(NamedTuple):
     stores: Sequence[Store]
@@ -112,6 +114,10 @@ def _cycles(op: Op, at_most: bool) -> float:
     return cost * volume(tensors[0].shape) / 4 if tensors else cost
 
 
+def _may_change_class(value: Any) -> bool:
+    return bool(type(value).__flags__ & _HEAP_TYPE)
+
+
 def finish(t: Trace, function: Op) -> list[Safepoint]:
     """Number the safepoints, and tell each what to check, now that all the reads are known."""
     ops = [op for op in function.walk() if op.name == "func.safepoint"]
@@ -127,6 +133,9 @@ def finish(t: Trace, function: Op) -> list[Safepoint]:
 
     # The value that a shared variable had on entry stands for it until it is assigned.
     lasting = [guard for guard in t.guards.reads if any(reads(guard, one) for one in t.shared.values())]
+    lasting += [
+        guard for guard in t.guards.steps if guard.kind == "type" and _may_change_class(guard.source.value)
+    ]
     found: list[Safepoint] = []
     for op in ops:
         point: Safepoint = op.attrs["site"]

@@ -18,7 +18,7 @@ _FARTHEST_LOOK = 32
 
 
 def find(function: Op, may_raise_a_flag: Callable[[Op], bool]) -> set[Op]:
-    """The writes that nothing is sure to read whole, and the numbers that nothing uses."""
+    """The writes that nothing is sure to read whole, and the numbers that some path may not use."""
     memory, ops = Memory(function), [op for op in function.walk() if not op.regions or op.operands]
     suspect: set[Value] = set()  # values and buffers that such work leads to
     for op in ops:
@@ -27,21 +27,33 @@ def find(function: Op, may_raise_a_flag: Callable[[Op], bool]) -> set[Op]:
             suspect.update(underlying(place.access.base) for place in effects_of([op]).writes)
     used: set[Value] = set()
     later: dict[Value, list[Op]] = {}  # by buffer: the ops that need it, latest first
-    found = set()
+    found, branches = set(), len(function.all_regions()) > 1
     for op in reversed(ops):
         if op.name == "tensor.write" or op.name == "memref.store":
             (place,) = effects(op).writes
             buffer = underlying(place.access.base)
             if op.operands[0] in suspect and not _is_taken(place, later.get(buffer, []), memory):
                 found.add(op)
-        elif op.kind.pure and op.result not in used:
-            if not (may_raise_a_flag(op) and op.result.type.kind == "scalar"):
+        elif op.kind.pure:
+            if (
+                op.result.type.kind == "scalar"
+                and (branches or op.result not in used)
+                and may_raise_a_flag(op)
+            ):
+                found.add(op)
+            elif op.result not in used or _is_folded_away(op):
                 continue
-            found.add(op)
         used.update(op.uses())
         for value in op.operands if op.name != "memref.reinterpret" else ():
             later.setdefault(underlying(value), []).append(op)
     return found
+
+
+def _is_folded_away(op: Op) -> bool:
+    """Whether `simplify` may find its result without some of its operands."""
+    if op.name == "np.where":
+        return op.operands[0].constant is not None
+    return op.name == "np.power" and op.operands[1].constant == 0
 
 
 def _is_taken(place: Place, later: list[Op], memory: Memory) -> bool:

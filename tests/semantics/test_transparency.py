@@ -93,13 +93,26 @@ def test_work_done_only_for_its_error_still_raises(jit):
         a[1] / a[0]
         return a
 
+    def on_one_path(a):
+        ratio = a[1] / a[0]
+        return ratio if a[0] != 0 else a[1]
+
+    def in_an_earlier_iteration(a):
+        for i in range(2):
+            ratio = 1 / a[i]
+        return ratio
+
+    def to_the_power_zero(a):
+        return (1 / a) ** 0
+
     def between_writes(a):
         a[2] = 7
         np.log(a)
         a[3] = 7
 
     results = []
-    for function in map(jit, (unused, partly_used, overwritten, number, between_writes)):
+    numbers = (number, on_one_path, in_an_earlier_iteration)
+    for function in map(jit, (unused, partly_used, overwritten, to_the_power_zero, between_writes, *numbers)):
         for mode in ("ignore", "raise", "ignore"):
             with np.errstate(all=mode):
                 results.append((outcome(function, a := np.arange(4.0)), a))

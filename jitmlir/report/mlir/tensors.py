@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from jitmlir.dialects.structure import access_of
+from jitmlir.dialects.memref import access_of
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Region, Value
