@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, overload
 
-from jitmlir import function as _function
-from jitmlir import hooks as _hooks
-from jitmlir import options as _options
-from jitmlir.definitions import define
+from jitmlir import integrations as _integrations
+from jitmlir.driver import options as _options
 from jitmlir.errors import FallbackError
 from jitmlir.function import Compiled, P, R
-from jitmlir.runtime import thread_limits as _thread_limits
+from jitmlir.support import version as _version
+from jitmlir.tracing.definitions import define
 
 __all__ = ["FallbackError", "benchmark", "compile", "define"]
-__version__ = "0.1.0"
+__version__ = _version.VERSION
 
-_hooks.after_import("IPython.extensions.deduperreload.deduperreload_patching", _function.follow_autoreload)
-_hooks.after_import("threadpoolctl", _thread_limits.follow)
+_integrations.install()
 
 if TYPE_CHECKING:
     from jitmlir.report.benchmark import benchmark

@@ -10,14 +10,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from jitmlir import pickling
+from jitmlir.driver.options import Options, checked, is_disabled
 from jitmlir.errors import FallbackError, start_of
-from jitmlir.options import Options, checked, is_disabled
-from jitmlir.quiet import advise, without_collections
+from jitmlir.support.quiet import advise, without_collections
 
 if TYPE_CHECKING:
+    from jitmlir.dispatch.specialisations import Specialisations
     from jitmlir.report.explain import Report
     from jitmlir.report.lowered import Lowered
-    from jitmlir.specialisations import Specialisations
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -115,11 +115,11 @@ class Compiled(Generic[P, R]):
         return explain(self._plain, self.options, args, kwargs, self._versions)
 
     def _specialisations(self) -> Specialisations:
-        from jitmlir.dask_arrays import DaskSpecialisations
-        from jitmlir.workshop import Workshop
+        from jitmlir.dispatch.specialisations import Specialisations
+        from jitmlir.dispatch.workshop import Workshop
 
         if self._versions is None:
-            self._versions = DaskSpecialisations(self._plain, Workshop(self.options), self._install)
+            self._versions = Specialisations(self._plain, Workshop(self.options), self._install)
         return self._versions
 
     def _recursive_twin(self) -> Callable[..., R] | None:
@@ -152,8 +152,9 @@ class Compiled(Generic[P, R]):
         return types.MethodType(self, instance) if binds else self
 
     def _state(self) -> tuple[Any, ...]:
-        labels = {name: getattr(self, name) for name in _LABELS if hasattr(self, name)}
-        return self._plain, labels, vars(self), self.options.choices()
+        """Users store this, so its form must stay readable."""
+        slots = {name: getattr(self, name) for name in ("_plain", *_LABELS) if hasattr(self, name)}
+        return vars(self) | slots, self.options.choices()
 
     @property
     def _envelope(self) -> types.SimpleNamespace:
@@ -170,10 +171,10 @@ class Compiled(Generic[P, R]):
 
     def __setstate__(self, state: Any) -> None:
         if not hasattr(self, "options"):  # or it was found by name
-            self._plain, labels, attributes, choices = state() if callable(state) else state
-            for name, label in labels.items():
-                setattr(self, name, label)
-            vars(self).update(attributes)
+            attributes, choices = state() if callable(state) else state
+            vars(self).update({"_plain": attributes.get("__wrapped__")} | attributes)
+            for name in vars(self).keys() & {"_plain", *_LABELS}:
+                setattr(self, name, vars(self).pop(name))
             self.options = checked(*choices)
             self.cache_clear()
 
@@ -185,22 +186,3 @@ class Compiled(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<compiled {self._plain!r}>"
-
-
-def follow_autoreload(patching: types.ModuleType) -> None:
-    """Have IPython's reloader patch the plain function: it writes to a function's memory, by offset."""
-    patcher: Any = getattr(patching, "DeduperReloaderPatchingMixin", None)
-    if not isinstance(patch := getattr(patcher, "patch_function", None), types.MethodType):
-        return
-
-    def patch_function(cls: type, old: Any, new: Any, *args: Any, **kwargs: Any) -> None:
-        if isinstance(old, Compiled):
-            patch_function(cls, old._plain, new, *args, **kwargs)
-            old.__doc__, old.__dict__ = new.__doc__, {"__module__": old.__module__, **vars(new)}
-            old.cache_clear()
-        elif isinstance(new, Compiled):
-            patch_function(cls, old, new._plain, *args, **kwargs)
-        else:
-            patch.__func__(cls, old, new, *args, **kwargs)
-
-    patcher.patch_function = classmethod(patch_function)

@@ -5,7 +5,7 @@ import logging
 import pytest
 from hypothesis import HealthCheck, settings
 
-from jitmlir import driver
+from jitmlir.driver import compilation
 
 settings.register_profile(
     "quick",
@@ -21,7 +21,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-driver.VERIFY_PASSES = True
+compilation.VERIFY_PASSES = True
 
 
 @pytest.fixture(autouse=True)

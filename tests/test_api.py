@@ -13,7 +13,7 @@ import pytest
 from oracle import assert_same
 
 import jitmlir
-from jitmlir import backend
+from jitmlir.driver import backend
 
 strict = jitmlir.compile(strict=True)
 X = np.arange(1.0, 101.0)

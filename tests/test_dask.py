@@ -11,7 +11,7 @@ import xarray
 from distributed import Client, LocalCluster
 
 import jitmlir
-from jitmlir import dask_arrays
+from jitmlir.integrations import dask_arrays
 
 A = np.random.default_rng(0).standard_normal((12, 9))
 ROW = np.arange(9, dtype=np.float32)

@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
-from jitmlir.tracing.decompile import Unrecoverable, recover
-from jitmlir.tracing.decompile.equivalence import equivalent
+from jitmlir.syntax.decompile import Unrecoverable, recover
+from jitmlir.syntax.decompile.equivalence import equivalent
 
 # Bodies of `def f(a, b, c)` that come back as they were written.
 EXACT = r"""

@@ -125,7 +125,7 @@ class TestKey:
 
     def test_compiler(self, monkeypatch):
         compiles()
-        assert all(part in disk._compiler() for part in (np.__version__, jitmlir.__version__, "driver.py"))
+        assert all(part in disk._compiler() for part in (np.__version__, jitmlir.__version__, "backend.py"))
         monkeypatch.setattr(disk, "_compiler", lambda: "another")
         assert compiles() == 1
 

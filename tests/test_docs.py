@@ -23,7 +23,7 @@ PAGES = {
         "from numpy import nonzero\n"
         "from jitmlir.dialects.memref import BUFFER, INTEGERS, NUMBERS, declare, reads, whole\n"
         "from jitmlir.dialects.elementwise import elementwise, expands\n"
-        "from jitmlir.library.selecting import composes\n"
+        "from jitmlir.tracing.library.selecting import composes\n"
     ),
 }
 

@@ -1,54 +1,22 @@
-"""Data flows one way through the compiler, and importing it does not load LLVM."""
+"""No modules import each other in a circle, and importing the package loads no compiler.
 
-import ast
-import importlib.util
+The order of the packages is a contract in `pyproject.toml`, which `lint-imports` checks.
+"""
+
+import graphlib
 import subprocess
 import sys
-from pathlib import Path
 
-import pytest
-
-ROOT = Path(__file__).parent.parent
-FOUNDATIONS = ("ir", "dialects")
-STAGES = ("tracing", "passes", "lowering")
+import grimp
 
 
-def imported_names(file):
-    """The absolute name of everything that `file` imports, at any depth, with its line."""
-    package = ".".join(file.parent.relative_to(ROOT).parts)
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, node.lineno) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from ((f"{module}.{alias.name}", node.lineno) for alias in node.names)
+def test_there_is_no_import_circle():
+    graph = grimp.build_graph("jitmlir", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # a CycleError names the circle
+    assert order.index("jitmlir.ir.core") < order.index("jitmlir.driver.compilation")
 
 
-def layers_imported_by(layer):
-    """The parts of jitmlir that `layer` imports, each with a place where it does."""
-    files = sorted((ROOT / "jitmlir" / layer).rglob("*.py"))
-    assert files, f"jitmlir/{layer} has no modules"
-    places = {}
-    for file in files:
-        for name, line in imported_names(file):
-            package, *parts = name.split(".")
-            if package == "jitmlir":
-                places[parts[0] if parts else "__init__"] = f"{file.relative_to(ROOT)}:{line}"
-    return places
-
-
-@pytest.mark.parametrize("layer", FOUNDATIONS)
-def test_foundations_import_only_each_other(layer):
-    imported = layers_imported_by(layer)
-    assert {other: place for other, place in imported.items() if other not in FOUNDATIONS} == {}
-
-
-@pytest.mark.parametrize("layer", STAGES)
-def test_stages_do_not_import_each_other(layer):
-    imported = layers_imported_by(layer)
-    assert {other: place for other, place in imported.items() if other in STAGES and other != layer} == {}
-
-
-def test_importing_the_package_does_not_import_llvmlite():
-    script = "import sys, jitmlir; print('llvmlite' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).strip() == "False"
+def test_importing_the_package_imports_neither_llvmlite_nor_numpy():
+    script = "import sys, jitmlir; print({'llvmlite', 'numpy'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -15,7 +15,7 @@ import pytest
 from oracle import assert_faithful, assert_same, define, outcome
 
 import jitmlir
-from jitmlir import library
+from jitmlir.tracing import library
 
 FILES = [
     runpy.run_path(str(path)) for path in sorted(Path(__file__).with_name("library_examples").glob("*.py"))

@@ -11,7 +11,7 @@ import sys
 import numpy as np
 import pytest
 
-from jitmlir.lowering.llvm import Module, vector
+from jitmlir.ir.llvm import Module, vector
 from jitmlir.lowering.math import FUNCTIONS, apply
 from jitmlir.runtime import host, linker
 

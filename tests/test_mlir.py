@@ -12,7 +12,7 @@ import pytest
 
 import jitmlir
 from jitmlir.ir.core import KINDS
-from jitmlir.report.mlir.translator import TRANSLATIONS
+from jitmlir.lowering.mlir.translator import TRANSLATIONS
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT))

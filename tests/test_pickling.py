@@ -33,6 +33,24 @@ def test_by_name(pickler, protocol):
     assert double.cache_info() == before
 
 
+def test_pickles_from_the_first_release(monkeypatch):
+    stored = (
+        b"\x80\x04\x8c\x10jitmlir.pickling\x8c\x07restore\x93\x8c\x10jitmlir.function\x8c\x08Compiled\x93"
+        b"\x8c\x06stored\x8c\x16double._envelope.label\x93\x86R"
+        b"\x8c\x06stored\x8c\x19double._envelope.contents\x93b."
+    )
+    monkeypatch.setitem(sys.modules, "stored", sys.modules[__name__])
+    assert pickle.loads(stored) is double
+    by_value = pickle.loads(
+        b"cjitmlir.pickling\nrestore\n(cjitmlir.function\nCompiled\ntR((dV__module__\nVstored\nsV__name__\n"
+        b"Vtriple\np0\nsV__qualname__\ng0\nsV__doc__\nNsV__annotations__\n(dsV__wrapped__\ncstored\ntriple\n"
+        b"s(I01\nI00\nNI01\nc__builtin__\nfrozenset\np1\n((ltRg1\n((ltRttb."
+    )
+    assert np.array_equal(by_value(X), X * 3)
+    assert (by_value.__name__, by_value.options.strict) == ("triple", True)
+    assert pickle.loads(b"cjitmlir.errors\nFallbackError\n(Vwhy\nVfile\nI3\ntR.").lineno == 3
+
+
 @pytest.mark.parametrize("plain", [triple, functools.partial(triple)])
 def test_function_that_was_decorated_under_another_name(plain):
     copy = pickle.loads(pickle.dumps(jitmlir.compile(plain, strict=True)))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from jitmlir.quiet import quietly, without_collections
+from jitmlir.support.quiet import quietly, without_collections
 
 
 def warn(text):

@@ -14,7 +14,7 @@ import pytest
 from oracle import define, difference, faithful_copy, outcome
 
 import jitmlir
-from jitmlir.driver import Compilation
+from jitmlir.driver.compilation import Compilation
 
 LEVEL = 1.0
 

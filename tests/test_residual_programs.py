@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import define, difference, outcome
 
-from jitmlir import options
-from jitmlir.partial import residual, sites
-from jitmlir.workshop import Workshop
+from jitmlir.dispatch.regions import residual, sites
+from jitmlir.dispatch.workshop import Workshop
+from jitmlir.driver import options
 
 ARRAYS = ("a", "b", "c", "d")
 

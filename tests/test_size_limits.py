@@ -6,11 +6,11 @@ from oracle import assert_same, define
 
 import jitmlir
 from jitmlir.passes.context import HORIZON
-from jitmlir.tracing import calls, statements
+from jitmlir.tracing import inlining, interpreter
 
 
 def test_too_many_statements_are_not_compiled_in_parts_either(monkeypatch):
-    monkeypatch.setattr(statements, "MAX_STATEMENTS", 20)
+    monkeypatch.setattr(interpreter, "MAX_STATEMENTS", 20)
     f, a = define(["def f(a):", *["    a = a * 0.5 + 1"] * 30, "    return a"]), np.ones(100_000)
     report = jitmlir.compile(f).explain(a)
     assert [fallback.reason for fallback in report.fallbacks] == ["more than 20 statements"]
@@ -22,7 +22,7 @@ def nested(a, depth):
 
 
 def test_calls_nested_too_deeply_give_the_reason():
-    with pytest.raises(jitmlir.FallbackError, match=f"nested more than {calls.MAX_DEPTH} deep"):
+    with pytest.raises(jitmlir.FallbackError, match=f"nested more than {inlining.MAX_DEPTH} deep"):
         jitmlir.compile(nested, strict=True)(np.ones(3), 100)
 
 

@@ -14,8 +14,8 @@ import pytest
 from oracle import assert_same
 
 import jitmlir
-from jitmlir.tracing import source
-from jitmlir.tracing.values import Unsupported
+from jitmlir.errors import Unsupported
+from jitmlir.syntax import source
 
 ROOT = Path(__file__).parent.parent
 

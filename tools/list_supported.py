@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 import jitmlir.tracing.tracer  # noqa: F401 - importing it fills the tables of rules
-from jitmlir import library
 from jitmlir.dialects.expansion import ELEMENTWISE
+from jitmlir.tracing import library
 from jitmlir.tracing.rules import opaque, registry
 
 PAGE = Path(__file__).parent.parent / "docs" / "numpy.md"
@@ -97,7 +97,7 @@ def page() -> str:
         _paragraph("Python's built-in functions", _of_module("builtins")),
         _paragraph("From `math`", _of_module("math")),
         "## The library\n",
-        "These are written in terms of the core, one family to a file of `jitmlir/library/`.\n",
+        "These are written in terms of the core, one family to a file of `jitmlir/tracing/library/`.\n",
         *_families(),
         "`broadcast_arrays` is left to NumPy if it would stretch an array.\n",
         "## Called from compiled code\n",

@@ -6,6 +6,8 @@ import importlib
 import os
 import sys
 
+from jitmlir.cli.mistakes import refuse
+
 _USAGE = """\
 usage: jitmlir COMMAND [argument ...]
 
@@ -50,16 +52,10 @@ def main() -> int:
         return _cache(arguments)
     if command in _MODULES:
         return _call_module(command, arguments)
-    from jitmlir.spelling import suggestion
+    from jitmlir.support.spelling import suggestion
 
     problem = f"{command!r} is not a command" if command else "a command is needed"
     return refuse(problem + (suggestion(command, ("run", "cache", *_MODULES)) or " (see jitmlir --help)"))
-
-
-def refuse(problem: str) -> int:
-    """Report a mistake. Gives the exit status."""
-    print(f"jitmlir: {problem}", file=sys.stderr)
-    return 2
 
 
 def _show(usage: str) -> int:

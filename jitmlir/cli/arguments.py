@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import NoReturn
 
-from jitmlir.cli import refuse
+from jitmlir.cli.mistakes import refuse
 
 
 class Parser(argparse.ArgumentParser):

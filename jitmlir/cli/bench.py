@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.cli import refuse
 from jitmlir.cli.arguments import Parser
+from jitmlir.cli.mistakes import refuse
 from jitmlir.report import plot
 from jitmlir.report.agreement import WrongResult
 from jitmlir.report.benchmark import benchmark, one_line, peers_named

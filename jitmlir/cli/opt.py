@@ -6,9 +6,9 @@ import sys
 import time
 from pathlib import Path
 
-from jitmlir import options
-from jitmlir.cli import refuse
 from jitmlir.cli.arguments import Parser
+from jitmlir.cli.mistakes import refuse
+from jitmlir.driver import options
 from jitmlir.ir import parser, printer, verifier
 from jitmlir.ir.core import Op
 from jitmlir.passes import PIPELINE, Pass, catalogue

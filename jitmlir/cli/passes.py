@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from jitmlir import options
-from jitmlir.cli import refuse
 from jitmlir.cli.arguments import Parser
+from jitmlir.cli.mistakes import refuse
+from jitmlir.driver import options
 from jitmlir.passes import PIPELINE, catalogue
 
 

@@ -13,9 +13,9 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from jitmlir.cli import refuse
-from jitmlir.cli.watcher import Watcher
-from jitmlir.partial.ownership import is_the_compilers, is_users
+from jitmlir.cli.mistakes import refuse
+from jitmlir.dispatch.ownership import is_the_compilers, is_users
+from jitmlir.dispatch.watching.watcher import Watcher
 
 
 def run(target: str, arguments: list[str], is_module: bool, wants_report: bool) -> int:

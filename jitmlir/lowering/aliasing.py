@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from jitmlir.ir.core import Op, Value
+from jitmlir.ir.llvm import Module
 from jitmlir.ir.memory import Memory
-from jitmlir.lowering.llvm import Module
 
 
 class AliasClasses:

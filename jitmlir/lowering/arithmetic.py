@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES, is_small_power
 from jitmlir.ir.core import Op
+from jitmlir.ir.llvm import Val, Variable, bits_of, mangled, vector
 from jitmlir.ir.target import Target
 from jitmlir.ir.types import DType, Type
 from jitmlir.lowering import math as elementary
-from jitmlir.lowering.llvm import Val, Variable, bits_of, mangled, vector
 from jitmlir.lowering.math.floats import opaque
 from jitmlir.lowering.math.power import small_power
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from jitmlir.dialects.scf import carried
 from jitmlir.ir import affine, frame
 from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.llvm import Val, Variable
 from jitmlir.lowering import arithmetic
 from jitmlir.lowering.arithmetic import llvm_type
 from jitmlir.lowering.emitter import EMITTERS, Emitter, Label, emits
-from jitmlir.lowering.llvm import Val, Variable
 
 #: After this much work, a loop asks whether it is time for a safepoint.
 _CYCLES_BETWEEN_POLLS = 1 << 19

@@ -7,12 +7,12 @@ import numpy as np
 from jitmlir.dialects.memref import access_of
 from jitmlir.ir import frame
 from jitmlir.ir.core import Op, Value
+from jitmlir.ir.llvm import Val
 from jitmlir.ir.maps import Access
 from jitmlir.ir.types import BOOL, FLOAT16
 from jitmlir.lowering import vectors
 from jitmlir.lowering.arithmetic import llvm_type
 from jitmlir.lowering.emitter import Emitter, emits
-from jitmlir.lowering.llvm import Val
 from jitmlir.lowering.math.floats import opaque
 
 emits("affine.apply")(lambda e, op: e.number(op.attrs["expr"]))

@@ -10,11 +10,11 @@ from jitmlir.ir import frame
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.frame import FrameLayout
+from jitmlir.ir.llvm import Function, Val, Variable
 from jitmlir.ir.maps import Access
 from jitmlir.lowering import arithmetic
 from jitmlir.lowering.aliasing import AliasClasses
 from jitmlir.lowering.arithmetic import Mode
-from jitmlir.lowering.llvm import Function, Val, Variable
 
 Emit: TypeAlias = Callable[["Emitter", Op], "Val | None"]
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from jitmlir.ir.core import Op
 from jitmlir.ir.frame import ENTRY, FrameLayout
+from jitmlir.ir.llvm import Module
 from jitmlir.ir.memory import is_flag_fence
 from jitmlir.lowering import control, data, native  # noqa: F401 - importing a module registers its emitters
 from jitmlir.lowering.aliasing import AliasClasses
 from jitmlir.lowering.arithmetic import Mode
 from jitmlir.lowering.emitter import Emitter
-from jitmlir.lowering.llvm import Module
 
 
 def to_llvm(function: Op, mode: Mode) -> Module:

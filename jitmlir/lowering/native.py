@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from jitmlir.ir import frame
 from jitmlir.ir.core import Op
+from jitmlir.ir.llvm import Module, Val
 from jitmlir.lowering.data import from_memory, stored_type
 from jitmlir.lowering.emitter import Emitter, emits
-from jitmlir.lowering.llvm import Module, Val
 
 _FLAG_BITS = 4
 _ALL_FLAGS = (1 << _FLAG_BITS) - 1

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from jitmlir.ir.llvm import Val, bits_of, lanes_of, mangled, scalar_of, vector
 from jitmlir.ir.target import CACHE_LINE, Target
-from jitmlir.lowering.llvm import Val, bits_of, lanes_of, mangled, scalar_of, vector
 
 _WIDEST_MASKED_STRIDE = 4
 

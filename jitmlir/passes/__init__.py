@@ -7,34 +7,34 @@ from typing import NamedTuple
 
 from jitmlir.dialects import LINALG, LOOPS, TENSORS, VECTORS
 from jitmlir.ir.core import Op
-from jitmlir.passes.buffers import place_buffers
-from jitmlir.passes.compress import lower_compactions
 from jitmlir.passes.context import Context
-from jitmlir.passes.cse import merge_equal_ops
 from jitmlir.passes.dce import remove_dead_code
-from jitmlir.passes.early_exit import stop_early
-from jitmlir.passes.expand import expand_ufuncs
-from jitmlir.passes.flatten import flatten_nests
-from jitmlir.passes.fuse import fuse
-from jitmlir.passes.hoist import hoist_invariants
-from jitmlir.passes.interchange import interchange
-from jitmlir.passes.jam import jam_rows
-from jitmlir.passes.matmul import lower_matmuls
-from jitmlir.passes.order import order_loops
-from jitmlir.passes.pack import pack_operands
-from jitmlir.passes.panels import pack_panels
-from jitmlir.passes.parallelise import parallelise
-from jitmlir.passes.pieces import split_at_edges
-from jitmlir.passes.prefetch import prefetch
-from jitmlir.passes.promote import promote_temporaries
-from jitmlir.passes.simplify import simplify
-from jitmlir.passes.split_complex import split_complex
-from jitmlir.passes.tile import tile
-from jitmlir.passes.time_steps import tile_time_steps
-from jitmlir.passes.to_linalg import to_linalg
+from jitmlir.passes.linalg.early_exit import stop_early
+from jitmlir.passes.linalg.fuse import fuse
+from jitmlir.passes.linalg.order import order_loops
+from jitmlir.passes.linalg.pack import pack_operands
+from jitmlir.passes.linalg.panels import pack_panels
+from jitmlir.passes.linalg.parallelise import parallelise
+from jitmlir.passes.linalg.pieces import split_at_edges
+from jitmlir.passes.linalg.tile import tile
+from jitmlir.passes.linalg.time_steps import tile_time_steps
+from jitmlir.passes.linalg.to_linalg import to_linalg
+from jitmlir.passes.linalg.zeros import zero_lazily
+from jitmlir.passes.loops.buffers import place_buffers
+from jitmlir.passes.loops.expand import expand_ufuncs
+from jitmlir.passes.loops.flatten import flatten_nests
+from jitmlir.passes.loops.interchange import interchange
+from jitmlir.passes.loops.jam import jam_rows
+from jitmlir.passes.loops.prefetch import prefetch
+from jitmlir.passes.loops.vectorise import vectorise
+from jitmlir.passes.tensor.compress import lower_compactions
+from jitmlir.passes.tensor.cse import merge_equal_ops
+from jitmlir.passes.tensor.hoist import hoist_invariants
+from jitmlir.passes.tensor.matmul import lower_matmuls
+from jitmlir.passes.tensor.promote import promote_temporaries
+from jitmlir.passes.tensor.simplify import simplify
+from jitmlir.passes.tensor.split_complex import split_complex
 from jitmlir.passes.unroll import unroll_axes, unroll_reductions
-from jitmlir.passes.vectorise import vectorise
-from jitmlir.passes.zeros import zero_lazily
 
 
 class Pass(NamedTuple):

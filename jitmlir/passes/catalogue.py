@@ -6,7 +6,7 @@ import sys
 
 from jitmlir.dialects import TENSORS
 from jitmlir.passes import OPTIONAL, PIPELINE, Pass
-from jitmlir.spelling import suggestion
+from jitmlir.support.spelling import suggestion
 
 
 def in_order() -> list[Pass]:

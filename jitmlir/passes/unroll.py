@@ -13,7 +13,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.rewrite import Rules, rewrite
 from jitmlir.passes.context import Context
-from jitmlir.passes.order import continues, has_free_layout
+from jitmlir.passes.linalg.order import continues, has_free_layout
 
 _SHORT = 4
 _MOST_COPIES = 16

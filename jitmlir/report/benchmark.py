@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import jitmlir
+from jitmlir.dispatch.workshop import Workshop
+from jitmlir.driver import options as _options
+from jitmlir.driver.options import Options
 from jitmlir.function import Compiled
-from jitmlir.options import Options
 from jitmlir.passes import OPTIONAL
 from jitmlir.report import peers as adapters
 from jitmlir.report.agreement import check, leaves
@@ -23,7 +24,6 @@ from jitmlir.report.comparison import Comparison, Timing
 from jitmlir.report.copies import Copier
 from jitmlir.report.peers import Function
 from jitmlir.report.timing import observe, peak_bytes, samples
-from jitmlir.workshop import Workshop
 
 #: Each goes round all the contenders, so that a slow spell of the machine does not fall on just one.
 _ROUNDS = 5
@@ -73,7 +73,7 @@ def benchmark(
     """
     if isinstance(function, types.MethodType):
         args, function = (function.__self__, *args), function.__func__
-    decorated = function if isinstance(function, Compiled) else jitmlir.compile(function)
+    decorated = function if isinstance(function, Compiled) else Compiled(function, _options.checked())
     plain, options = decorated._plain, decorated.options._replace(cache=False)
     ours, workshop = _afresh(plain, options)
     chosen = peers_named(peers)
@@ -155,7 +155,7 @@ def _without(name: str, options: Options) -> adapters.Decorator:
 @functools.cache
 def _load_the_compiler() -> None:
     """A process pays for this once, however many functions it compiles, so none is charged for it."""
-    jitmlir.compile(lambda x: x + 1, cache=False)(np.ones(2))
+    Compiled(lambda x: x + 1, _options.checked(cache=False))(np.ones(2))
 
 
 def _half_the_digits(seen: Any) -> float:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from jitmlir.dispatch.workshop import Fallback
 from jitmlir.report import wording
-from jitmlir.workshop import Fallback
 
 
 @dataclass(frozen=True)

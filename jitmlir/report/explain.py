@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jitmlir.options import Options
+from jitmlir.dispatch.specialisations import Specialisations
+from jitmlir.dispatch.workshop import Fallback, Workshop
+from jitmlir.driver.kernels import Kernel
+from jitmlir.driver.options import Options
 from jitmlir.report import notebook, wording
 from jitmlir.report.advice import advice_for
-from jitmlir.report.kernels import Kernel
 from jitmlir.report.listing import Listing, Row, listings
-from jitmlir.specialisations import Specialisations
-from jitmlir.workshop import Fallback, Workshop
 
 _WIDTH = 100
 

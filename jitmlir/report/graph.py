@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from html import escape
 
+from jitmlir.driver.kernels import Buffer, Kernel
 from jitmlir.report import wording
-from jitmlir.report.kernels import Buffer, Kernel
 
 _COLOURS = ("#3b82f6", "#10b981", "#a855f7", "#ec4899", "#06b6d4", "#84cc16")
 

@@ -8,9 +8,9 @@ import textwrap
 from types import CodeType
 from typing import NamedTuple
 
-from jitmlir.quiet import quietly
-from jitmlir.report.kernels import Kernel, Line
-from jitmlir.workshop import Workshop
+from jitmlir.dispatch.workshop import Workshop
+from jitmlir.driver.kernels import Kernel, Line
+from jitmlir.support.quiet import quietly
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 

@@ -6,14 +6,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from jitmlir.backend import Backend
-from jitmlir.errors import FallbackError
+from jitmlir.dispatch.specialisations import Specialisations
+from jitmlir.driver.backend import Backend
+from jitmlir.errors import FallbackError, Unsupported
 from jitmlir.ir import printer
+from jitmlir.lowering.mlir import to_mlir
 from jitmlir.passes import PIPELINE
-from jitmlir.report.mlir import to_mlir
 from jitmlir.runtime import host, linker
-from jitmlir.specialisations import Specialisations
-from jitmlir.tracing.values import Unsupported
 
 STAGES = (*PIPELINE, "llvm", "asm")
 DIALECTS = ("mlir", "jitmlir")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from html import escape
 
+from jitmlir.driver.kernels import Kernel
 from jitmlir.report import graph, wording
 from jitmlir.report.advice import advice_for
-from jitmlir.report.kernels import Kernel
 from jitmlir.report.listing import Listing
 
 _STYLE = """

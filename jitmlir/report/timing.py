@@ -60,7 +60,9 @@ def _time_each(function: Callable[..., Any], batch: list[Arguments]) -> float:
 
 def peak_bytes(function: Callable[..., Any], args: Arguments) -> int:
     """The most that a call has allocated at once through Python or NumPy, its results included."""
-    from jitmlir.runtime import scratch  # not earlier, or a first call would not be charged for the runtime
+    from jitmlir.driver.launch import (
+        scratch,  # not earlier, or a first call would not be charged for the runtime
+    )
 
     scratch.release()  # so that the call allocates it, and is charged for it
     was_tracing = tracemalloc.is_tracing()

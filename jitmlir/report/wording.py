@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 
-from jitmlir.report.kernels import Kernel
+from jitmlir.driver.kernels import Kernel
 from jitmlir.report.listing import Row
 
 #: The most runs of kernel numbers that fit beside a line of source.

@@ -1,9 +1,19 @@
-"""How many CPUs this process may keep busy."""
+"""How many CPUs this process may keep busy, and the kinds that it may compile for."""
 
 from __future__ import annotations
 
 import functools
 import os
+
+MAX_THREADS = 256
+
+#: The lesser x86-64 CPUs that `JITMLIR_CPU` may name, with the features that matter to the passes.
+X86_LEVELS = {
+    "x86-64": (),
+    "x86-64-v2": (),
+    "x86-64-v3": ("avx2", "fma"),
+    "x86-64-v4": ("avx2", "fma", "avx512f", "avx512bw"),
+}
 
 
 def available() -> int:

@@ -17,6 +17,8 @@ import sys
 import time
 from typing import Any
 
+from jitmlir.support.version import VERSION
+
 MOST_BYTES = 256 << 20
 
 _ENTRY = re.compile(r"[0-9a-f]{64}(\.\d+\.partial)?")
@@ -61,10 +63,8 @@ def _compiler() -> str:
     import llvmlite.binding
     import numpy
 
-    from jitmlir import __version__
-
     llvm = llvmlite.__version__, llvmlite.binding.llvm_version_info
-    return repr((__version__, _OWN_FILES, llvm, numpy.__version__, sys.version))
+    return repr((VERSION, _OWN_FILES, llvm, numpy.__version__, sys.version))
 
 
 def key(*ingredients: Any) -> str:

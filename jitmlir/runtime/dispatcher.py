@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jitmlir.ir import frame
-from jitmlir.lowering.llvm import Module, Val
+from jitmlir.ir.llvm import Module, Val
 from jitmlir.runtime import capi
 
 #: What `fetch` does with its callee's result.

@@ -8,7 +8,7 @@ import os
 import llvmlite.binding as llvm
 
 from jitmlir.ir.target import Target
-from jitmlir.options import X86_LEVELS
+from jitmlir.runtime.cpus import X86_LEVELS
 
 #: The CPUs that `lower` can be asked for, with the bytes of L1, L2 and L3 that are typical of each.
 _OTHER_CPUS = {

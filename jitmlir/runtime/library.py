@@ -9,9 +9,9 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from jitmlir.lowering.llvm import Module
+from jitmlir.ir.llvm import Module
 from jitmlir.runtime import capi, disk, dispatcher, host, linker, pool, services
-from jitmlir.tracing.values import MISSING
+from jitmlir.support.markers import MISSING
 
 _METH_FASTCALL_WITH_KEYWORDS = 0x82
 

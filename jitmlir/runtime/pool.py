@@ -17,9 +17,9 @@ import sys
 import time
 
 from jitmlir.ir import frame
-from jitmlir.lowering.llvm import Function, Module, Val
-from jitmlir.options import MAX_THREADS
+from jitmlir.ir.llvm import Function, Module, Val
 from jitmlir.runtime import capi
+from jitmlir.runtime.cpus import MAX_THREADS
 from jitmlir.runtime.services import nanoseconds
 
 _SPIN_NANOSECONDS = 200_000

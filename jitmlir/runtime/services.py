@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from jitmlir.dialects.arith import FLAG_BITS
 from jitmlir.ir import frame
-from jitmlir.lowering.llvm import Function, Module, Val
+from jitmlir.ir.llvm import Function, Module, Val
 from jitmlir.runtime import capi
 from jitmlir.runtime.dispatcher import MISSED, new_array
 

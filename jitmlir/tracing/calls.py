@@ -2,37 +2,34 @@
 
 from __future__ import annotations
 
-import ast
-import functools
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from jitmlir import definitions, library
-from jitmlir.tracing import compositions, expressions, joins, origin, outside, statements
-from jitmlir.tracing.frames import Definition, Frame
-from jitmlir.tracing.guards import Source
+from jitmlir.errors import Unsupported
+from jitmlir.tracing import (
+    compositions,
+    definitions,
+    inlining,
+    joins,
+    library,
+    outside,
+)
 from jitmlir.tracing.rules import opaque, registry, ufuncs
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
-    MISSING,
     Closure,
     Method,
+    NeedsConstant,
     Outside,
-    Scalar,
     Symbolic,
     Union,
-    Unsupported,
     WillRaise,
     attempt,
     is_numpy_number,
 )
-
-MAX_DEPTH = 24
-
-_definition = functools.lru_cache(maxsize=512)(Definition)
 
 
 def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -41,16 +38,13 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     if isinstance(function, Method):
         return call(t, function.function, [function.receiver, *args], kwargs)
     if isinstance(function, Closure):
-        definition, parent = function.definition, function.frame
-        bound = _bind(t, definition, args, kwargs, lambda: function.defaults, function.keyword_defaults.get)
-        frame = Frame(definition, parent.function, parent, definition.locals)
-        return _inline(t, frame, bound)
+        return inlining.call_closure(t, function, args, kwargs)
     real = function.source.value if isinstance(function, Outside) else function
     is_intrinsic = id(real) in library.INTRINSICS
     if is_intrinsic or id(real) in definitions.COMPOSITIONS or id(real) in definitions.SHAPE_RULES:
         function = t.guards.check("identity", function.source) if isinstance(function, Outside) else function
         if (composition := compositions.taught(real)) and not any(real is eager for eager in t.eager):
-            return compositions.inline(t, composition, args, kwargs, _name(real))
+            return composed(t, composition, args, kwargs, _name(real))
         if not is_intrinsic:
             return opaque.call(t, real, args, kwargs, f"a call to {_name(real)}")
     if isinstance(function, Outside):
@@ -73,7 +67,7 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     if registry.is_pure(function):
         return registry.fold(t, function, args, kwargs)
     if composition := compositions.built_in(function):
-        return compositions.call(t, function, composition, args, kwargs, _name(function))
+        return _composed_or_called(t, function, composition, args, kwargs, _name(function))
     return opaque.call(t, function, args, kwargs, f"a call to {_name(function)}")
 
 
@@ -102,7 +96,7 @@ def _apply(t: Trace, rule: registry.Rule, args: Sequence[Any], kwargs: dict[str,
 def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     value = function.source.value
     if type(value) is types.FunctionType:
-        return _inline(t, *enter(t, function.source, args, kwargs))
+        return inlining.inline(t, *inlining.enter(t, function.source, args, kwargs))
     if hasattr(type(value), "_jitmlir_function"):
         plain = t.guards.fetch(function.source, "attribute", "_plain")
         if t.guards.check("identity", function.source).options.eager - t.eager:
@@ -117,83 +111,37 @@ def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict
     return call(t, outside.wrap(t, method), [function, *args], kwargs)
 
 
-def enter(
-    t: Trace, function: Source, args: Sequence[Any], kwargs: dict[str, Any]
-) -> tuple[Frame, dict[str, Any]]:
-    """A frame for a call to a real function, and its arguments by name."""
-    guards = t.guards
-    code = guards.check("identity", guards.fetch(function, "__code__"))
-    definition = _definition(origin.definition_of(code, function.value.__globals__), code.co_filename)
+def composed_method(owner: Any, kind: type, name: str) -> Method | None:
+    composition = library.tables()[1].get((kind.__name__, name))
+    if composition is None:
+        return None
 
-    def defaults() -> Sequence[Any]:
-        found = outside.wrap(t, guards.fetch(function, "__defaults__"))
-        return () if found is MISSING else found
+    def inlined(t: Trace, /, *args: Any, **kwargs: Any) -> Any:
+        return composed(t, composition, args, kwargs, f"{kind.__name__}.{name}")
 
-    def keyword_default(name: str, absent: Any) -> Any:
-        found = outside.wrap(t, guards.fetch(function, "__kwdefaults__"))
-        return absent if found is MISSING else outside.item(t, found, name)
-
-    bound = _bind(t, definition, args, kwargs, defaults, keyword_default)
-    return Frame(definition, function, None, definition.locals), bound
+    return Method(registry.Rule(inlined), owner, name)
 
 
-def _steady(t: Trace, default: Any) -> Any:
-    """A default seldom changes, and as a constant it may save a division or shorten integer code."""
-    is_number = isinstance(default, Scalar) and default.kind in (int, float)
-    return t.pin_if_steady(default) if is_number else default
-
-
-def _bind(
-    t: Trace,
-    definition: Definition,
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
-    defaults: Callable[[], Sequence[Any]],
-    keyword_default: Callable[[str, Any], Any],
-) -> dict[str, Any]:
-    if definition.is_generator:
-        raise Unsupported("a generator")
-    signature = definition.node.args
-    positional = [arg.arg for arg in signature.posonlyargs + signature.args]
-    by_keyword = {arg.arg for arg in signature.args + signature.kwonlyargs}
-    bound = dict(zip(positional, args, strict=False))
-    extra_args = tuple(args[len(positional) :])
-    extra_kwargs = {name: value for name, value in kwargs.items() if name not in by_keyword}
-    repeated = any(name in bound for name in kwargs.keys() & by_keyword)
-    bound.update((name, value) for name, value in kwargs.items() if name in by_keyword)
-    for position, name in enumerate(positional, -len(positional)):
-        if name not in bound:
-            bound[name] = _steady(t, defaults()[position]) if -position <= len(defaults()) else MISSING
-    for name in (arg.arg for arg in signature.kwonlyargs if arg.arg not in bound):
-        bound[name] = _steady(t, keyword_default(name, MISSING))
-    surplus = (extra_args and not signature.vararg) or (extra_kwargs and not signature.kwarg)
-    if repeated or surplus or any(value is MISSING for value in bound.values()):
-        raise WillRaise(f"a call that does not fit the signature of {definition.name}")
-    if signature.vararg:
-        bound[signature.vararg.arg] = extra_args
-    if signature.kwarg:
-        bound[signature.kwarg.arg] = t.created(extra_kwargs)
-    return bound
-
-
-def _inline(t: Trace, frame: Frame, arguments: dict[str, Any]) -> Any:
-    if len(t.frames) >= MAX_DEPTH:
-        raise Unsupported(f"calls nested more than {MAX_DEPTH} deep")
-    frame.called_from, frame.variables = t.b.location, arguments
-    t.frames.append(frame)
+def composed(t: Trace, composition: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str) -> Any:
+    """What the composition refuses, or would raise, is for the real function to deal with."""
     try:
-        frame.returns = joins.Join(t)
-        frame.returns.follow(lambda: statements.run_block(t, frame.definition.body))
-        return frame.returns.close(frame.definition.captured)
-    finally:
-        t.frames.pop()
-        t.b.location = frame.called_from
+        return call(t, Outside(t.guards.constant(composition)), args, kwargs)
+    except Unsupported as problem:
+        if not library.holds(composition.__code__.co_filename):
+            raise
+        kind = NeedsConstant if isinstance(problem, NeedsConstant) else Unsupported
+        detail = "" if str(problem) == compositions.REFUSED else f" ({problem})"
+        raise kind(f"{name} with these arguments{detail}") from None
 
 
-def closure(t: Trace, node: ast.FunctionDef | ast.Lambda) -> Any:
-    defaults = [expressions.evaluate(t, default) for default in node.args.defaults]
-    pairs = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
-    keyword_defaults = {arg.arg: expressions.evaluate(t, default) for arg, default in pairs if default}
-    return t.created(
-        Closure(_definition(node, t.frame.definition.filename), t.frame, defaults, keyword_defaults)
-    )
+def _composed_or_called(
+    t: Trace, function: Any, composition: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str
+) -> Any:
+    restore = joins.checkpoint(t)
+    try:
+        return composed(t, composition, args, kwargs, name)
+    except (NeedsConstant, WillRaise):
+        raise
+    except Unsupported as problem:
+        restore()
+        return opaque.call(t, function, args, kwargs, str(problem))

@@ -10,11 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import types
 from jitmlir.ir.types import BOOL, COMPLEX128
 from jitmlir.tracing import exits, numbers
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Scalar, Unsupported, WillRaise, is_complex, kind_of
+from jitmlir.tracing.values import Scalar, WillRaise, is_complex, kind_of
 
 Parts: TypeAlias = tuple[Any, Any]
 

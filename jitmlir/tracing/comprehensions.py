@@ -6,32 +6,40 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jitmlir.tracing import expressions, iteration, numbers, objects, operators, statements
+from jitmlir.errors import Unsupported
+from jitmlir.tracing import (
+    interpreter,
+    iteration,
+    numbers,
+    objects,
+    operators,
+    targets,
+)
 from jitmlir.tracing.frames import Frame, assigned
 from jitmlir.tracing.rules import contents
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Union, Unsupported, is_concrete
+from jitmlir.tracing.values import Array, Union, is_concrete
 
 CONSUMERS = (sum, min, max, tuple, list, any, all)
 
 
 def outermost_iterable(t: Trace, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Any:
     """The one part that Python evaluates at once, and in the surrounding scope."""
-    return expressions.evaluate(t, node.generators[0].iter)
+    return interpreter.evaluate(t, node.generators[0].iter)
 
 
 def _run(t: Trace, clauses: list[ast.comprehension], outermost: Any, take: Callable[[], bool | None]) -> None:
     """Call `take` with the clauses' targets bound in each way, until it says that it has had enough."""
 
     def holds(test: ast.expr) -> bool:
-        return bool(t.pin(numbers.boolean(expressions.condition(t, test)), "a comprehension's condition"))
+        return bool(t.pin(numbers.boolean(interpreter.condition(t, test)), "a comprehension's condition"))
 
     def stops(depth: int) -> bool:
         if depth == len(clauses):
             return bool(take())
         clause = clauses[depth]
-        for item in iteration.unrolled(t, expressions.evaluate(t, clause.iter) if depth else outermost):
-            statements.bind(t, clause.target, item)
+        for item in iteration.unrolled(t, interpreter.evaluate(t, clause.iter) if depth else outermost):
+            targets.bind(t, clause.target, item)
             if all(map(holds, clause.ifs)) and stops(depth + 1):
                 return True
         return False
@@ -47,7 +55,7 @@ def _run(t: Trace, clauses: list[ast.comprehension], outermost: Any, take: Calla
 def as_list(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> Any:
     items: list[Any] = []
     outermost = outermost_iterable(t, node)
-    _run(t, node.generators, outermost, lambda: items.append(expressions.evaluate(t, node.elt)))
+    _run(t, node.generators, outermost, lambda: items.append(interpreter.evaluate(t, node.elt)))
     return t.created(items)
 
 
@@ -55,8 +63,8 @@ def as_dict(t: Trace, node: ast.DictComp) -> Any:
     result: dict[Any, Any] = {}
 
     def take() -> None:
-        key = objects.key_of(t, expressions.evaluate(t, node.key))
-        result[key] = expressions.evaluate(t, node.value)
+        key = objects.key_of(t, interpreter.evaluate(t, node.key))
+        result[key] = interpreter.evaluate(t, node.value)
 
     _run(t, node.generators, outermost_iterable(t, node), take)
     return t.created(result)
@@ -69,7 +77,7 @@ def consumed(t: Trace, consumer: Any, node: ast.GeneratorExp, outermost: Any, ot
 
     def take() -> bool:
         nonlocal start
-        item = expressions.evaluate(t, node.elt)
+        item = interpreter.evaluate(t, node.elt)
         if items and consumer in (sum, min, max):
             _refuse_changes(t, [*others, *items], start)
         items.append(item)

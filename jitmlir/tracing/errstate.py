@@ -6,12 +6,11 @@ import ast
 
 import numpy as np
 
-from jitmlir import library
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
+from jitmlir.errors import Unsupported
 from jitmlir.ir.types import INDEX
-from jitmlir.tracing import expressions, frames, statements
+from jitmlir.tracing import frames, interpreter, library
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Unsupported
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}
 _FLAGS["all"] = sum(_FLAGS.values())
@@ -24,12 +23,12 @@ def _ignored(t: Trace, node: ast.With) -> int:
         is_simple
         and isinstance(call, ast.Call)
         and not call.args
-        and expressions.evaluate(t, call.func) is np.errstate
+        and interpreter.evaluate(t, call.func) is np.errstate
     ):
         raise Unsupported("a `with` statement")
     ignored = 0
     for keyword in call.keywords:
-        mode = expressions.evaluate(t, keyword.value)
+        mode = interpreter.evaluate(t, keyword.value)
         if keyword.arg not in _FLAGS or type(mode) is not str or mode != "ignore":
             raise Unsupported("np.errstate that does more than ignore")
         ignored |= _FLAGS[keyword.arg]
@@ -48,7 +47,7 @@ def run_with(t: Trace, node: ast.With) -> None:
     before = t.b.value("func.take_flags", (), INDEX, is_ours=library.holds(frame.definition.filename))
     frame.errstates.append((before, ignored))
     try:
-        statements.run_block(t, node.body)
+        interpreter.run_block(t, node.body)
         t.b.add("func.restore_flags", (before,), ignored=ignored)
     finally:
         frame.errstates.pop()

@@ -6,13 +6,13 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from jitmlir import library
+from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Location, Op, Value
-from jitmlir.tracing import resume
+from jitmlir.tracing import library, resume
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.templates import Handover, Store, Template
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Diverged, Unsupported, WillRaise
+from jitmlir.tracing.values import Diverged, WillRaise
 
 
 class Exit(NamedTuple):

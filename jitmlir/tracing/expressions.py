@@ -6,45 +6,22 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jitmlir.ir.core import Value
+from jitmlir.errors import Unsupported
 from jitmlir.tracing import (
     calls,
     comprehensions,
-    forms,
+    inlining,
     iteration,
     joins,
     numbers,
     objects,
     operators,
     outside,
-    shared,
-    statements,
 )
+from jitmlir.tracing.interpreter import EXPRESSIONS, condition, evaluate, locate, variable
+from jitmlir.tracing.targets import bind
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import (
-    IMPOSSIBLE,
-    UNBOUND,
-    NeedsConstant,
-    Scalar,
-    Union,
-    Unsupported,
-    WillRaise,
-    attempt,
-    is_concrete,
-)
-
-
-def evaluate(t: Trace, node: ast.expr) -> Any:
-    if isinstance(node, ast.Constant):
-        return node.value
-    if isinstance(node, ast.Name) and node.id not in t.frame.definition.rebound_in_expressions:
-        return variable(t, node.id)
-    if type(node) not in _EXPRESSIONS:
-        raise Unsupported(f"an expression of the kind {type(node).__name__}")
-    frame, earlier = t.frame, len(t.frame.evaluated)
-    value = _EXPRESSIONS[type(node)](t, node)
-    frame.evaluated[earlier:] = [(node, value)]
-    return value
+from jitmlir.tracing.values import NeedsConstant, Scalar, WillRaise, attempt, is_concrete
 
 
 def exhausted(t: Trace, node: ast.expr) -> Any:
@@ -54,52 +31,6 @@ def exhausted(t: Trace, node: ast.expr) -> Any:
     items = comprehensions.as_list(t, node)
     t.frame.evaluated.append((node, items))
     return items
-
-
-def variable(t: Trace, name: str) -> Any:
-    scope = t.frame.scope_of(name)
-    if scope is None:
-        is_global = name in t.frame.definition.globals
-        return t.settled(shared.free_variable(t, t.frame.function, name, is_global))
-
-    def unbound() -> None:
-        raise WillRaise(f"{name} is not bound")
-
-    value = scope.variables.get(name, UNBOUND)
-    if value is UNBOUND:
-        unbound()
-    for tag, alternative in value.cases() if isinstance(value, Union) else ():
-        if alternative is UNBOUND:
-            joins.branch(t, forms.has_tag(t, value, tag), unbound, lambda: None)
-            value = Union(value.tag, [IMPOSSIBLE if case is UNBOUND else case for case in value.alternatives])
-            value = value.cases()[0][1] if len(value.cases()) == 1 else value
-            if scope is t.frame:
-                scope.variables[name] = value
-    return t.settled(value)
-
-
-def condition(t: Trace, node: ast.expr) -> bool | Value:
-    """The truth of an expression, without merging the operands of `and` and `or` into one value."""
-    if not isinstance(node, ast.BoolOp):
-        return operators.truth(t, evaluate(t, node))
-
-    def chain(operands: Sequence[ast.expr]) -> Any:
-        earlier = len(t.frame.evaluated)
-        first = condition(t, operands[0])
-        if len(operands) == 1:
-            return numbers.boolean(first)
-        stops_at = isinstance(node.op, ast.Or)
-
-        def rest() -> Any:
-            t.frame.evaluated[earlier:] = [(operands[0], not stops_at)]
-            return chain(operands[1:])
-
-        return joins.branch(t, first, *((lambda: True, rest) if stops_at else (rest, lambda: False)))
-
-    earlier = len(t.frame.evaluated)
-    result = chain(node.values)
-    t.frame.evaluated[earlier:] = [(node, result)]
-    return operators.truth(t, result)
 
 
 def _short_circuit(t: Trace, is_or: bool, operands: Sequence[Callable[[], Any]]) -> Any:
@@ -120,7 +51,7 @@ def _compare(t: Trace, node: ast.Compare) -> Any:
 
     def link(position: int) -> Any:
         values[position + 1 :] = [evaluate(t, node.comparators[position])]
-        statements.locate(t, node)
+        locate(t, node)
         return operators.binary(t, type(node.ops[position]), *values[-2:])
 
     return _short_circuit(t, False, [lambda n=n: link(n) for n in range(len(node.ops))])
@@ -128,7 +59,7 @@ def _compare(t: Trace, node: ast.Compare) -> Any:
 
 def _binary(t: Trace, node: ast.BinOp) -> Any:
     left, right = evaluate(t, node.left), evaluate(t, node.right)
-    statements.locate(t, node)
+    locate(t, node)
     return operators.binary(t, type(node.op), left, right)
 
 
@@ -147,7 +78,7 @@ def attribute(t: Trace, owner: Any, node: ast.Attribute) -> Any:
 
 def _subscript(t: Trace, node: ast.Subscript) -> Any:
     container, key = evaluate(t, node.value), evaluate(t, node.slice)
-    statements.locate(t, node)
+    locate(t, node)
     return t.settled(objects.get_item(t, container, key))
 
 
@@ -196,7 +127,7 @@ def _call(t: Trace, node: ast.Call) -> Any:
         t.frame.evaluated.append((first, args[0]))
     else:
         args, kwargs = _spread(t, node.args), _keywords(t, node.keywords)
-    statements.locate(t, node)
+    locate(t, node)
     t.frame.calling = node
     return calls.call(t, function, args, kwargs)
 
@@ -212,7 +143,7 @@ def _slice(t: Trace, node: ast.Slice) -> slice:
 
 def _named(t: Trace, node: ast.NamedExpr) -> Any:
     value = evaluate(t, node.value)
-    statements.bind(t, node.target, value)
+    bind(t, node.target, value)
     return value
 
 
@@ -225,7 +156,7 @@ def _f_string(t: Trace, node: ast.JoinedStr | ast.FormattedValue) -> str:
     return str(attempt(format, value, evaluate(t, node.format_spec) if node.format_spec else ""))
 
 
-_EXPRESSIONS: dict[type, Callable[[Trace, Any], Any]] = {
+EXPRESSIONS |= {
     ast.Name: lambda t, node: variable(t, node.id),
     ast.BinOp: _binary,
     ast.UnaryOp: _unary,
@@ -239,9 +170,9 @@ _EXPRESSIONS: dict[type, Callable[[Trace, Any], Any]] = {
     ast.Tuple: lambda t, node: tuple(_spread(t, node.elts)),
     ast.List: lambda t, node: t.created(_spread(t, node.elts)),
     ast.Dict: _dict,
-    ast.ListComp: lambda t, node: comprehensions.as_list(t, node),
-    ast.DictComp: lambda t, node: comprehensions.as_dict(t, node),
-    ast.Lambda: lambda t, node: calls.closure(t, node),
+    ast.ListComp: comprehensions.as_list,
+    ast.DictComp: comprehensions.as_dict,
+    ast.Lambda: inlining.closure,
     ast.NamedExpr: _named,
     ast.JoinedStr: _f_string,
     ast.FormattedValue: _f_string,

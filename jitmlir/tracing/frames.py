@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from jitmlir.ir.core import Location, Value
+from jitmlir.syntax.source import FunctionNode
 from jitmlir.tracing.guards import Source
-from jitmlir.tracing.source import FunctionNode
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir import library
-from jitmlir.tracing.values import MISSING
+from jitmlir.support.markers import MISSING
+from jitmlir.tracing import library
 
 
 def class_attribute(owner: type, name: str) -> Any:

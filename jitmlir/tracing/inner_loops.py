@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir.types import DType
-from jitmlir.tracing.values import Unsupported
 
 _PRIVATE_MODULES = {"linalg": "numpy.linalg._umath_linalg", "fft": "numpy.fft._pocketfft_umath"}
 

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 from jitmlir.dialects.expansion import Expander
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT64
 from jitmlir.tracing import exits
 from jitmlir.tracing.trace import Trace, fits_in_64_bits
-from jitmlir.tracing.values import INT_MAX, INT_MIN, Unsupported
+from jitmlir.tracing.values import INT_MAX, INT_MIN
 
 OVERFLOW = "a Python int outgrew 64 bits"
 

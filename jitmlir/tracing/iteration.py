@@ -6,22 +6,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jitmlir.dialects.expansion import Expander
+from jitmlir.errors import Unsupported
 from jitmlir.ir.affine import Extent
 from jitmlir.tracing import exits, numbers, outside
-from jitmlir.tracing.rules import indexing
+from jitmlir.tracing.rules import arrays
 from jitmlir.tracing.trace import Trace, fits_in_64_bits
-from jitmlir.tracing.values import (
-    INT_MAX,
-    INT_MIN,
-    Array,
-    Lazy,
-    Outside,
-    Symbolic,
-    Union,
-    Unsupported,
-    WillRaise,
-    attempt,
-)
+from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Lazy, Outside, Symbolic, Union, WillRaise, attempt
 
 
 class Items(NamedTuple):
@@ -36,7 +26,7 @@ def items_of(t: Trace, iterable: Any) -> Items:
     if isinstance(iterable, Array):
         if not iterable.ndim:
             raise WillRaise("iterating over a 0-d array")
-        return Items(iterable.shape[0], lambda position: indexing.row(t, iterable, position))
+        return Items(iterable.shape[0], lambda position: arrays.row(t, iterable, position))
     if isinstance(iterable, range):
         return _range(t, iterable.start, iterable.stop, iterable.step)
     if isinstance(iterable, Lazy):

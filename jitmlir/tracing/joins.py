@@ -168,3 +168,19 @@ def each_case(t: Trace, union: Union, function: Callable[[Any], Any]) -> Any:
         )
 
     return chain(union.cases())
+
+
+def checkpoint(t: Trace) -> Callable[[], None]:
+    """A function that undoes what is traced from now on. The guards stay, which is harmless."""
+    ops, length, symbols = t.b.ops, len(t.b.ops), dict(t.b.symbols)
+    frame, variables, has_branched = t.frame, dict(t.frame.variables), t.has_branched
+    pending = [(join, len(join.edges), join.barrier) for join in t.joins]
+
+    def restore() -> None:
+        del ops[length:]
+        t.b.symbols, frame.variables, t.has_branched = dict(symbols), dict(variables), has_branched
+        for join, edges, barrier in pending:
+            del join.edges[edges:]
+            join.barrier = barrier
+
+    return restore

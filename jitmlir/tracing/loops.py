@@ -6,36 +6,29 @@ import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.types import INDEX, Type
-from jitmlir.tracing import expressions, forms, iteration, joins, safepoints, shared, statements
+from jitmlir.tracing import (
+    forms,
+    interpreter,
+    iteration,
+    joins,
+    safepoints,
+    shared,
+    targets,
+)
 from jitmlir.tracing.frames import assigned
 from jitmlir.tracing.joins import Join
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import UNBOUND, Array, Diverged, NeedsConstant, Unsupported
+from jitmlir.tracing.values import UNBOUND, Array, Diverged, NeedsConstant
 
 #: The most iterations to unroll, where a loop cannot be a region.
 MAX_UNROLLED = 64
 
 _MOST_RETRACES = 8
-
-
-def checkpoint(t: Trace) -> Callable[[], None]:
-    """A function that undoes what is traced from now on. The guards stay, which is harmless."""
-    ops, length, symbols = t.b.ops, len(t.b.ops), dict(t.b.symbols)
-    frame, variables, has_branched = t.frame, dict(t.frame.variables), t.has_branched
-    pending = [(join, len(join.edges), join.barrier) for join in t.joins]
-
-    def restore() -> None:
-        del ops[length:]
-        t.b.symbols, frame.variables, t.has_branched = dict(symbols), dict(variables), has_branched
-        for join, edges, barrier in pending:
-            del join.edges[edges:]
-            join.barrier = barrier
-
-    return restore
 
 
 @contextmanager
@@ -65,7 +58,7 @@ def _region(
     names = sorted(assigned([node]) & live)
     seen = [[entry.get(name, UNBOUND)] for name in names]
     t.has_branched = True
-    head, restore = Join(t, is_loop=True), checkpoint(t)
+    head, restore = Join(t, is_loop=True), joins.checkpoint(t)
     shapes = list(map(head.former.form, seen))
     for _ in range(_MOST_RETRACES):
         op = _trace_body(
@@ -136,7 +129,7 @@ def _expect_first_shape(carried: object, initial: object, region: Region) -> Non
 
 def _run(t: Trace, node: ast.For | ast.While, ways: list[Callable[[Join], None]]) -> None:
     """Trace the loop in the first of these ways that works."""
-    location, restore = t.b.location, checkpoint(t)
+    location, restore = t.b.location, joins.checkpoint(t)
     first_problem: Unsupported | None = None
     for way in ways:
         after = Join(t)
@@ -176,24 +169,24 @@ def run(t: Trace, node: ast.For | ast.While) -> None:
 
 def _run_for(t: Trace, node: ast.For) -> None:
     frame = t.frame
-    iterable = expressions.evaluate(t, node.iter)
+    iterable = interpreter.evaluate(t, node.iter)
     items = iteration.items_of(t, iterable)
 
     def body(position: Extent, is_unrolled: bool = False) -> None:
         frame.iterating[node] = (iterable, t.integer(position))
         try:
-            with statements.running(t, node):
+            with interpreter.running(t, node):
                 if not is_unrolled:
                     safepoints.add(t)
-                statements.bind(t, node.target, items.at(position))
+                targets.bind(t, node.target, items.at(position))
             frame.iterating[node] = (iterable, t.integer(position + 1))
-            statements.run_block(t, node.body)
+            interpreter.run_block(t, node.body)
         finally:
             del frame.iterating[node]
 
     def as_region(after: Join) -> None:
         _region(t, node, after, items.length, body)
-        statements.run_block(t, node.orelse)
+        interpreter.run_block(t, node.orelse)
 
     def unrolled(after: Join) -> None:
         count = t.pin(t.integer(items.length), "a number of iterations")
@@ -202,7 +195,7 @@ def _run_for(t: Trace, node: ast.For) -> None:
         for position in range(count):
             _unrolled_iteration(t, node, after, lambda: body(position, is_unrolled=True))  # noqa: B023
         items.check_unchanged()
-        statements.run_block(t, node.orelse)
+        interpreter.run_block(t, node.orelse)
 
     trivial = isinstance(items.length, int) and items.length <= 1
     _run(t, node, [unrolled] if items.of_objects or trivial else [as_region, unrolled])
@@ -212,20 +205,20 @@ def _run_while(t: Trace, node: ast.While) -> None:
     def finish(after: Join) -> None:
         targets = t.frame.loops.pop()  # a jump in the `else` belongs to the loop outside
         try:
-            statements.run_block(t, node.orelse)
+            interpreter.run_block(t, node.orelse)
         finally:
             t.frame.loops.append(targets)
         after.arrive()
 
     def body(after: Join, is_unrolled: bool) -> None:
-        with statements.running(t, node):
+        with interpreter.running(t, node):
             if not is_unrolled:
                 safepoints.add(t)
-            condition = expressions.condition(t, node.test)
+            condition = interpreter.condition(t, node.test)
         if is_unrolled and isinstance(condition, Value) and condition not in t.hints:
             raise NeedsConstant("a loop condition that is only known at run time")
         joins.branch(t, condition, lambda: None, lambda: finish(after))
-        statements.run_block(t, node.body)
+        interpreter.run_block(t, node.body)
 
     def unrolled(after: Join) -> None:
         for _ in range(MAX_UNROLLED):

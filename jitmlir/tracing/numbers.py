@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir.dialects.expansion import Expander
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
@@ -23,7 +24,6 @@ from jitmlir.tracing.values import (
     Outside,
     Scalar,
     Union,
-    Unsupported,
     WillRaise,
     attempt,
     is_complex,

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
+from jitmlir.support.markers import MISSING
 from jitmlir.tracing import calls, compositions, exits, joins, numbers, outside, shared
 from jitmlir.tracing.rules import index_arrays, indexing, intrinsics, registry
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
-    MISSING,
     PYTHON_NUMBERS,
     Array,
     Method,
@@ -20,7 +21,6 @@ from jitmlir.tracing.values import (
     Scalar,
     Symbolic,
     Union,
-    Unsupported,
     WillRaise,
     attempt,
     is_concrete,
@@ -53,7 +53,7 @@ def find_attribute(t: Trace, owner: Any, name: str) -> Any:
     )
     if rule is not None:
         return rule.function(t, owner) if rule.is_property else Method(rule, owner, name)
-    if isinstance(owner, Array | np.ufunc) and (found := compositions.method(owner, kind, name)):
+    if isinstance(owner, Array | np.ufunc) and (found := calls.composed_method(owner, kind, name)):
         return found
     if isinstance(owner, _FROZEN) and not callable(getattr(owner, name)):
         return getattr(owner, name)
@@ -104,7 +104,7 @@ def _get_item(t: Trace, container: Any, key: Any) -> Any:
     if isinstance(container, Outside) and type(container.source.value).__module__.startswith("numpy"):
         helper = t.guards.check("identity", container.source)
         if composition := compositions.built_in(helper):
-            return compositions.inline(t, composition, [key], {}, f"numpy's {type(helper).__name__}")
+            return calls.composed(t, composition, [key], {}, f"numpy's {type(helper).__name__}")
     if numbers.is_integer(key) and isinstance(key, Scalar) and t.hint(key) is None:
         return _pick(t, outside.opened(t, container), key)
     key = key_of(t, key)

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Value
+from jitmlir.support.markers import MISSING
 from jitmlir.tracing import complexes, joins, numbers, outside
 from jitmlir.tracing.rules import arrays, products, ufuncs
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
-    MISSING,
     PYTHON_NUMBERS,
     Array,
     Closure,
@@ -23,7 +24,6 @@ from jitmlir.tracing.values import (
     Method,
     Outside,
     Scalar,
-    Unsupported,
     WillRaise,
     attempt,
     children,

@@ -11,21 +11,21 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine
 from jitmlir.ir import types as ir_types
 from jitmlir.ir.types import INDEX
+from jitmlir.support.markers import MISSING
 from jitmlir.tracing import extents
 from jitmlir.tracing.guards import Binding, Guard, Source
 from jitmlir.tracing.trace import Hint, Trace
 from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
-    MISSING,
     Array,
     Method,
     Outside,
     Scalar,
-    Unsupported,
     attempt,
     children,
     is_numpy_number,

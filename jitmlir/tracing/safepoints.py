@@ -14,17 +14,17 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from jitmlir import library
 from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.scf import LOOP_OPS, poll_of
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Location, Op, Region
-from jitmlir.tracing import exits
+from jitmlir.tracing import exits, library
 from jitmlir.tracing.guards import Binding, Guard
 from jitmlir.tracing.templates import Handover, Store
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Union, Unsupported, children
+from jitmlir.tracing.values import Union, children
 
 #: A loop that is sure to end within this many cycles needs no safepoint.
 _BRIEF = 50_000_000

@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
+from jitmlir.support.markers import MISSING
 from jitmlir.tracing import joins, outside
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import MISSING, UNBOUND, Union, Unsupported, WillRaise
+from jitmlir.tracing.values import UNBOUND, Union, WillRaise
 
 
 def declare(t: Trace) -> None:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType, part_of
 from jitmlir.tracing.guards import Binding, Source
@@ -18,7 +19,6 @@ from jitmlir.tracing.values import (
     Outside,
     Scalar,
     Union,
-    Unsupported,
     children,
     is_complex,
     is_concrete,

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, frame, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.builder import Builder
@@ -22,17 +23,7 @@ from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Binding, Guards, Source
 from jitmlir.tracing.history import History
-from jitmlir.tracing.values import (
-    INT_MAX,
-    INT_MIN,
-    UNBOUND,
-    Array,
-    Lazy,
-    NeedsConstant,
-    Scalar,
-    Unsupported,
-    is_huge_int,
-)
+from jitmlir.tracing.values import INT_MAX, INT_MIN, UNBOUND, Array, Lazy, NeedsConstant, Scalar, is_huge_int
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join

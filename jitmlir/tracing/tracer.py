@@ -11,11 +11,22 @@ import numpy as np
 
 from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.scf import LOOP_OPS
+from jitmlir.errors import Unsupported
 from jitmlir.ir import frame, rewrite
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
-from jitmlir.tracing import calls, exits, outside, safepoints, shared, statements, unused
+from jitmlir.tracing import (
+    calls,
+    exits,
+    inlining,
+    interpreter,
+    outside,
+    safepoints,
+    shared,
+    statements,  # noqa: F401 - importing it fills in the interpreter
+    unused,
+)
 from jitmlir.tracing.exits import Exit, Pending
 from jitmlir.tracing.frames import Definition, Frame
 from jitmlir.tracing.guards import Source
@@ -29,7 +40,7 @@ from jitmlir.tracing.rules import (  # noqa: F401 - importing a module registers
 from jitmlir.tracing.rules.opaque import Callback
 from jitmlir.tracing.safepoints import Safepoint
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Diverged, Method, Outside, Unsupported
+from jitmlir.tracing.values import Diverged, Method, Outside
 
 _NAMES_IN_WARNINGS = {"np.astype": "cast", "complex.powi": "power", "arith.signal": "scalar arithmetic"}
 
@@ -105,7 +116,7 @@ def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
         entered = Frame(definition, guards.arguments[0], None, definition.locals)
         entered.variables = dict(zip((arg.arg for arg in plain.node.args.args), args, strict=True))
     elif type(plain) is types.FunctionType:
-        entered, arguments = calls.enter(t, guards.constant(plain), args, kwargs)
+        entered, arguments = inlining.enter(t, guards.constant(plain), args, kwargs)
         entered.variables = arguments
     else:
         function = outside.wrap(t, guards.constant(plain))
@@ -114,7 +125,7 @@ def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
         exits.leave_with(t, calls.call(t, function, args, kwargs))
     t.frames.append(entered)
     shared.declare(t)
-    statements.run_block(t, entered.definition.body)
+    interpreter.run_block(t, entered.definition.body)
     exits.leave_with(t, None)
 
 

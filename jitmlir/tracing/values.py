@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Affine, Index
-from jitmlir.ir.core import Location, Value
+from jitmlir.ir.core import Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.types import DType
+from jitmlir.support.markers import Marker
 
 if TYPE_CHECKING:
     from jitmlir.tracing.frames import Definition, Frame
@@ -23,12 +25,6 @@ if TYPE_CHECKING:
 
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
 PYTHON_NUMBERS = (bool, int, float, complex)
-
-
-class Unsupported(Exception):
-    """The function does something that is not compiled."""
-
-    location: Location | None = None
 
 
 class NeedsConstant(Unsupported):
@@ -144,15 +140,7 @@ class Lazy(Symbolic):
         self.function, self.arguments, self.consumed = function, arguments, False
 
 
-class Marker:
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __repr__(self) -> str:
-        return self.name
-
-
-UNBOUND, IMPOSSIBLE, MISSING = Marker("UNBOUND"), Marker("IMPOSSIBLE"), Marker("MISSING")
+UNBOUND, IMPOSSIBLE = Marker("UNBOUND"), Marker("IMPOSSIBLE")
 
 
 def kind_of(value: Any) -> type | None:

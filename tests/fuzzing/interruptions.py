@@ -1,7 +1,6 @@
 """Programs to interrupt at their safepoints, where the state must be one that Python passes through."""
 
 import contextlib
-import importlib
 import random
 import sys
 import textwrap
@@ -14,15 +13,12 @@ import test_loop_programs as loops
 from oracle import define, difference, faithful_copy
 
 import jitmlir
+from jitmlir.dispatch.regions import sites
+from jitmlir.driver.launch import safepoints as at_run_time
 from jitmlir.lowering import control
-from jitmlir.partial import sites
-from jitmlir.passes import skew
+from jitmlir.passes.linalg import parallelise, skew, tile
 from jitmlir.runtime import capi, host, library
-from jitmlir.runtime import safepoints as at_run_time
 from jitmlir.tracing import safepoints
-
-# The package has functions of these names, which hide the modules.
-PARALLELISE, TILE = (importlib.import_module(f"jitmlir.passes.{name}") for name in ("parallelise", "tile"))
 
 VARIABLES = ("i", "j", "k", "x", "y", "big", "a", "b")
 PARAMETERS = "c, grid, quotients, n, m, s"
@@ -103,9 +99,9 @@ def at_every_safepoint(action):
         ),
         (at_run_time, "has_changed", lambda *seen: action() or has_changed(*seen)),
         # So that small loops are shared out, tiled in time, and compiled as regions.
-        (PARALLELISE, "_ROUND", 1),
-        (PARALLELISE, "_SHARED_BYTES", 1),
-        (TILE, "_WORTH_WAKING", 100),
+        (parallelise, "_ROUND", 1),
+        (parallelise, "_SHARED_BYTES", 1),
+        (tile, "_WORTH_WAKING", 100),
         (skew, "_FEWEST_ROWS", 8),
         (host, "host_target", lambda: small),
         (sites.gain, "saving", lambda *_: 10**9),

@@ -4,7 +4,7 @@ from collections import Counter
 
 import jitmlir
 from jitmlir.dialects.linalg import Generic
-from jitmlir.driver import Compilation
+from jitmlir.driver.compilation import Compilation
 from jitmlir.ir import printer, verifier
 from jitmlir.ir.target import Target
 from jitmlir.passes import PIPELINE

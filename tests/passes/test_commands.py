@@ -64,7 +64,8 @@ def test_a_mistake_gives_one_line(command, arguments, message):
 def test_the_command_line_loads_no_command_until_it_is_run():
     script = "import sys, jitmlir.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not [name for name in loaded if name.startswith(("jitmlir.cli.", "jitmlir.passes", "argparse"))]
+    heavy = [name for name in loaded if name.startswith(("jitmlir.cli.", "jitmlir.passes", "argparse"))]
+    assert heavy == ["jitmlir.cli.mistakes"]
 
 
 def test_passes_are_listed_with_their_state(command, monkeypatch):

@@ -9,11 +9,11 @@ import pytest
 
 import jitmlir
 from jitmlir.dialects import LINALG, TENSORS
-from jitmlir.driver import Compilation
+from jitmlir.driver.compilation import Compilation
+from jitmlir.driver.reference import machine
 from jitmlir.ir import parser, printer
 from jitmlir.passes import PIPELINE
 from jitmlir.passes.context import Context
-from jitmlir.report import interpreter
 from jitmlir.report.interpreter import NotInterpretable, first_wrong_pass, interpret
 from jitmlir.tracing.history import History
 from passes.pipeline import PASSES, TARGET
@@ -105,6 +105,10 @@ def compilation_of(function, *args, **options):
     return Compilation(function, jitmlir.compile(function, **options).options, args, {}, History())
 
 
+def wrong_pass_of(function, *args, **options):
+    return first_wrong_pass(jitmlir.compile(function, **options) if options else function, *args)
+
+
 def outcomes(function, *args):
     """As traced, and after each pass that the interpreter can follow."""
     compilation = compilation_of(function, *args)
@@ -140,7 +144,7 @@ def test_agrees_with_numpy_after_every_pass(name):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_no_pass_is_wrong(name, caplog):
     caplog.set_level(logging.INFO, "jitmlir")
-    assert first_wrong_pass(compilation_of(*PROGRAMS[name])) is None
+    assert wrong_pass_of(*PROGRAMS[name]) is None
     assert "cannot be checked" not in caplog.text
 
 
@@ -162,15 +166,15 @@ def test_arguments_are_copied_and_still_overlap():
 
 
 def test_raising_from_a_loop_on_threads_is_not_a_change():
-    assert first_wrong_pass(compilation_of(logs, np.arange(5.0, -100_000, -1), threads=4)) is None
+    assert wrong_pass_of(logs, np.arange(5.0, -100_000, -1), threads=4) is None
 
 
 def test_what_it_cannot_run_has_a_reason(caplog, monkeypatch):
     with pytest.raises(NotInterpretable, match="NumPy's C functions"):
         next(outcomes(lambda x: np.sort(x), X))
     caplog.set_level(logging.INFO, "jitmlir")
-    monkeypatch.setattr(interpreter, "_MOST_OPS", 100)
-    assert first_wrong_pass(compilation_of(collatz, 27)) is None
+    monkeypatch.setattr(machine, "_MOST_OPS", 100)
+    assert wrong_pass_of(collatz, 27) is None
     assert "more than 100 ops" in caplog.text
 
 
@@ -205,5 +209,5 @@ def test_a_broken_pass_is_named(name, damage, monkeypatch):
     for stage, entries in PIPELINE.items():
         entries = tuple(entry._replace(run=broken) if entry.name == name else entry for entry in entries)
         monkeypatch.setitem(PIPELINE, stage, entries)
-    assert first_wrong_pass(compilation_of(stencil, A, 3)) == name
-    assert first_wrong_pass(compilation_of(stencil, A, 3, disable=[name])) is None
+    assert wrong_pass_of(stencil, A, 3) == name
+    assert wrong_pass_of(stencil, A, 3, disable=[name]) is None

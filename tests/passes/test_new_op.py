@@ -5,15 +5,15 @@ import ctypes
 import numpy as np
 import pytest
 
-from jitmlir.backend import Backend
 from jitmlir.dialects import TENSORS
+from jitmlir.driver.backend import Backend
+from jitmlir.driver.options import checked
 from jitmlir.ir import frame, kinds, printer
 from jitmlir.ir.core import KINDS
 from jitmlir.ir.memory import Resource, reads, writes
 from jitmlir.ir.parser import ParseError, parse
 from jitmlir.ir.verifier import InvalidIR, verify
 from jitmlir.lowering.emitter import EMITTERS, emits
-from jitmlir.options import checked
 from jitmlir.passes import catalogue
 from jitmlir.passes.context import Context
 from jitmlir.report.interpreter import interpret

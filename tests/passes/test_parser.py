@@ -10,7 +10,7 @@ import pytest
 
 import jitmlir
 from bench.workload import builtin_workloads
-from jitmlir.driver import Compilation
+from jitmlir.driver.compilation import Compilation
 from jitmlir.ir import affine, digest, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value

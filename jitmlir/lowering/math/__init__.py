@@ -9,8 +9,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
+from jitmlir.ir.llvm import Val, bits_of
 from jitmlir.ir.target import Target
-from jitmlir.lowering.llvm import Val, bits_of
 from jitmlir.lowering.math import exact, exponential, libm, logarithm, power, trigonometric
 from jitmlir.lowering.math.floats import opaque
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from jitmlir.ir.llvm import Val, bits_of
 from jitmlir.ir.target import Target
-from jitmlir.lowering.llvm import Val, bits_of
 
 _REGISTER_BITS = 512
 _CURRENT_ROUNDING = 4

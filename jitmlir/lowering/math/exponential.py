@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from jitmlir.ir.llvm import Val
 from jitmlir.ir.target import Target
-from jitmlir.lowering.llvm import Val
 from jitmlir.lowering.math import avx512
 from jitmlir.lowering.math.coefficients import EXPM1, LN2, TANH
 from jitmlir.lowering.math.floats import (

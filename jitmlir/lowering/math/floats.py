@@ -11,7 +11,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from jitmlir.lowering.llvm import Operand, Val, bits_of, vector
+from jitmlir.ir.llvm import Operand, Val, bits_of, vector
 
 Table: TypeAlias = Mapping[str, Sequence[float]]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jitmlir.lowering.llvm import Module, Val, mangled, scalar_of
+from jitmlir.ir.llvm import Module, Val, mangled, scalar_of
 
 OUT_OF_LINE = "noinline cold"
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from jitmlir.ir.llvm import Val
 from jitmlir.ir.target import Target
-from jitmlir.lowering.llvm import Val
 from jitmlir.lowering.math import avx512, libm
 from jitmlir.lowering.math.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
 from jitmlir.lowering.math.floats import (

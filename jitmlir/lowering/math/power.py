@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+from jitmlir.ir.llvm import Val, mangled
 from jitmlir.ir.target import Target
-from jitmlir.lowering.llvm import Val, mangled
 from jitmlir.lowering.math import exponential, libm, logarithm
 from jitmlir.lowering.math.coefficients import EXPM1, INVERSE_CBRT, LN2, LOG_EXTENDED, TWELFTH
 from jitmlir.lowering.math.floats import (

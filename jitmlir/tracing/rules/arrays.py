@@ -9,6 +9,7 @@ import numpy as np
 
 from jitmlir.dialects.expansion import Expander
 from jitmlir.dialects.memref import access_of
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps, memory, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Region, Value
@@ -17,15 +18,7 @@ from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, DType
 from jitmlir.tracing import exits, integers, numbers, outside
 from jitmlir.tracing.rules import registry
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import (
-    PYTHON_NUMBERS,
-    Array,
-    Scalar,
-    Unsupported,
-    WillRaise,
-    attempt,
-    kind_of,
-)
+from jitmlir.tracing.values import PYTHON_NUMBERS, Array, Scalar, WillRaise, attempt, kind_of
 
 _UINT32 = np.dtype(np.uint32)
 
@@ -345,3 +338,14 @@ def assign(t: Trace, target: Array, value: Any) -> None:
             write(t, target, read(t, value, target.dtype, target.shape))
     if (dtype_of(value).kind in "fc" or target.dtype == FLOAT16) and dtype_of(value) != target.dtype:
         t.may_warn("cast")
+
+
+def part(array: Array, *positions: Extent) -> Array:
+    """`array[*positions, ...]`, for positions known to be within bounds."""
+    taken = len(positions)
+    return array.view((*positions, *maps.D[: array.ndim - taken]), array.shape[taken:], array.strides[taken:])
+
+
+def row(t: Trace, array: Array, position: Extent) -> Any:
+    view = part(array, position)
+    return view if view.ndim else element(t, view)

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
+from jitmlir.support.markers import MISSING
 from jitmlir.tracing import iteration, joins, numbers, objects, operators, outside
 from jitmlir.tracing.rules import arrays, installed, registry, selection
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
-    MISSING,
     PYTHON_NUMBERS,
     Array,
     Closure,
@@ -26,7 +27,6 @@ from jitmlir.tracing.values import (
     Scalar,
     Symbolic,
     Union,
-    Unsupported,
     WillRaise,
     attempt,
     is_concrete,

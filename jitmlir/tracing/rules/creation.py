@@ -8,25 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, INT64, DType
 from jitmlir.tracing import exits, integers, iteration, joins, numbers, outside
-from jitmlir.tracing.rules import arrays, indexing, registry
+from jitmlir.tracing.rules import arrays, registry
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import (
-    INT_MAX,
-    PYTHON_NUMBERS,
-    Array,
-    Lazy,
-    Scalar,
-    Unsupported,
-    WillRaise,
-    attempt,
-    kind_of,
-)
+from jitmlir.tracing.values import INT_MAX, PYTHON_NUMBERS, Array, Lazy, Scalar, WillRaise, attempt, kind_of
 
 #: No run-time extent or size is taken to be larger, so that sizes in bytes cannot overflow.
 _LARGEST_SIZE = 2**40
@@ -252,7 +243,7 @@ def _from_items(t: Trace, value: Any, dtype: DType | None, order: Any) -> Array:
         axes = _axis_order(t, "C" if order in ("K", "A") else order, len(shape))
         result = arrays.allocate(t, natural if dtype is None else dtype, shape, axes)
         for at, item in zip(found, items, strict=True):
-            arrays.assign(t, indexing.get(t, result, (*at, ...)), item)
+            arrays.assign(t, arrays.part(result, *at), item)
         return result
 
     result: Array = joins.distribute(t, build, tuple(found.values()))

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.types import BOOL, INT64
@@ -19,7 +20,7 @@ from jitmlir.tracing import calls, exits, numbers
 from jitmlir.tracing.rules import arrays, contents, creation, indexing, masks, shapes, ufuncs
 from jitmlir.tracing.rules.registry import member
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Unsupported, WillRaise
+from jitmlir.tracing.values import Array, WillRaise
 
 
 class Plan(NamedTuple):

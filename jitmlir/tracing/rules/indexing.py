@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from jitmlir.dialects.expansion import Expander
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Region
@@ -16,7 +17,7 @@ from jitmlir.tracing import exits, integers, iteration, numbers, outside
 from jitmlir.tracing.rules import arrays, creation
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace, fits_in_64_bits
-from jitmlir.tracing.values import INT_MAX, Array, Unsupported, WillRaise
+from jitmlir.tracing.values import INT_MAX, Array, WillRaise
 
 
 def _holds(t: Trace, expr: Extent) -> bool:
@@ -163,12 +164,6 @@ def _select(t: Trace, array: Array, key: Any) -> tuple[Array, bool]:
 def get(t: Trace, array: Array, key: Any) -> Any:
     view, is_element = _select(t, array, key)
     return arrays.element(t, view) if is_element else view
-
-
-def row(t: Trace, array: Array, position: Extent) -> Any:
-    """`array[position]`, for a position known to be within bounds."""
-    view = array.view((position, *maps.D[: array.ndim - 1]), array.shape[1:], array.strides[1:])
-    return view if view.ndim else arrays.element(t, view)
 
 
 def put(t: Trace, array: Array, key: Any, value: Any) -> None:

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
-from jitmlir.library import intrinsics
 from jitmlir.tracing import iteration, numbers
+from jitmlir.tracing.library import intrinsics
 from jitmlir.tracing.rules import arrays, creation, indexing, registry, shapes
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Lazy, Outside, Unsupported, attempt
+from jitmlir.tracing.values import Array, Lazy, Outside, attempt
 
 
 @rule(intrinsics.while_tracing)
@@ -120,11 +121,11 @@ def flat_item(t: Trace, flat: Lazy, key: Any) -> Any:
 
 def _element_at(t: Trace, a: Array, position: Extent) -> Any:
     if a.ndim == 1:
-        return indexing.row(t, a, position)
+        return arrays.row(t, a, position)
     if not maps.is_static(a.shape):
         raise Unsupported(".flat of an array of run-time shape")
     if arrays.is_contiguous(t, a, "C"):
-        return indexing.row(t, shapes.ravel(t, a), position)
+        return arrays.row(t, shapes.ravel(t, a), position)
     key, rest = [], t.integer(position)
     for extent in reversed(a.shape):
         key.append(numbers.operate(t, operator.mod, rest, extent))

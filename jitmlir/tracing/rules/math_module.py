@@ -8,12 +8,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir.types import BOOL
+from jitmlir.support.markers import MISSING
 from jitmlir.tracing import integers, iteration, numbers
 from jitmlir.tracing.rules.builtins import plain_number
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, MISSING, PYTHON_NUMBERS, Scalar, Unsupported, kind_of
+from jitmlir.tracing.values import INT_MAX, PYTHON_NUMBERS, Scalar, kind_of
 
 #: How many arguments each function takes.
 _OF_FLOATS = {

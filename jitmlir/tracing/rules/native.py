@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir import library
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
+from jitmlir.errors import Unsupported
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, INDEX, DType
-from jitmlir.tracing import exits, inner_loops
+from jitmlir.tracing import exits, inner_loops, library
 from jitmlir.tracing.rules import arrays, creation
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Unsupported, WillRaise, attempt, kind_of
+from jitmlir.tracing.values import Array, WillRaise, attempt, kind_of
 
 _ALL_FLAGS = DIVIDE | OVERFLOW | UNDERFLOW | INVALID
 _FAILED = -(2**63)  # the sign bit of what a `native.call` gives

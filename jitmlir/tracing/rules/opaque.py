@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir import definitions
+from jitmlir.errors import Unsupported
 from jitmlir.ir import maps, types
 from jitmlir.ir.core import Location
 from jitmlir.ir.types import BOOL
-from jitmlir.quiet import quietly
-from jitmlir.tracing import exits, numbers, outside, resume
+from jitmlir.support.quiet import quietly
+from jitmlir.tracing import definitions, exits, numbers, outside, resume
 from jitmlir.tracing.rules import arrays, registry
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import PYTHON_NUMBERS, Array, Scalar, Symbolic, Unsupported, kind_of, rebuilt
+from jitmlir.tracing.values import PYTHON_NUMBERS, Array, Scalar, Symbolic, kind_of, rebuilt
 
 _NAMES = """
     sort argsort partition argpartition lexsort searchsorted digitize isin interp

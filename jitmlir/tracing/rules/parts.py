@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir.maps import Access
+from jitmlir.support.markers import MISSING
 from jitmlir.tracing import complexes, numbers
 from jitmlir.tracing.rules import arrays, creation, registry, ufuncs
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import MISSING, Array, Unsupported, is_complex, kind_of
+from jitmlir.tracing.values import Array, is_complex, kind_of
 
 PARTS = ("real", "imag")
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType
 from jitmlir.tracing.rules import arrays, creation, indexing, shapes, ufuncs
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Unsupported, WillRaise, attempt
+from jitmlir.tracing.values import Array, WillRaise, attempt
 
 
 def _matrices(t: Trace, a: Array, dtype: DType, shape: Index) -> tuple[Value, Index]:

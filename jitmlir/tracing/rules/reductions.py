@@ -12,25 +12,18 @@ import numpy as np
 from jitmlir.dialects.arith import EMPTY_MEAN, NO_FREEDOM
 from jitmlir.dialects.elementwise import IDENTITIES
 from jitmlir.dialects.expansion import Expander
+from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
-from jitmlir.library import extremes
-from jitmlir.tracing import compositions, exits, integers, numbers
+from jitmlir.support.markers import MISSING
+from jitmlir.tracing import calls, exits, integers, numbers
+from jitmlir.tracing.library import extremes
 from jitmlir.tracing.rules import arrays, creation, masks, parts, registry, selection, shapes, ufuncs
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import (
-    INT_MAX,
-    MISSING,
-    Array,
-    Unsupported,
-    WillRaise,
-    attempt,
-    is_complex,
-    kind_of,
-)
+from jitmlir.tracing.values import INT_MAX, Array, WillRaise, attempt, is_complex, kind_of
 
 
 def _axes(t: Trace, a: Array, axis: Any) -> tuple[int, ...]:
@@ -308,7 +301,7 @@ def _position_of(
     _refuse_empty(t, a, axes, np.argmax if ufunc is np.maximum else np.argmin)
     if len(axes) == a.ndim and _is_long_line(t, a):
         line = (shapes.ravel(t, a), ufunc is np.maximum)
-        found = compositions.inline(t, extremes.position_of_extreme, line, {}, "argmax or argmin")
+        found = calls.composed(t, extremes.position_of_extreme, line, {}, "argmax or argmin")
         return _deliver(t, arrays.tensor(t, creation.as_array(t, found)), a, axes, keepdims, out, list(axes))
     position: Extent = 0
     for one in axes:

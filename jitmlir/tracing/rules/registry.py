@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.tracing import outside
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Unsupported, attempt, children, is_concrete, python_type, rebuilt
+from jitmlir.tracing.values import attempt, children, is_concrete, python_type, rebuilt
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.errors import Unsupported
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.tracing.rules import arrays, creation, indexing, installed, registry
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Unsupported, WillRaise, attempt, kind_of
+from jitmlir.tracing.values import Array, WillRaise, attempt, kind_of
 
 _ATTRIBUTES: dict[str, Callable[[Trace, Any], Any]] = {
     "shape": lambda t, a: tuple(map(t.integer, arrays.shape_of(a))),

@@ -13,6 +13,7 @@ import numpy as np
 from jitmlir.dialects.arith import OVERFLOW
 from jitmlir.dialects.complex_parts import COMPLEX
 from jitmlir.dialects.expansion import ELEMENTWISE, Expander
+from jitmlir.errors import Unsupported
 from jitmlir.ir import types
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
@@ -26,7 +27,6 @@ from jitmlir.tracing.values import (
     Array,
     Scalar,
     Symbolic,
-    Unsupported,
     attempt,
     is_complex,
     is_huge_int,

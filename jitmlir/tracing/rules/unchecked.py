@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import Any
 
-from jitmlir import library
 from jitmlir.ir import types
 from jitmlir.ir.types import INT64
+from jitmlir.tracing import library
 from jitmlir.tracing.rules import arrays, creation, native
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace

@@ -1,0 +1,356 @@
+"""Rewrites a function so that each statement first asks whether a compiled region can stand in for it.
+
+    if not out and site.on:
+        out = site.enter(scope, a, b)  # None, or the results of this statement and perhaps of later ones
+    if out:
+        y, out = out
+    else:
+        y = a * b + 1
+
+So whatever is not compiled runs as it was written, in the function's own frame.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+import inspect
+import itertools
+import types
+from collections import Counter
+from typing import Any
+
+from jitmlir.dispatch.ownership import FLOW
+from jitmlir.dispatch.regions import stretches
+from jitmlir.dispatch.regions.constants import Constants
+from jitmlir.dispatch.regions.sites import CallSite, Home, Probe, Site, Switch
+from jitmlir.dispatch.regions.splitting import Splitter
+from jitmlir.dispatch.regions.stretches import SCOPE, Member
+from jitmlir.dispatch.regions.variables import liveness
+from jitmlir.dispatch.workshop import Workshop
+from jitmlir.errors import Unsupported
+from jitmlir.ir.core import Location
+from jitmlir.syntax import scope, trees
+from jitmlir.syntax.origin import Origin, definition_of
+from jitmlir.syntax.trees import assign, load, placed
+
+_OUT, _RETURNED = ".out", ".returned"
+
+_TRACEABLE = (
+    ast.Assign,
+    ast.AugAssign,
+    ast.AnnAssign,
+    ast.Expr,
+    ast.If,
+    ast.For,
+    ast.While,
+    ast.Return,
+    ast.Assert,
+    ast.Pass,
+)
+_NEVER_TRACED = (
+    ast.Yield,
+    ast.YieldFrom,
+    ast.Await,
+    ast.Delete,
+    ast.Global,
+    ast.Nonlocal,
+    ast.Try,
+    ast.With,
+    *trees.SCOPES,
+)
+_DECLARATIONS = (ast.Global, ast.Nonlocal)
+
+#: A longer run is cut, since each of its sites may trace all that follows.
+_LONGEST_RUN = 100
+
+
+class Residual:
+    def __init__(self, code: types.CodeType, switches: list[Switch]) -> None:
+        self.code, self._switches = code, switches
+
+    def is_useful(self) -> bool:
+        return any(switch.is_useful() for switch in self._switches)
+
+    def like(self, function: Any) -> Any:
+        twin = types.FunctionType(
+            self.code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+        )
+        twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
+        return twin
+
+
+def rewrite(
+    code: types.CodeType, namespace: dict[str, Any], workshop: Workshop, is_hot: bool = False
+) -> Residual | None:
+    """None if the function cannot be rewritten, or has nothing that could gain by it.
+
+    If it `is_hot`, its outer loops have already run for long enough to pay for compiling them.
+    """
+    try:
+        node = definition_of(code, namespace)
+        if not trees.can_be_rewritten(node):
+            return None
+        return _Rewriter(node, code, namespace, workshop, is_hot).residual()
+    except (Unsupported, RecursionError, SyntaxError):  # the last two, for code that nests too deeply
+        return None
+    except Exception as problem:
+        workshop.note_fallback(problem, code)
+        return None
+
+
+class _Rewriter:
+    def __init__(
+        self,
+        node: ast.FunctionDef | ast.Lambda,
+        code: types.CodeType,
+        namespace: dict[str, Any],
+        workshop: Workshop,
+        is_hot: bool,
+    ) -> None:
+        self.node, self.code, self.constants, self.is_hot = node, code, Constants(), is_hot
+        body = node.body if isinstance(node, ast.FunctionDef) else placed([ast.Return(node.body)], node.body)
+        own = list(trees.own_nodes(body))
+        variables = scope.assigned(body).union(scope.parameters(node), code.co_freevars)
+        rebound = scope.declared(ast.walk(node))
+        self.splitter = Splitter(namespace, variables, variables.difference(rebound, code.co_freevars))
+        self.declarations: list[ast.stmt] = [part for part in own if isinstance(part, _DECLARATIONS)]
+        self.body = self.splitter.block(body)
+        self.liveness = liveness(self.body, variables, self.splitter)
+        globals_ = scope.declared(own, ast.Global)
+        seen = scope.in_closures(body).intersection(variables).union(code.co_freevars) - globals_
+        # A handler in this function finds in cells what a region had assigned before it raised.
+        on_error = self.liveness.on_error
+        private = frozenset[str]().union(
+            *(scope.assigned([one]) & on_error[one] for one in on_error if _can_join_a_region(one))
+        )
+        private = private.intersection(variables) - seen - globals_
+        self.cells = seen | private
+        plain = variables.union(self.splitter.temporaries) - self.cells - globals_
+        self.home = Home(code, namespace, plain, globals_, private, workshop, rewrite)
+        self.switches: list[Switch] = []
+
+    def residual(self) -> Residual | None:
+        body = self._block(self.body, in_loop=False)
+        if not self.switches:
+            return None
+        closure = ast.Lambda(
+            ast.arguments([], [], None, [], [], None, []),
+            ast.Tuple(list(map(load, sorted(self.cells))), ast.Load()),
+        )
+        opening = [*self.declarations, assign(_OUT, ast.Constant(None)), assign(SCOPE, closure)]
+        node = trees.definition(self.code.co_name, [], opening + body, self.node)
+        node.args, node.lineno = _bare(self.node.args), self.code.co_firstlineno
+        # The sites in a nested declaration's block read its names first, which the compiler would refuse.
+        for part in trees.own_nodes(body):
+            for owner, field in trees.blocks(part) if isinstance(part, ast.stmt) else ():
+                setattr(owner, field, _without_declarations(getattr(owner, field)))
+        node.body[len(self.declarations) :] = _without_declarations(node.body[len(self.declarations) :])
+        code = self.constants.bound(trees.compile_function(node, self.code, self.code.co_freevars))
+        if code.co_freevars != self.code.co_freevars:
+            return None
+        code = _with_original_functions(_renamed(code, self.code.co_qualname), self.code)
+        constants = (*code.co_consts, Origin(self.node))
+        flags = code.co_flags | self.code.co_flags & inspect.CO_ITERABLE_COROUTINE
+        code = code.replace(co_consts=constants, co_flags=flags)
+        return Residual(code, self.switches)
+
+    def _block(self, block: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
+        result: list[ast.stmt] = []
+        for can_join, group in itertools.groupby(block, _can_join_a_region):
+            statements = list(group)
+            if can_join:
+                for start in range(0, len(statements), _LONGEST_RUN):
+                    result += self._run(statements[start : start + _LONGEST_RUN], in_loop)
+            else:
+                for statement in statements:
+                    self._note_if_never_traced(statement)
+                    result += self._in_python(statement, in_loop)
+        return result
+
+    def _note_if_never_traced(self, statement: ast.stmt) -> None:
+        if self.home.workshop.explains and isinstance(statement, ast.Try | ast.With):
+            problem = Unsupported(f"a `{type(statement).__name__.lower()}` statement")
+            problem.location = Location(self.code.co_filename, statement.lineno, self.code.co_name)
+            self.home.workshop.note_fallback(problem, self.code)
+
+    def _run(self, run: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
+        members = [Member.of(one, self.home.variables, self.liveness.after[one]) for one in run]
+        result: list[ast.stmt] = []
+        sites: list[Site | None] = []
+        inputs = stretches.inputs(members, self.home.variables)
+        for position, member in enumerate(members):
+            statement, site = member.statement, None
+            if self.splitter.has_work(statement):
+                site = Site(self.home, members[position:], sorted(inputs[position]), sites, position)
+                site.is_earned = self.is_hot and not in_loop
+                self.switches.append(site)
+                result += placed([self._entry(site)], statement)
+            elif self.home.workshop.explains and self.splitter.may_not_compile(statement):
+                (own_inputs,) = stretches.inputs([member], self.home.variables)
+                probe = Probe(self.home, [member], sorted(own_inputs), [], 0)
+                self.switches.append(probe)
+                result += placed([self._entry(probe)], statement)
+            sites.append(site)
+            written = self._in_python(statement, in_loop)
+            if not any(sites):
+                result += written
+                continue
+            delivery = _delivery(member) + self._releases(statement)
+            result += placed([ast.If(load(_OUT), delivery, written)], statement)
+        return result
+
+    def _is_on(self, site: Switch) -> ast.expr:
+        is_on = self.constants.member(site, "on")
+        if not self.home.workshop.main_flow_only:
+            return is_on
+        return ast.BoolOp(ast.And(), [is_on, self.constants.member(FLOW, "is_main")])
+
+    def _call(self, site: Site) -> ast.expr:
+        return ast.Call(self.constants.member(site, "enter"), list(map(load, [SCOPE, *site.parameters])), [])
+
+    def _entry(self, site: Site) -> ast.stmt:
+        """An input that is not bound may be one that the statements would never have read."""
+        unbound = ast.ExceptHandler(self.constants.member(site, "unbound"), None, [ast.Pass()])
+        read_inputs = ast.Expr(ast.Tuple(list(map(load, site.parameters)), ast.Load()))
+        attempt = ast.Try([read_inputs], [unbound], [assign(_OUT, self._call(site))], [])
+        is_uncovered = ast.UnaryOp(ast.Not(), load(_OUT))
+        return ast.If(ast.BoolOp(ast.And(), [self._is_on(site), is_uncovered]), [attempt], [])
+
+    def _releases(self, statement: ast.stmt) -> list[ast.stmt]:
+        """A temporary that has been used must not keep its array alive."""
+        names = self.splitter.spent_by(statement)
+        return placed([assign(name, ast.Constant(None)) for name in names], statement)
+
+    def _in_python(self, statement: ast.stmt, in_loop: bool) -> list[ast.stmt]:
+        if isinstance(statement, trees.SCOPES):
+            return [statement]
+        changed: Any = self._with_expression_sites(statement)
+        is_loop, first_switch = isinstance(statement, ast.For | ast.While), len(self.switches)
+        for owner, field in trees.blocks(changed):
+            setattr(owner, field, self._block(getattr(owner, field), in_loop or is_loop))
+        if is_loop and not in_loop and self.switches[first_switch:]:
+            # Once none of its sites is of any use, a loop runs as fast as it was written.
+            original: Any = self.splitter.originals[statement]
+            is_on = self.constants.member(Switch.over(self.switches[first_switch:]), "on")
+            changed.body = placed([ast.If(is_on, changed.body, copy.deepcopy(original.body))], statement)
+        if not isinstance(statement, ast.If):
+            return [ast.fix_missing_locations(changed), *self._releases(statement)]
+        changed.body = self._releases(statement) + changed.body
+        changed.orelse = self._releases(statement) + changed.orelse
+        return [ast.fix_missing_locations(changed)]
+
+    def _with_expression_sites(
+        self, node: Any, bound: scope.Names = frozenset(), in_iterable: bool = False
+    ) -> Any:
+        """A copy in which calls may go to rewritten functions, and a comprehension's items to regions."""
+        if isinstance(node, trees.SCOPES):
+            return node
+        changed = copy.copy(node)
+        if isinstance(node, trees.COMPREHENSIONS):
+            bound |= scope.assigned(generator.target for generator in node.generators)
+        for field, value in ast.iter_fields(node):
+            inside = in_iterable or (isinstance(node, ast.comprehension) and field == "iter")
+            if isinstance(value, ast.AST):
+                setattr(changed, field, self._with_expression_sites(value, bound, inside))
+            elif _holds_parts_of_an_expression(value):
+                items = [item and self._with_expression_sites(item, bound, inside) for item in value]
+                setattr(changed, field, items)
+        if isinstance(node, trees.COMPREHENSIONS) and not in_iterable:
+            field = "value" if isinstance(node, ast.DictComp) else "elt"
+            setattr(changed, field, self._item(getattr(node, field), getattr(changed, field), bound))
+        elif self.splitter.may_call_the_user(node):
+            site = CallSite(self.home)
+            self.switches.append(site)
+            chosen = ast.Call(self.constants.member(site, "choose"), [changed.func], [])
+            changed.func = ast.IfExp(self._is_on(site), chosen, node.func)
+        return changed
+
+    def _item(self, item: ast.expr, otherwise: ast.expr, bound: scope.Names) -> ast.expr:
+        refused = (ast.IfExp, ast.BoolOp, ast.NamedExpr, *trees.COMPREHENSIONS, *_NEVER_TRACED)
+        is_plain = not any(isinstance(part, refused) for part in ast.walk(item))
+        if not (is_plain and self.splitter.has_work(item)):
+            return otherwise
+        name = f".item{len(self.switches)}"
+        member = Member(placed([assign(name, item)], item)[0], (name,), False, frozenset([name]))
+        site = Site(self.home, [member], sorted(scope.used(item) & (self.home.variables | bound)), [], 0)
+        self.switches.append(site)
+        entered = ast.NamedExpr(ast.Name(name, ast.Store()), self._call(site))
+        found = ast.BoolOp(ast.And(), [self._is_on(site), entered])
+        release = ast.NamedExpr(ast.Name(name, ast.Store()), ast.Constant(None))
+        return ast.IfExp(found, _first(ast.Tuple([_first(load(name)), release], ast.Load())), otherwise)
+
+
+def _can_join_a_region(statement: ast.stmt) -> bool:
+    if not isinstance(statement, _TRACEABLE) or trees.leaves_its_loop(statement):
+        return False
+    parts = list(trees.own_nodes([statement]))
+    is_bare_annotation = any(isinstance(part, ast.AnnAssign) and part.value is None for part in parts)
+    return not is_bare_annotation and not any(isinstance(part, _NEVER_TRACED) for part in parts)
+
+
+def _delivery(member: Member) -> list[ast.stmt]:
+    """Takes a statement's results off the chain."""
+    unsure = {name: f".v{n}" for n, name in enumerate(member.outputs) if name not in member.sure}
+    names = [_RETURNED] * member.may_return + [*(unsure.get(name, name) for name in member.outputs), _OUT]
+    delivery: list[ast.stmt] = [ast.Assign([trees.store(names)], load(_OUT))]
+    for name, held in unsure.items():
+        is_assigned = ast.Compare(load(held), [ast.IsNot()], [load(SCOPE)])
+        delivery.append(ast.If(is_assigned, [assign(name, load(held)), assign(held, ast.Constant(None))], []))
+    if member.may_return:
+        delivery.append(ast.If(load(_RETURNED), [ast.Return(_first(load(_RETURNED)))], []))
+    return delivery
+
+
+def _holds_parts_of_an_expression(field: Any) -> bool:
+    """None stands for the key of a `**` in a dict."""
+    if not (isinstance(field, list) and field):
+        return False
+    return isinstance(field[0], ast.AST | None) and not isinstance(field[0], ast.stmt)
+
+
+def _first(node: ast.expr) -> ast.expr:
+    return ast.Subscript(node, ast.Constant(0), ast.Load())
+
+
+def _bare(arguments: ast.arguments) -> ast.arguments:
+    """Defaults and annotations belong to the function object, not to its code."""
+    bare = copy.deepcopy(arguments)
+    bare.defaults, bare.kw_defaults = [], [None] * len(bare.kwonlyargs)
+    for argument in ast.iter_child_nodes(bare):
+        assert isinstance(argument, ast.arg)
+        argument.annotation = None
+    return bare
+
+
+def _without_declarations(block: list[ast.stmt]) -> list[ast.stmt]:
+    return [ast.copy_location(ast.Pass(), s) if isinstance(s, _DECLARATIONS) else s for s in block]
+
+
+def _renamed(code: types.CodeType, qualname: str) -> types.CodeType:
+    def renamed(constant: Any) -> Any:
+        if not isinstance(constant, types.CodeType):
+            return constant
+        return constant.replace(
+            co_qualname=constant.co_qualname.replace(code.co_qualname, qualname, 1),
+            co_consts=tuple(map(renamed, constant.co_consts)),
+        )
+
+    return renamed(code)  # type: ignore[no-any-return]
+
+
+def _with_original_functions(code: types.CodeType, original: types.CodeType) -> types.CodeType:
+    """Nested functions keep their own code objects, so that their source is still found."""
+
+    def key(nested: types.CodeType) -> tuple[Any, ...]:
+        return nested.co_name, nested.co_firstlineno, nested.co_freevars
+
+    originals = {key(nested): nested for nested in trees.nested_code(original)}
+    counts = Counter(map(key, trees.nested_code(original)))
+
+    def restored(constant: Any) -> Any:
+        if not isinstance(constant, types.CodeType) or constant.co_name.endswith(("comp>", "expr>")):
+            return constant
+        return originals[key(constant)] if counts[key(constant)] == 1 else constant
+
+    return code.replace(co_consts=tuple(map(restored, code.co_consts)))

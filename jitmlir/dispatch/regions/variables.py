@@ -1,0 +1,102 @@
+"""Liveness for a function whose calls may look among their caller's variables, as pandas' `query` does."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import types
+from typing import Any
+
+import numpy as np
+
+from jitmlir.dispatch.ownership import is_users
+from jitmlir.dispatch.regions.splitting import Splitter
+from jitmlir.syntax import scope, trees
+from jitmlir.syntax.scope import Names
+
+_PACKAGES_THAT_NEVER_LOOK = {"builtins", "numpy", "scipy", "matplotlib", "math", "time", "random", "logging"}
+_TYPES_THAT_NEVER_LOOK = (list, dict, set, str, io.TextIOWrapper, np.ndarray)
+_METHODS_THAT_NEVER_LOOK = {name for kind in _TYPES_THAT_NEVER_LOOK for name in dir(kind)}
+
+#: A function of the user's that has none of these among its names or keywords sees no frame but its own.
+_WAYS_UP = {"_getframe", "currentframe", "f_back", "f_locals", "inspect", "traceback", "level", "depth"}
+_WAYS_UP |= {"breakpoint", "set_trace", "embed"}
+
+
+def liveness(body: list[ast.stmt], names: Names, splitter: Splitter) -> scope.Liveness:
+    return scope.Liveness(body, reads=_Reader(body, names, splitter).reads)
+
+
+class _Reader:
+    def __init__(self, body: list[ast.stmt], names: Names, splitter: Splitter) -> None:
+        self._splitter, self._known = splitter, dict[ast.AST, Names]()
+        self._names = frozenset(name for name in names if name.isidentifier())
+        self._made_from: dict[str, list[ast.expr | None]] = {}  # None for anything but an assignment
+        own = list(trees.own_nodes(body))
+        values = {
+            target: node.value for node in own if isinstance(node, ast.Assign) for target in _targets(node)
+        }
+        for node in own:
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                self._made_from.setdefault(node.id, []).append(values.get(node))
+        for name in scope.Liveness(body).at_start:  # which has a value from elsewhere
+            self._made_from.pop(name, None)
+
+    def reads(self, node: ast.AST) -> Names:
+        if node not in self._known:
+            parts = list(trees.own_nodes([node]))
+            # Even NumPy looks up the names in some strings, as in `np.r_["a, b"]`.
+            constants = (part.value for part in parts if isinstance(part, ast.Constant))
+            words = re.findall(r"\w+", " ".join(text for text in constants if isinstance(text, str)))
+            looks = any(self._may_look(part) for part in parts if isinstance(part, ast.Call))
+            self._known[node] = scope.used(node) | (self._names if looks else self._names.intersection(words))
+        return self._known[node]
+
+    def _may_look(self, call: ast.Call) -> bool:
+        callee = self._splitter.meaning(call.func)
+        callee = getattr(callee, "_plain", callee) if hasattr(type(callee), "_jitmlir_function") else callee
+        if type(callee) is types.FunctionType and is_users(callee.__code__.co_filename):
+            return _may_look_up(callee, set())
+        return callee is np.bmat or not (
+            getattr(call.func, "id", "").startswith(trees.GENERATED)
+            or (callee is None and getattr(call.func, "attr", None) in _METHODS_THAT_NEVER_LOOK)
+            or self._is_trusted(call.func, frozenset())
+        )
+
+    def _is_trusted(self, node: ast.expr | None, asked: Names) -> bool:
+        """Whether it comes from a package that never looks, as `ax` does in `fig, ax = plt.subplots()`."""
+        if isinstance(node, ast.Name) and node.id in self._made_from:
+            sources = () if node.id in asked else self._made_from[node.id]
+            return all(self._is_trusted(source, asked | {node.id}) for source in sources)
+        if isinstance(node, ast.Name):
+            return _package_of(self._splitter.meaning(node)) in _PACKAGES_THAT_NEVER_LOOK
+        if isinstance(node, ast.Call):  # a built-in function may give back anything
+            is_built_in = _package_of(self._splitter.meaning(node.func)) == "builtins"
+            return not is_built_in and self._is_trusted(node.func, asked)
+        return isinstance(node, ast.Attribute | ast.Subscript) and self._is_trusted(node.value, asked)
+
+
+def _targets(node: ast.Assign) -> list[ast.AST]:
+    return [part for target in node.targets for part in ast.walk(target)]
+
+
+def _package_of(value: Any) -> str | None:
+    if isinstance(value, types.ModuleType):
+        return str(vars(value).get("__name__")).partition(".")[0]
+    is_plain = type(value) in (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc, type(np.sum))
+    return str(getattr(value, "__module__", "numpy")).partition(".")[0] if is_plain else None
+
+
+def _may_look_up(function: types.FunctionType, seen: set[types.CodeType]) -> bool:
+    """By its own code, and by that of the user's functions which it names."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += trees.nested_code(code)
+        keywords = (name for names in code.co_consts if type(names) is tuple for name in names)
+        if not _WAYS_UP.isdisjoint([*code.co_names, *(name for name in keywords if type(name) is str)]):
+            return True
+    seen.add(function.__code__)
+    named = (function.__globals__.get(name) for code in codes for name in code.co_names)
+    helpers = (one for one in named if type(one) is types.FunctionType and is_users(one.__code__.co_filename))
+    return any(helper.__code__ not in seen and _may_look_up(helper, seen) for helper in helpers)

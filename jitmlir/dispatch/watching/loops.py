@@ -1,0 +1,138 @@
+"""Lets a loop that is already running be handed over, once it has proved to be where the time goes.
+
+Each iteration ends by counting itself. Once the loop is hot, the rest of the loop runs in a function of
+its own, which is rewritten like any other.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+import functools
+import itertools
+import sys
+import types
+from typing import Any, NamedTuple
+
+from jitmlir.dispatch.ownership import is_main_flow
+from jitmlir.dispatch.watching import frames
+from jitmlir.dispatch.watching.places import Place, Watching
+from jitmlir.syntax import scope, trees
+from jitmlir.syntax.origin import Origin
+from jitmlir.syntax.trees import load, placed
+
+#: The dict in which variables travel to the loop's own function, and back.
+STATE = ".state"
+
+_LOCALS = f"{trees.GENERATED}locals"
+
+_RANGE_ITERATOR: Any = type(iter(range(0)))
+
+#: In nanoseconds. A loop that is entered again does this much work before each handover, to pay for it.
+_WORK_PER_HANDOVER = 200_000
+
+
+class Scope(NamedTuple):
+    """A function, or the main module."""
+
+    node: ast.FunctionDef | ast.Module
+    file: types.CodeType
+    unsteady: scope.Names  # variables of the functions round it that may be rebound while it runs
+
+
+class Loop(Place):
+    # What the generated code calls, under names that the program cannot have rebound.
+    iter, chain = staticmethod(iter), itertools.chain
+
+    node: ast.For | ast.While
+
+    def __init__(self, node: ast.For | ast.While, home: Scope, watcher: Watching) -> None:
+        super().__init__(node, getattr(home.node, "name", "<module>"), watcher)
+        self.home, self.is_hot = home, False
+        self._versions: dict[Any, types.CodeType | None] = {}
+
+    @functools.cached_property
+    def globals(self) -> scope.Names:
+        if isinstance(self.home.node, ast.Module):
+            return scope.assigned([self.node])
+        return scope.declared(trees.own_nodes(self.home.node.body), ast.Global)
+
+    @functools.cached_property
+    def outputs(self) -> list[str]:
+        return sorted(scope.assigned([self.node]) - self.globals)
+
+    def can_finish(self, iterator: Any) -> bool:
+        frame = sys._getframe(1)
+        if not self.is_hot:
+            self.watcher.sample(self, frame)
+        if self.is_hot:
+            self.wait(int(_WORK_PER_HANDOVER / max(self.each, 1)) + 1)
+            self.on = self._code(self._state(iterator, frame), frame) is not None
+        return self.on and self.is_hot and is_main_flow()
+
+    def state(self, iterator: Any) -> dict[str, Any]:
+        return self._state(iterator, sys._getframe(1))
+
+    def finish(self, state: dict[str, Any]) -> None:
+        """Run the rest of the loop. The state is left with the variables as they end."""
+        code = self._code(state, frame := sys._getframe(1))
+        assert code is not None
+        types.FunctionType(code, frame.f_globals)(state)
+
+    def _state(self, iterator: Any, frame: types.FrameType) -> dict[str, Any]:
+        """Every variable goes along, since a call may look at its caller's."""
+        found = {} if isinstance(self.home.node, ast.Module) else frames.variables(frame)
+        state = {name: value for name, value in found.items() if name.isidentifier()} | {_LOCALS: locals}
+        if type(iterator) is _RANGE_ITERATOR:
+            _, (whole,), spent = iterator.__reduce__()
+            rest = whole[spent:]
+            return state | {".range": range, ".start": rest.start, ".stop": rest.stop, ".step": rest.step}
+        return state if iterator is None else state | {".items": iterator}
+
+    def _code(self, state: dict[str, Any], frame: types.FrameType) -> types.CodeType | None:
+        key = tuple(state)
+        if key not in self._versions:
+            code = self._function(key, frame.f_globals) if self._can_move(frozenset(key)) else None
+            self._versions[key] = code and self.watcher.rewritten(code, frame.f_globals, is_hot=True)
+        return self._versions[key]
+
+    @functools.cached_property
+    def _own(self) -> scope.Names:
+        """The variables of the loop's function."""
+        node = self.home.node
+        if isinstance(node, ast.Module):
+            return frozenset()
+        return scope.assigned(node.body).union(scope.parameters(node)) - self.globals
+
+    def _can_move(self, bound: scope.Names) -> bool:
+        """Whether each name means the same in another frame, which starts with copies of those now bound."""
+        mentioned = scope.used(self.node).union(self.outputs)
+        return (
+            mentioned.difference(self.outputs) & self._own <= bound
+            and scope.in_closures(self.home.node.body).isdisjoint(self.outputs)
+            and self.home.unsteady.isdisjoint(mentioned - self._own)
+        )
+
+    def _function(self, names: tuple[str, ...], namespace: dict[str, Any]) -> types.CodeType:
+        from jitmlir.dispatch.regions.splitting import Splitter
+        from jitmlir.dispatch.regions.variables import liveness
+
+        loop, state = copy.copy(self.node), load(STATE)
+        if isinstance(loop, ast.For):
+            bounds = [load(name) for name in (".start", ".stop", ".step")]
+            loop.iter = load(".items") if ".items" in names else ast.Call(load(".range"), bounds, [])
+        body: list[ast.stmt] = [ast.Global(sorted(self.globals))] if self.globals else []
+        for name in names:
+            taken = ast.Call(ast.Attribute(state, "pop", ast.Load()), [ast.Constant(name)], [])
+            body.append(trees.assign(name, taken))
+        body.append(loop)
+        if self.outputs:  # all go back, but only those that are named are sure to be up to date
+            own = self._own
+            after = liveness(self.home.node.body, own, Splitter(namespace, own, frozenset())).after[self.node]
+            needed = ast.Tuple([load(name) for name in self.outputs if name in after], ast.Load())
+            update = ast.Attribute(state, "update", ast.Load())
+            body.append(ast.Expr(ast.Call(update, [ast.Call(load(_LOCALS), [], [])], [])))
+            body.append(ast.If(ast.Constant(False), [ast.Expr(needed)], []))
+        node = trees.definition(self.function_name, [STATE], placed(body, loop), loop)
+        code = trees.compile_function(node, self.home.file)
+        return code.replace(co_consts=(*code.co_consts, Origin(node)))

@@ -1,0 +1,50 @@
+"""From a traced function to object code."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from jitmlir.dialects import TENSORS
+from jitmlir.driver.kernels import Kernel, kernels_in
+from jitmlir.driver.options import Options
+from jitmlir.ir import verifier
+from jitmlir.ir.core import Op
+from jitmlir.ir.llvm import Module
+from jitmlir.ir.target import Target
+from jitmlir.lowering.arithmetic import Mode
+from jitmlir.lowering.function import to_llvm
+from jitmlir.passes import PIPELINE
+from jitmlir.passes.context import Context
+from jitmlir.runtime import linker
+
+
+class Backend(NamedTuple):
+    options: Options
+    target: Target
+    watches_flags: bool
+    verifies: bool = False
+
+    def compile(self, function: Op) -> tuple[list[str], bytes, list[Kernel]]:
+        """The symbols that the code imports, the code, and what it does."""
+        if self.verifies:
+            verifier.verify(function, TENSORS)
+        self.run_passes(function, "tensor")
+        self.run_passes(function, "linalg")
+        kernels = list(kernels_in(function.body))
+        self.run_passes(function, "loops")
+        module, optimised = self.to_llvm(function)
+        return module.imports(), linker.object_code(optimised, self.target), kernels
+
+    def run_passes(self, function: Op, stage: str) -> None:
+        context = Context(self.target, self.options.threads, self.options.fastmath)
+        for entry in PIPELINE[stage]:
+            if entry.name not in self.options.disable:
+                entry.run(function, context)
+                if self.verifies:
+                    verifier.verify(function, entry.leaves)
+
+    def to_llvm(self, function: Op) -> tuple[Module, Any]:
+        """The module as it is emitted, and as LLVM has optimised it."""
+        module = to_llvm(function, Mode(self.target, self.options.fastmath, self.watches_flags))
+        has_user_loops = any("of_user" in op.attrs for op in function.walk())
+        return module, linker.optimise(str(module), self.target, thoroughly=has_user_loops)

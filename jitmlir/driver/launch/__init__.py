@@ -1,0 +1,1 @@
+"""Turns a trace and its machine code into a program for the dispatcher."""

@@ -1,0 +1,74 @@
+"""Interprets a function after each pass, to find the one that changed what it does."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jitmlir.dialects import LINALG, TENSORS
+from jitmlir.driver.options import Options
+from jitmlir.driver.reference.buffers import Array
+from jitmlir.driver.reference.machine import Outcome, interpret
+from jitmlir.ir import digest, frame, verifier
+from jitmlir.ir.core import Op
+from jitmlir.ir.kinds import NotInterpretable
+from jitmlir.passes import catalogue
+from jitmlir.passes.context import Context
+from jitmlir.runtime import host
+from jitmlir.support.logs import log
+
+
+def first_wrong_pass(function: Op, arguments: Sequence[Any], options: Options) -> str | None:
+    """The first pass to change a result or a write by more than reordering explains.
+
+    None if no pass before `vectorise` does, or if the function is beyond the interpreter, which is logged.
+    """
+    try:
+        return _search(function, arguments, options)
+    except NotInterpretable as reason:
+        log().info("the passes cannot be checked: %s", reason)
+        return None
+
+
+def _search(function: Op, arguments: Sequence[Any], options: Options) -> str | None:
+    context = Context(host.host_target(), options.threads, options.fastmath)
+    dtypes = {value.dtype for op in function.walk() for value in op.results}
+    epsilon = max((float(np.finfo(dtype).eps) for dtype in dtypes if dtype.kind in "fc"), default=0.0)
+    expected, contents = interpret(function, arguments), digest.contents(function)
+    taken = [op for op in function.walk() if op.attrs.get("exit") == expected.exit]
+    raises = any(op.attrs.get("kind") == "raise" for op in taken)
+    for entry in catalogue.in_order():
+        if not entry.leaves <= TENSORS | LINALG:
+            break
+        if entry.name in options.disable:
+            continue
+        entry.run(function, context)
+        if contents == (contents := digest.contents(function)):
+            continue
+        try:
+            verifier.verify(function, entry.leaves)
+            found = interpret(function, arguments)
+        except (verifier.InvalidIR, LookupError, TypeError, ValueError):  # such as an access out of bounds
+            return entry.name
+        if raises and found.exit == frame.RERUN:  # a loop on threads leaves the raising to Python
+            continue
+        if not _agree(expected, found, math.sqrt(epsilon)):
+            return entry.name
+        expected = found  # so that no pass answers for the rounding of those before it
+    return None
+
+
+def _agree(expected: Outcome, found: Outcome, tolerance: float) -> bool:
+    def is_close(x: Array, y: Array) -> bool:
+        if x.shape != y.shape or x.dtype.kind not in "fc":
+            return np.array_equal(x, y)
+        largest = float(np.abs(x).max(initial=0, where=np.isfinite(x)))
+        slack = tolerance * largest + 16 * max(expected.rounding, found.rounding)
+        return np.allclose(x, y, rtol=0, atol=min(slack, np.finfo(x.dtype).max), equal_nan=True)
+
+    ours, theirs = (outcome.results + outcome.arguments for outcome in (expected, found))
+    with np.errstate(all="ignore"):
+        return expected.exit == found.exit and len(ours) == len(theirs) and all(map(is_close, ours, theirs))

@@ -1,0 +1,32 @@
+"""Other packages, each met by a hook when the program imports it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from jitmlir import dispatch
+from jitmlir.runtime import thread_limits
+from jitmlir.support import hooks
+
+
+def install() -> None:
+    hooks.after_import("IPython.extensions.deduperreload.deduperreload_patching", _ipython)
+    hooks.after_import("threadpoolctl", thread_limits.follow)
+    hooks.after_import("dask.array", _dask)
+
+
+def _ipython(patching: ModuleType) -> None:
+    from jitmlir.integrations.ipython import follow_autoreload
+
+    follow_autoreload(patching)
+
+
+def _dask(module: ModuleType) -> None:
+    def intercept(*call: Any) -> Callable[..., Any] | None:
+        from jitmlir.integrations import dask_arrays  # which loads the compiler
+
+        return dask_arrays.intercept(module.Array, *call)
+
+    dispatch.INTERCEPTORS[module.__name__] = intercept

@@ -1,0 +1,1 @@
+"""Passes that form loop nests, and schedule them for cache and threads."""

@@ -1,0 +1,1 @@
+"""Passes that turn scheduled nests into vector loops over placed buffers."""

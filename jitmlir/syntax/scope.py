@@ -1,0 +1,121 @@
+"""What is known of a function's variables from its syntax alone, in any Python at all."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from jitmlir.syntax import trees
+
+Names = frozenset[str]
+
+_NONE: Names = frozenset()
+
+
+def _names(nodes: Iterable[ast.AST], context: type) -> Names:
+    return frozenset(
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+    )
+
+
+def used(node: ast.AST) -> Names:
+    """The variables whose values it may need, in nested scopes too."""
+    if isinstance(node, ast.Name):
+        return _NONE if isinstance(node.ctx, ast.Store) else frozenset([node.id])
+    found = _NONE.union(*map(used, ast.iter_child_nodes(node)))
+    if isinstance(node, ast.AugAssign):
+        return found | _names([node.target], ast.Store)
+    if isinstance(node, trees.COMPREHENSIONS) and len(node.generators) == 1:
+        return found - assigned([node.generators[0].target]) | used(node.generators[0].iter)
+    return found
+
+
+def assigned(nodes: Iterable[ast.AST]) -> Names:
+    """The variables that these may bind or unbind in their own scope."""
+    own = list(trees.own_nodes(nodes))
+    private = {part for node in own if isinstance(node, ast.comprehension) for part in ast.walk(node.target)}
+    names = set(_names((node for node in own if node not in private), ast.Store) | _names(own, ast.Del))
+    for node in own:
+        if isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(name := getattr(node, "name", None) or getattr(node, "rest", None), str):
+            names.add(name)
+    return frozenset(names)
+
+
+def declared(nodes: Iterable[ast.AST], kind: Any = ast.Global | ast.Nonlocal) -> Names:
+    """The names in those of the nodes that are such declarations."""
+    declarations: list[Any] = [node for node in nodes if isinstance(node, kind)]
+    return frozenset(name for node in declarations for name in node.names)
+
+
+def in_closures(body: list[ast.stmt]) -> Names:
+    """The names that nested functions and generators may use at any time."""
+    deferred = (node for node in trees.own_nodes(body) if isinstance(node, (*trees.SCOPES, ast.GeneratorExp)))
+    return _NONE.union(*(used(node) - _own_variables(node) | declared(ast.walk(node)) for node in deferred))
+
+
+def _own_variables(node: ast.AST) -> Names:
+    if not isinstance(node, ast.FunctionDef):
+        return _NONE
+    outside_the_body = used(node.args).union(*map(used, node.decorator_list))
+    return (assigned(node.body) | parameters(node)) - declared(ast.walk(node)) - outside_the_body
+
+
+def parameters(node: ast.FunctionDef | ast.Lambda) -> Names:
+    return frozenset(part.arg for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg))
+
+
+class Liveness:
+    """The variables that may yet be read after each statement of a block, and before the first."""
+
+    def __init__(
+        self, body: list[ast.stmt], at_end: Names = _NONE, reads: Callable[[ast.AST], Names] = used
+    ) -> None:
+        self._reads = reads
+        self.after: dict[ast.stmt, Names] = {}
+        self.on_error: dict[ast.stmt, Names] = {}  # those that may be read if the statement raises
+        self._loops: dict[ast.stmt, tuple[Names, Names]] = {}  # at the head and at a `break`, when last seen
+        self.at_start = self._block(body, at_end, _NONE, (_NONE, _NONE))
+
+    def _block(self, block: list[ast.stmt], live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
+        for statement in reversed(block):
+            self.after[statement], self.on_error[statement] = live | always, always
+            live = self._statement(statement, live, always, jumps)
+        return live
+
+    def _statement(self, node: ast.stmt, live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
+        used = self._reads
+        if isinstance(node, ast.If):
+            arms = [self._block(arm, live, always, jumps) for arm in (node.body, node.orelse)]
+            return used(node.test).union(*arms)
+        if isinstance(node, ast.For | ast.While):
+            each_time = node.test if isinstance(node, ast.While) else node.target
+            bound = assigned([node.target]) if isinstance(node, ast.For) else _NONE
+            head = self._block(node.orelse, live, always, jumps) | used(each_time)
+            head |= self._loops.get(node, (_NONE,))[0]
+            while self._loops.get(node) != (head, live):
+                self._loops[node] = head, live
+                head |= self._block(node.body, head, always, (live, head)) - bound
+            return head | used(node.iter) if isinstance(node, ast.For) else head
+        if isinstance(node, ast.Break | ast.Continue):
+            return jumps[isinstance(node, ast.Continue)]
+        if isinstance(node, ast.Return | ast.Raise):
+            return used(node)
+        if isinstance(node, ast.Assign):
+            return used(node) | (live - surely_bound(node.targets))
+        # In `try` and the like, control may go from anywhere in a block to any later one, or past them.
+        inner = [getattr(*pair) for pair in trees.blocks(node)]
+        ends = [*getattr(node, "handlers", ()), *getattr(node, "finalbody", ())]
+        later = live.union(*jumps, *map(used, ends))
+        for block in reversed(inner):
+            whole = used(node) if isinstance(node, ast.AsyncFor | ast.Match | ast.TryStar) else _NONE
+            later |= self._block(block, later | whole, always | later, jumps)
+        headers = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.stmt)]
+        return later.union(*map(used, headers)) if inner else live | used(node)
+
+
+def surely_bound(targets: list[ast.expr]) -> Names:
+    nested = [surely_bound(target.elts) for target in targets if isinstance(target, ast.Tuple | ast.List)]
+    return _names(targets, ast.Store).union(*nested)

@@ -1,0 +1,222 @@
+"""`numpy.linalg`, by way of the LAPACK loops that NumPy itself calls, which always work in doubles."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jitmlir.tracing.library import call_loop, composes, require
+from jitmlir.tracing.library.intrinsics import constant
+
+
+def _result_class(function: Any) -> Any:
+    """NumPy gives its named tuples no public name."""
+    return type(function(np.ones((1, 1))))
+
+
+_Slogdet, _Eigh, _Svd, _Qr = map(
+    _result_class, (np.linalg.slogdet, np.linalg.eigh, np.linalg.svd, np.linalg.qr)
+)
+
+
+def _result_dtype(*operands: Any) -> Any:
+    dtype = np.dtype(np.float32)
+    for operand in operands:
+        require(operand.dtype != np.float16)
+        dtype = np.promote_types(dtype, operand.dtype if operand.dtype.kind in "fc" else np.float64)
+    return dtype
+
+
+def _double(dtype: Any) -> Any:
+    return np.promote_types(dtype, np.float64)
+
+
+def _real(dtype: Any) -> Any:
+    return np.finfo(dtype).dtype
+
+
+def _matrices(a: Any) -> Any:
+    """A stack of matrices in doubles, and the dtype of the results."""
+    a = np.asarray(a)
+    require(a.ndim >= 2)
+    dtype = _result_dtype(a)
+    return a.astype(_double(dtype), copy=False), dtype
+
+
+def _square_matrices(a: Any) -> Any:
+    a, dtype = _matrices(a)
+    require(a.shape[-1] == a.shape[-2])
+    return a, dtype
+
+
+def _stack_like(a: Any, core: Any, dtype: Any) -> Any:
+    """Room for a result of shape `core` from each matrix, with the stack laid out as that of `a` is."""
+    rank = a.ndim - 2
+    if rank < 2:
+        return np.empty(a.shape[:rank] + core, dtype)
+    require(a.size > 0)
+    corners = a[(Ellipsis, 0, 0) + (None,) * len(core)]
+    return np.empty_like(np.broadcast_to(corners, a.shape[:rank] + core), dtype)
+
+
+def _delivered(result: Any, dtype: Any) -> Any:
+    return (result if result.ndim else result[()]).astype(dtype, copy=False)
+
+
+def _same_shaped(loop: str, a: Any) -> Any:
+    a, dtype = _square_matrices(a)
+    result = _stack_like(a, a.shape[-2:], a.dtype)
+    call_loop(loop, (a,), (result,), raises_if_invalid=True)
+    return _delivered(result, dtype)
+
+
+@composes(np.linalg.inv)
+def inv(a: Any) -> Any:
+    return _same_shaped("linalg.inv", a)
+
+
+@composes(np.linalg.cholesky)
+def cholesky(a: Any, /, *, upper: Any = False) -> Any:
+    return _same_shaped("linalg.cholesky_up" if upper else "linalg.cholesky_lo", a)
+
+
+@composes(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    require(a.ndim >= 2 and b.ndim >= 1)
+    dtype = _result_dtype(a, b)
+    a, b = a.astype(_double(dtype), copy=False), b.astype(_double(dtype), copy=False)
+    if b.ndim <= 2:
+        x = _stack_like(a, b.shape, a.dtype)
+    else:
+        x = np.empty(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:], a.dtype)
+    call_loop("linalg.solve1" if b.ndim == 1 else "linalg.solve", (a, b), (x,), raises_if_invalid=True)
+    return _delivered(x, dtype)
+
+
+@composes(np.linalg.det)
+def det(a: Any) -> Any:
+    a, dtype = _square_matrices(a)
+    result = _stack_like(a, (), a.dtype)
+    call_loop("linalg.det", (a,), (result,))
+    return _delivered(result, dtype)
+
+
+@composes(np.linalg.slogdet)
+def slogdet(a: Any) -> Any:
+    a, dtype = _square_matrices(a)
+    sign, logarithm = _stack_like(a, (), a.dtype), _stack_like(a, (), np.float64)
+    call_loop("linalg.slogdet", (a,), (sign, logarithm))
+    return _Slogdet(_delivered(sign, dtype), _delivered(logarithm, _real(dtype)))
+
+
+def _decompose(loop: str, inputs: Any, outputs: Any, overwrites: bool = False) -> None:
+    """LAPACK may reject these routines' arguments, NaNs for one, which some builds turn into an exception."""
+    call_loop(loop, inputs, outputs, raises_if_invalid=True, may_raise=True, overwrites=overwrites)
+
+
+def _triangle(name: Any) -> str:
+    require(isinstance(name, str) and name in ("L", "l", "U", "u"))
+    return "_lo" if name in "Ll" else "_up"
+
+
+@composes(np.linalg.eigvalsh)
+def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
+    a, dtype = _square_matrices(a)
+    values = _stack_like(a, a.shape[-1:], np.float64)
+    _decompose("linalg.eigvalsh" + _triangle(UPLO), (a,), (values,))
+    return _delivered(values, _real(dtype))
+
+
+@composes(np.linalg.eigh)
+def eigh(a: Any, UPLO: Any = "L") -> Any:
+    a, dtype = _square_matrices(a)
+    values, vectors = _stack_like(a, a.shape[-1:], np.float64), _stack_like(a, a.shape[-2:], a.dtype)
+    _decompose("linalg.eigh" + _triangle(UPLO), (a,), (values, vectors))
+    return _Eigh(_delivered(values, _real(dtype)), _delivered(vectors, dtype))
+
+
+@composes(np.linalg.svd)
+def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
+    a, dtype = _matrices(a)
+    m, n = a.shape[-2:]
+    require(not hermitian and m > 0 and n > 0)
+    k = min(m, n)
+    values = _stack_like(a, (k,), np.float64)
+    if not compute_uv:
+        _decompose("linalg.svd", (a,), (values,))
+        return _delivered(values, _real(dtype))
+    left = _stack_like(a, (m, m if full_matrices else k), a.dtype)
+    right = _stack_like(a, (n if full_matrices else k, n), a.dtype)
+    _decompose("linalg.svd_f" if full_matrices else "linalg.svd_s", (a,), (left, values, right))
+    return _Svd(_delivered(left, dtype), _delivered(values, _real(dtype)), _delivered(right, dtype))
+
+
+@composes(np.linalg.pinv)
+def pinv(a: Any, rcond: Any = None, hermitian: Any = False) -> Any:
+    a = np.asarray(a)
+    left, values, right = svd(np.conjugate(a), full_matrices=False, hermitian=hermitian)
+    cutoff = np.asarray(1e-15 if rcond is None else rcond)[..., None] * values.max(axis=-1, keepdims=True)
+    matters = values > cutoff
+    inverses = np.where(matters, 1 / np.where(matters, values, 1), 0)
+    return right.mT @ (inverses[..., None] * left.mT)
+
+
+@composes(np.linalg.qr)
+def qr(a: Any, mode: Any = "reduced") -> Any:
+    a, dtype = _matrices(a)
+    m, n = a.shape[-2:]
+    require(isinstance(mode, str) and mode in ("reduced", "complete", "r") and m > 0 and n > 0)
+    packed, scales = np.copy(a), _stack_like(a, (min(m, n),), a.dtype)
+    _decompose("linalg.qr_r_raw", (packed,), (scales,), overwrites=True)
+    is_complete = mode == "complete" and m > n
+    k = m if is_complete else min(m, n)
+    r = _delivered(np.where(np.arange(k)[:, None] > np.arange(n), 0, packed[..., :k, :]), dtype)
+    if mode == "r":
+        return r
+    q = _stack_like(a, (m, k), a.dtype)
+    _decompose("linalg.qr_complete" if is_complete else "linalg.qr_reduced", (packed, scales), (q,))
+    return _Qr(_delivered(q, dtype), r)
+
+
+@composes(np.linalg.lstsq)
+def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    require(a.ndim == 2 and b.ndim in (1, 2) and a.size > 0 and b.size > 0 and np.ndim(rcond or 0) == 0)
+    dtype, columns = _result_dtype(a, b), b if b.ndim == 2 else b[:, None]
+    double, (m, n), count = _double(dtype), a.shape, columns.shape[1]
+    cutoff = np.float64(np.finfo(np.float64).eps * max(m, n) if rcond is None else rcond)
+    x, residuals = np.empty((n, count), double), np.empty(count)
+    rank, values = np.empty((), np.intc), np.empty(min(m, n))
+    _decompose(
+        "linalg.lstsq",
+        (a.astype(double, copy=False), columns.astype(double, copy=False), cutoff),
+        (x, residuals, rank, values),
+    )
+    reported = count * int(rank[()] == n) if m > n else 0
+    return (
+        (x if b.ndim == 2 else x[:, 0]).astype(dtype),
+        residuals[:reported].astype(_real(dtype)),
+        rank[()],
+        _delivered(values, _real(dtype)),
+    )
+
+
+def _power_by_squaring(square: Any, n: int, product: Any) -> Any:
+    if n % 2:
+        product = square if product is None else product @ square
+    return product if n == 1 else _power_by_squaring(square @ square, n // 2, product)
+
+
+@composes(np.linalg.matrix_power)
+def matrix_power(a: Any, n: Any) -> Any:
+    a = np.asarray(a)
+    require(a.ndim >= 2 and a.shape[-1] == a.shape[-2] and isinstance(n, (int, np.integer)))
+    n = constant(int(n))
+    if n == 0:
+        result = np.empty_like(a)
+        result[...] = np.eye(a.shape[-1], dtype=a.dtype)
+        return result
+    base = inv(a) if n < 0 else a
+    return base @ base @ base if abs(n) == 3 else _power_by_squaring(base, abs(n), None)

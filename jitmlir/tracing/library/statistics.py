@@ -1,0 +1,162 @@
+"""Averages and spreads, and the reductions that skip NaN.
+
+NumPy warns of a slice with too few numbers in words of its own, so that case is left to it as an error is.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jitmlir.tracing.library import composes, raises_unless, require
+from jitmlir.tracing.library.arguments import counted_from_the_start, on_axis
+from jitmlir.tracing.library.intrinsics import constant
+from jitmlir.tracing.library.products import conjugated
+from jitmlir.tracing.library.views import with_axes
+
+
+def _without_nan(a: Any, filler: Any) -> Any:
+    a = np.asarray(a)
+    return np.where(np.isnan(a), filler, a) if a.dtype.kind in "fc" else a
+
+
+@composes(np.nansum)
+def nansum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+    return _without_nan(a, 0).sum(axis, dtype, out, keepdims)
+
+
+@composes(np.nanprod)
+def nanprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+    return _without_nan(a, 1).prod(axis, dtype, out, keepdims)
+
+
+def _count(a: Any, axis: Any, keepdims: Any) -> Any:
+    return (~np.isnan(a)).sum(axis, np.intp, keepdims=keepdims)
+
+
+def _share(total: Any, count: Any) -> Any:
+    """NaN where the count is not positive, without the flag that dividing would raise."""
+    return (total / np.where(count > 0, count, np.nan)).astype(total.dtype)
+
+
+@composes(np.nanmean)
+def nanmean(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+    a = np.asarray(a)
+    require(out is None and a.dtype.kind != "c")
+    if a.dtype.kind != "f":
+        return a.mean(axis, dtype, keepdims=keepdims)
+    require(dtype is None or np.dtype(dtype).kind == "f")
+    count = _count(a, axis, keepdims)
+    mean = _share(nansum(a, axis, dtype, keepdims=keepdims), count)
+    raises_unless(np.all(count > 0))
+    return mean
+
+
+@composes(np.nanvar)
+def nanvar(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: Any = False
+) -> Any:
+    a = np.asarray(a)
+    require(out is None and a.dtype.kind != "c")
+    if a.dtype.kind != "f":
+        return a.var(axis, dtype, ddof=ddof, keepdims=keepdims)
+    require(dtype is None or np.dtype(dtype).kind == "f")
+    mean = _share(nansum(a, axis, dtype, keepdims=True), _count(a, axis, True))
+    deviations = np.where(np.isnan(a), 0, (_without_nan(a, 0) - mean).astype(a.dtype))
+    freedom = _count(a, axis, keepdims) - ddof
+    variance = _share(np.sum(deviations * deviations, axis, dtype, keepdims=keepdims), freedom)
+    raises_unless(np.all(freedom > 0))
+    return variance
+
+
+@composes(np.nanstd)
+def nanstd(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: Any = False
+) -> Any:
+    return np.sqrt(nanvar(a, axis, dtype, out, ddof, keepdims))
+
+
+def _extreme(ufunc: Any, a: Any, axis: Any, out: Any, keepdims: Any) -> Any:
+    require(out is None and isinstance(a, np.ndarray))
+    result = ufunc.reduce(a, axis, keepdims=keepdims)
+    if a.dtype.kind in "fc":
+        raises_unless(not np.isnan(result).any())
+    return result
+
+
+@composes(np.nanmax)
+def nanmax(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+    return _extreme(np.fmax, a, axis, out, keepdims)
+
+
+@composes(np.nanmin)
+def nanmin(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+    return _extreme(np.fmin, a, axis, out, keepdims)
+
+
+@composes(np.ptp)
+def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+    require(out is None)
+    return np.subtract(np.max(a, axis, keepdims=keepdims), np.min(a, axis, keepdims=keepdims))
+
+
+@composes(np.average)
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: Any = False, *, keepdims: Any = False
+) -> Any:
+    a = np.asarray(a)
+    if weights is None:
+        mean = a.mean(axis, keepdims=keepdims)
+        total_weight = mean.dtype.type(a.size / mean.size)
+    else:
+        weights = np.asarray(weights)
+        if weights.ndim != a.ndim:
+            own = counted_from_the_start(axis, a.ndim)
+            require(weights.shape == (a.shape[own],))
+            weights = on_axis(weights, own, a.ndim)
+        else:
+            require(weights.shape == a.shape)
+        dtype = np.result_type(a, weights, a.dtype if a.dtype.kind in "fc" else np.float64)
+        total_weight = weights.sum(axis, dtype, keepdims=keepdims)
+        raises_unless(np.all(total_weight != 0))
+        mean = np.multiply(a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total_weight
+    if not returned:
+        return mean
+    return mean, np.broadcast_to(total_weight, mean.shape).copy() if mean.ndim else total_weight
+
+
+def _variables(m: Any, rowvar: Any) -> Any:
+    """One in each row."""
+    m = np.asarray(m)
+    require(m.ndim in (1, 2) and (rowvar or m.ndim == 1 or len(m) > 1))
+    return with_axes(m, 2) if rowvar or m.ndim == 1 else m.T
+
+
+@composes(np.cov)
+def cov(
+    m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None, *, dtype: Any = None
+) -> Any:
+    samples = _variables(m, rowvar)
+    others = [] if y is None else [_variables(y, rowvar)]
+    dtype = np.result_type(samples, *others, np.float64) if dtype is None else np.dtype(dtype)
+    require(dtype.kind in "fc" and len(samples) > 0 and isinstance(bias, int))
+    samples = samples.astype(dtype, copy=False)
+    if others:
+        samples = np.concatenate((samples, others[0].astype(dtype)))
+    ddof = (0 if bias else 1) if ddof is None else ddof
+    require(isinstance(ddof, int) and samples.shape[1] > max(ddof, 0))
+    centred = samples - samples.mean(1, keepdims=True)
+    result = centred @ conjugated(centred.T)
+    result *= np.divide(1, samples.shape[1] - ddof)
+    return result[0, 0, ...] if constant(len(result)) == 1 else result
+
+
+@composes(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: Any = True, *, dtype: Any = None) -> Any:
+    covariance = cov(x, y, rowvar, dtype=dtype)
+    require(covariance.dtype.kind == "f")
+    if covariance.ndim == 0:
+        return covariance / covariance
+    spread = np.sqrt(covariance.diagonal())
+    return np.clip(covariance / spread[:, None] / spread, -1, 1)
