@@ -1,1 +1,1 @@
-"""The differential fuzzer. `tests/test_fuzz.py` runs it briefly, and `tools/fuzz.py` at length."""
+"""The differential fuzzer. `tests/fuzzing/test_fuzz.py` runs it briefly, and `tools/fuzz.py` at length."""

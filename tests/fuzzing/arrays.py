@@ -7,7 +7,8 @@ import warnings
 
 import numpy as np
 from oracle import faithful_copy
-from test_large_programs import DTYPES, MOST_ELEMENTS, Program
+
+from fuzzing.test_large_programs import DTYPES, MOST_ELEMENTS, Program
 
 ALL_DTYPES = (*DTYPES, "float64", "float64", "complex128", "complex64", "int8", "uint64")
 SHARE_OF_LARGE = 0.12

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-import test_loop_programs as loops
 from oracle import assert_faithful, define
-from test_large_programs import ANY_ZERO
 
 import jitmlir
 from fuzzing import interruptions
+from fuzzing import test_loop_programs as loops
 from fuzzing.arrays import ArrayProgram
+from fuzzing.test_large_programs import ANY_ZERO
 from jitmlir.tracing import history
 
 SHARE_OF_LOOPS = 0.04

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-import test_loop_programs as loops
 from oracle import define, difference, faithful_copy
 
 import jitmlir
+from fuzzing import test_loop_programs as loops
 from jitmlir.dispatch.regions import sites
 from jitmlir.driver.launch import safepoints as at_run_time
 from jitmlir.lowering import control

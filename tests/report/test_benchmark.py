@@ -17,7 +17,7 @@ from jitmlir.report import peers
 from jitmlir.report.agreement import WrongResult
 from jitmlir.report.copies import Copier
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 X = np.linspace(0, 1, 20_000)
 
 

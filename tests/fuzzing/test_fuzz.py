@@ -1,6 +1,7 @@
 """Random whole programs behave as under NumPy, on changing shapes. `tools/fuzz.py` tries many more."""
 
 import pytest
+
 from fuzzing import cases
 
 

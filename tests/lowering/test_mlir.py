@@ -14,7 +14,7 @@ import jitmlir
 from jitmlir.ir.core import KINDS
 from jitmlir.lowering.mlir.translator import TRANSLATIONS
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT))
 
 from bench.workload import builtin_workloads  # noqa: E402

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from oracle import assert_faithful, assert_same
-from passes.pipeline import after
 
 import jitmlir
+from passes.pipeline import after
 
 
 def places(size):

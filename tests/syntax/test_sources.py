@@ -17,7 +17,7 @@ import jitmlir
 from jitmlir.errors import Unsupported
 from jitmlir.syntax import source
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 DEFINITION = """\
 import numpy as np, jitmlir

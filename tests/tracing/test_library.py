@@ -74,7 +74,7 @@ def test_every_composition_has_an_example():
 
 @pytest.mark.skipif(not np.__version__.startswith("2.4."), reason="NumPy's names vary with its version")
 def test_the_page_of_supported_functions_is_up_to_date():
-    tool = runpy.run_path(str(Path(__file__).parent.parent / "tools" / "list_supported.py"))
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "list_supported.py"))
     assert tool["PAGE"].read_text(encoding="utf-8") == tool["page"](), "run tools/list_supported.py"
 
 

@@ -1,0 +1,1 @@
+"""Versions, regions and `jitmlir run`."""

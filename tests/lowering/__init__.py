@@ -1,0 +1,1 @@
+"""LLVM IR, math functions and MLIR."""

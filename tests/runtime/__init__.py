@@ -1,0 +1,1 @@
+"""The dispatcher, threads and the disk cache."""

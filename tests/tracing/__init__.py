@@ -1,0 +1,1 @@
+"""Python and NumPy, as the tracer knows them."""
