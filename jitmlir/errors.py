@@ -1,12 +1,8 @@
-"""Why work is left to Python: as the compiler raises it, and as a user who asked for `strict` sees it."""
+"""The one exception that users see, and the place that it points to."""
 
 from __future__ import annotations
 
 from types import CodeType
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from jitmlir.ir.core import Location
 
 
 class FallbackError(Exception):
@@ -23,9 +19,3 @@ class FallbackError(Exception):
 def start_of(code: CodeType | None) -> tuple[str, int]:
     """The file and line to blame when no one statement is at fault."""
     return (code.co_filename, code.co_firstlineno) if code else ("<unknown>", 0)
-
-
-class Unsupported(Exception):
-    """The function does something that is not compiled."""
-
-    location: Location | None = None

@@ -16,9 +16,10 @@ from jitmlir.dispatch.versions import Versions
 from jitmlir.dispatch.workshop import Workshop
 from jitmlir.driver.compilation import Compilation
 from jitmlir.driver.launch.program import Program, forwarding
-from jitmlir.errors import FallbackError, Unsupported
+from jitmlir.errors import FallbackError
 from jitmlir.runtime import capi
 from jitmlir.support.quiet import advise
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing.values import TooLarge, WillRaise
 
 #: A residual function that has found nothing to compile in this many calls gives way to the plain one.

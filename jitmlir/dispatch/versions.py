@@ -13,9 +13,9 @@ from typing import Any
 from jitmlir.dispatch.workshop import Fallback, Workshop
 from jitmlir.driver.compilation import Compilation
 from jitmlir.driver.launch.program import Program, forwarding
-from jitmlir.errors import Unsupported
 from jitmlir.runtime import capi, library
 from jitmlir.support.quiet import without_collections
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.history import History
 from jitmlir.tracing.tracer import Stretch, Traced
 
@@ -84,7 +84,7 @@ class Versions:
         ignored: frozenset[int] = frozenset(),
     ) -> Compilation:
         if reason := capi.broken_assumption():
-            raise Unsupported(f"machine code cannot run here: {reason}")
+            raise Unsupported(Code.NO_MACHINE_CODE.of(reason))
         library.uses_disk = self.workshop.options.cache
         compilation = Compilation(function, self.workshop.options, args, kwargs, self.history, ignored)
         self._under_way.append(compilation)
@@ -96,7 +96,8 @@ class Versions:
         self.history.record(compilation.shapes, compilation.t.pinned, compilation.t.guards.steps)
         if workshop.explains:
             workshop.kernels += compilation.kernels
-        workshop.fallbacks.update((Fallback(call.reason, *call.location[:2]), None) for call in traced.calls)
+        for call in traced.calls:
+            workshop.fallbacks[Fallback(call.reason.text, *call.location[:2])] = call.reason.code
         workshop.compiles += not compilation.was_on_disk
         workshop.disk_hits += compilation.was_on_disk
         self.compiles += 1

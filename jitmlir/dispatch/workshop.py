@@ -7,8 +7,9 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir.driver.options import Options
-from jitmlir.errors import Unsupported, start_of
+from jitmlir.errors import start_of
 from jitmlir.support.logs import log
+from jitmlir.support.reasons import Code, Unsupported
 
 if TYPE_CHECKING:
     from jitmlir.driver.kernels import Kernel
@@ -39,22 +40,25 @@ class Workshop:
         self.runs, self.compiles, self.disk_hits, self.seconds = array.array("q", [0]), 0, 0, 0.0
         self.kernels: list[Kernel] = []
         self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line
-        self.fallbacks: dict[Fallback, None] = {}
+        self.fallbacks: dict[Fallback, Code] = {}
         self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
 
     def note_fallback(self, problem: Exception, code: CodeType | None) -> Fallback:
         if _is_from_a_signal_handler(problem):  # such as a timeout, which is the program's to handle
             raise problem
         filename, lineno, *_ = getattr(problem, "location", None) or start_of(code)
-        fallback = Fallback(str(problem), filename, lineno)
-        if not isinstance(problem, Unsupported | RecursionError):  # the caller may have used up the stack
+        if isinstance(problem, Unsupported):
+            reason = problem.reason
+        elif isinstance(problem, RecursionError):  # the caller may have used up the stack
+            reason = Code.LIMIT.of(problem)
+        else:
             message = "the compiler failed at %s, line %d; please report this"
             log().error(message, filename, lineno, exc_info=problem)
-            reason = f"an error in the compiler ({type(problem).__name__}: {problem})"
-            fallback = Fallback(reason, filename, lineno)
-        elif fallback not in self.fallbacks:
+            reason = Code.BUG.of(type(problem).__name__, problem)
+        fallback = Fallback(reason.text, filename, lineno)
+        if reason.code is not Code.BUG and fallback not in self.fallbacks:
             log().info("left to Python: %s (%s, line %d)", *fallback)
-        self.fallbacks[fallback] = None
+        self.fallbacks[fallback] = reason.code
         return fallback
 
 

@@ -15,10 +15,10 @@ from jitmlir.driver.launch import assembly, warnings
 from jitmlir.driver.launch.needs import Needs
 from jitmlir.driver.launch.program import Program, forwarding
 from jitmlir.driver.options import Options
-from jitmlir.errors import Unsupported
 from jitmlir.ir import digest, frame
 from jitmlir.runtime import disk, host, library
 from jitmlir.support.logs import log
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import tracer
 from jitmlir.tracing.guards import Guards
 from jitmlir.tracing.history import History
@@ -94,7 +94,7 @@ class Compilation:
             with np.errstate(all="ignore"):
                 traced = tracer.trace(self.t, self.plain, self._ignored)
         except RecursionError:
-            raise Unsupported("expressions or calls nested too deeply") from None
+            raise Unsupported(Code.LIMIT.of("expressions or calls nested too deeply")) from None
         # An exception from a flag must come before the writes that follow its operation.
         if not careful and traced.writes_outside and self.watches_flags(traced) and self.t.flags_may_raise:
             return self._trace(generic, careful=True)

@@ -13,9 +13,10 @@ import numpy as np
 
 from jitmlir.dispatch.specialisations import Specialisations
 from jitmlir.driver.options import Choices, checked
-from jitmlir.errors import FallbackError, Unsupported
+from jitmlir.errors import FallbackError
 from jitmlir.function import Compiled
 from jitmlir.integrations.formulas import Formula, Listing
+from jitmlir.support.reasons import Unsupported
 
 #: With these, a function could tell a stand-in from a Dask array.
 _INSPECTORS = ("isinstance", "type", "hasattr", "getattr")

@@ -12,7 +12,6 @@ from jitmlir.dispatch.workshop import Fallback, Workshop
 from jitmlir.driver.kernels import Kernel
 from jitmlir.driver.options import Options
 from jitmlir.report import notebook, wording
-from jitmlir.report.advice import advice_for
 from jitmlir.report.listing import Listing, Row, listings
 
 _WIDTH = 100
@@ -68,8 +67,8 @@ def _listed(listing: Listing, margin: int) -> Iterator[str]:
         yield f"  {_marks(row):{margin}}  {row.lineno:{digits}} | {row.text}".rstrip()
         indent = " " * (margin + digits + 4) + " | " + " " * (len(row.text) - len(row.text.lstrip()))
         for reason in row.reasons:
-            yield from _wrapped(f"^ left to Python: {reason}", indent, "  ")
-            yield from _wrapped(advice_for(reason), indent + "  ")
+            yield from _wrapped(f"^ left to Python: {reason.text}", indent, "  ")
+            yield from _wrapped(reason.code.advice, indent + "  ")
 
 
 def explain(

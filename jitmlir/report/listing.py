@@ -11,6 +11,7 @@ from typing import NamedTuple
 from jitmlir.dispatch.workshop import Workshop
 from jitmlir.driver.kernels import Kernel, Line
 from jitmlir.support.quiet import quietly
+from jitmlir.support.reasons import Reason
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -21,7 +22,7 @@ class Row(NamedTuple):
     kernels: tuple[int, ...]  # numbered from 1
     scalar_threads: int  # 0 unless it ran as scalar machine code alone
     in_python: bool
-    reasons: tuple[str, ...]
+    reasons: tuple[Reason, ...]
 
 
 class Listing(NamedTuple):
@@ -52,9 +53,9 @@ def listings(
     for part in (part for part in workshop.kernels if part.kind == "scalar"):
         for line in set(part.places) - numbers.keys():
             scalar[line] = max(scalar.get(line, 1), min(part.threads, workshop.options.threads))
-    reasons: dict[Line, list[str]] = {}
-    for fallback in workshop.fallbacks:
-        reasons.setdefault((fallback.filename, fallback.lineno), []).append(fallback.reason)
+    reasons: dict[Line, list[Reason]] = {}
+    for fallback, why in workshop.fallbacks.items():
+        reasons.setdefault((fallback.filename, fallback.lineno), []).append(Reason(why, fallback.reason))
     in_regions = {(file, n) for _, file, first, last in workshop.regions for n in range(first, last + 1)}
     compiled = {*numbers, *scalar, *in_regions}
 

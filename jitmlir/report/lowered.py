@@ -8,11 +8,12 @@ from typing import Any
 
 from jitmlir.dispatch.specialisations import Specialisations
 from jitmlir.driver.backend import Backend
-from jitmlir.errors import FallbackError, Unsupported
+from jitmlir.errors import FallbackError
 from jitmlir.ir import printer
 from jitmlir.lowering.mlir import to_mlir
 from jitmlir.passes import PIPELINE
 from jitmlir.runtime import host, linker
+from jitmlir.support.reasons import Unsupported
 
 STAGES = (*PIPELINE, "llvm", "asm")
 DIALECTS = ("mlir", "jitmlir")

@@ -7,7 +7,6 @@ from html import escape
 
 from jitmlir.driver.kernels import Kernel
 from jitmlir.report import graph, wording
-from jitmlir.report.advice import advice_for
 from jitmlir.report.listing import Listing
 
 _STYLE = """
@@ -55,8 +54,8 @@ def _source(listing: Listing) -> Iterator[str]:
         yield f'<div>{marks}</div><div class="number">{row.lineno}</div>'
         yield f'<div class="code">{escape(row.text)}</div>'
         for reason in row.reasons:
-            advice = escape(advice_for(reason))
-            yield f'<div class="note"><b>Left to Python: {escape(reason)}</b><br>{advice}</div>'
+            advice = escape(reason.code.advice)
+            yield f'<div class="note"><b>Left to Python: {escape(reason.text)}</b><br>{advice}</div>'
     yield "</div>"
 
 

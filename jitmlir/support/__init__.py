@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of the compiler."""
+"""What every layer may use."""

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from jitmlir.errors import Unsupported
 from jitmlir.support.quiet import quietly
+from jitmlir.support.reasons import Code, Reason, Unsupported
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
@@ -73,13 +73,13 @@ def find(code: CodeType, module_globals: dict[str, Any]) -> FunctionNode:
     linecache.checkcache(code.co_filename)  # a reloader may have compiled a newer text
     text = "".join(linecache.getlines(code.co_filename, module_globals))
     found = _find(code, code.co_filename, text, _pytest_config(module_globals))
-    if isinstance(found, str):
+    if isinstance(found, Reason):
         raise Unsupported(found)
     return found
 
 
 @functools.lru_cache(maxsize=512)
-def _find(code: CodeType, filename: str, text: str, pytest_config: Any) -> FunctionNode | str:
+def _find(code: CodeType, filename: str, text: str, pytest_config: Any) -> FunctionNode | Reason:
     """The function, or the reason why it cannot be had."""
     if text and (node := _in_text(code, filename, text, pytest_config)):
         return node
@@ -89,7 +89,7 @@ def _find(code: CodeType, filename: str, text: str, pytest_config: Any) -> Funct
         return decompile.recover(code)
     except decompile.Unrecoverable as reason:
         problem = "does not match its code" if text else "cannot be found"
-        return f"the source of {code.co_name} {problem}, and it cannot be recovered: {reason}"
+        return Code.NO_SOURCE.of(code.co_name, problem, reason)
 
 
 def _in_text(code: CodeType, filename: str, text: str, pytest_config: Any) -> FunctionNode | None:

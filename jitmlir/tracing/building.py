@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from jitmlir.dialects.complex_parts import COMPLEX
-from jitmlir.errors import Unsupported
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType
+from jitmlir.support.reasons import Unsupported
 
 
 class CheckedBuilder(Builder):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
+from jitmlir.support.reasons import Code, Unsupported, about
 from jitmlir.tracing import (
     compositions,
     definitions,
@@ -46,7 +46,7 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
         if (composition := compositions.taught(real)) and not any(real is eager for eager in t.eager):
             return composed(t, composition, args, kwargs, _name(real))
         if not is_intrinsic:
-            return opaque.call(t, real, args, kwargs, f"a call to {_name(real)}")
+            return opaque.call(t, real, args, kwargs, about(real, Code.CALL.of(_name(real))))
     if isinstance(function, Outside):
         return _call_outside(t, function, args, kwargs)
     if isinstance(function, registry.Rule):
@@ -54,7 +54,7 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     if isinstance(function, Symbolic) or not callable(function):
         raise WillRaise("calling something that is not callable")
     if function in t.eager:
-        return opaque.call(t, function, args, kwargs, f"{_name(function)} is listed in eager=")
+        return opaque.call(t, function, args, kwargs, Code.EAGER.of(_name(function)))
     rule = registry.FUNCTIONS.get(function)
     if rule is None and isinstance(function, np.ufunc):
         rule, args = registry.Rule(ufuncs.call), [function, *args]
@@ -68,7 +68,7 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
         return registry.fold(t, function, args, kwargs)
     if composition := compositions.built_in(function):
         return _composed_or_called(t, function, composition, args, kwargs, _name(function))
-    return opaque.call(t, function, args, kwargs, f"a call to {_name(function)}")
+    return opaque.call(t, function, args, kwargs, about(function, Code.CALL.of(_name(function))))
 
 
 def _name(function: Any) -> str:
@@ -100,14 +100,14 @@ def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict
     if hasattr(type(value), "_jitmlir_function"):
         plain = t.guards.fetch(function.source, "attribute", "_plain")
         if t.guards.check("identity", function.source).options.eager - t.eager:
-            raise Unsupported("a call to a function with an eager= list of its own")
+            raise Unsupported(Code.OWN_EAGER.of())
         return call(t, outside.wrap(t, plain), args, kwargs)
     if parts := outside.partial_parts(t, function):
         return call(t, parts[0], [*parts[1], *args], parts[2] | kwargs)
     method = t.guards.fetch(t.guards.constant(type(value)), "class_attribute", "__call__")
     if type(method.value) is not types.FunctionType:
         callee = _name(value) if hasattr(value, "__name__") else outside.describe(function)
-        raise Unsupported(f"a call to {callee}")
+        raise Unsupported(about(value, Code.CALL.of(callee)))
     return call(t, outside.wrap(t, method), [function, *args], kwargs)
 
 
@@ -130,7 +130,7 @@ def composed(t: Trace, composition: Any, args: Sequence[Any], kwargs: dict[str, 
         if not library.holds(composition.__code__.co_filename):
             raise
         kind = NeedsConstant if isinstance(problem, NeedsConstant) else Unsupported
-        detail = "" if str(problem) == compositions.REFUSED else f" ({problem})"
+        detail = "" if problem.reason.code is Code.REQUIREMENT else f" ({problem})"
         raise kind(f"{name} with these arguments{detail}") from None
 
 
@@ -144,4 +144,4 @@ def _composed_or_called(
         raise
     except Unsupported as problem:
         restore()
-        return opaque.call(t, function, args, kwargs, str(problem))
+        return opaque.call(t, function, args, kwargs, problem.reason)

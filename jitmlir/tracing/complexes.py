@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import types
 from jitmlir.ir.types import BOOL, COMPLEX128
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, numbers
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Scalar, WillRaise, is_complex, kind_of
@@ -66,7 +66,7 @@ def conjugate(t: Trace, number: Any, /) -> Any:
 def operate(t: Trace, function: Callable[..., Any], *operands: Any) -> Any:
     def build(*operands: Any) -> Any:
         if sys.version_info >= (3, 14) and function in _ARITHMETIC:
-            raise Unsupported("this Python's rules for arithmetic on complex numbers")
+            raise Unsupported(Code.RELEASE.of("Python's rules for arithmetic on complex numbers"))
         if function in (operator.eq, operator.ne):
             return _compare(t, function, operands)
         if function is operator.pow:

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Value
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import definitions, exits, library, operators
 from jitmlir.tracing.rules import native, opaque, unchecked  # noqa: F401 - importing registers their rules
 from jitmlir.tracing.rules.registry import rule
 from jitmlir.tracing.trace import Trace
-
-REFUSED = "a requirement that does not hold"
 
 
 def taught(function: Any) -> Callable[..., Any] | None:
@@ -31,7 +29,7 @@ def require(t: Trace, condition: Any) -> None:
     if isinstance(holds, Value) and holds in t.hints:
         holds = t.assume(holds)
     if holds is False:
-        raise Unsupported(REFUSED)
+        raise Unsupported(Code.REQUIREMENT.of())
     if holds is not True:
         exits.side_exit_if(t, t.negated(holds), "arguments that only NumPy's own function handles")
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jitmlir.errors import Unsupported
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import (
     interpreter,
     iteration,
@@ -85,7 +85,7 @@ def consumed(t: Trace, consumer: Any, node: ast.GeneratorExp, outermost: Any, ot
         if consumer not in (any, all):
             return False
         if not is_concrete(item):
-            raise Unsupported("any() or all() of a generator of run-time values")
+            raise Unsupported(Code.ITERATOR.of("any() or all() of a generator of run-time values"))
         return operators.truth(t, item) == (consumer is any)
 
     _run(t, node.generators, outermost, take)
@@ -96,6 +96,8 @@ def _refuse_changes(t: Trace, used: list[Any], start: int) -> None:
     """Python has worked on these values by now, whereas here that comes after the last item."""
     cases = [case for value in used for case in (value.alternatives if isinstance(value, Union) else [value])]
     if any(isinstance(case, list) for case in cases):
-        raise Unsupported("a generator of lists, which it may go on to change")
+        raise Unsupported(Code.ITERATOR.of("a generator of lists, which it may go on to change"))
     if contents.may_write(t, t.b.ops[start:], [x.access.base for x in cases if isinstance(x, Array)]):
-        raise Unsupported("a generator that may write to an array that it has already given")
+        raise Unsupported(
+            Code.ITERATOR.of("a generator that may write to an array that it has already given")
+        )

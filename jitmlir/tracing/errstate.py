@@ -7,8 +7,8 @@ import ast
 import numpy as np
 
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
-from jitmlir.errors import Unsupported
 from jitmlir.ir.types import INDEX
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import frames, interpreter, library
 from jitmlir.tracing.trace import Trace
 
@@ -25,7 +25,7 @@ def _ignored(t: Trace, node: ast.With) -> int:
         and not call.args
         and interpreter.evaluate(t, call.func) is np.errstate
     ):
-        raise Unsupported("a `with` statement")
+        raise Unsupported(Code.HANDLER.of("with"))
     ignored = 0
     for keyword in call.keywords:
         mode = interpreter.evaluate(t, keyword.value)

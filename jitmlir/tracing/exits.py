@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Location, Op, Value
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import library, resume
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.templates import Handover, Store, Template

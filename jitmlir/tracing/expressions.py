@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jitmlir.errors import Unsupported
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import (
     calls,
     comprehensions,
@@ -95,7 +95,7 @@ def _spread(t: Trace, nodes: Sequence[ast.expr]) -> list[Any]:
 def _mapping(t: Trace, node: ast.expr) -> dict[Any, Any]:
     mapping = outside.opened(t, evaluate(t, node))
     if type(mapping) is not dict:
-        raise Unsupported(f"`**` on {outside.describe(mapping)}")
+        raise Unsupported(outside.unfit("`**` on {}", mapping))
     return mapping
 
 

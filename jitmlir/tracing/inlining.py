@@ -7,8 +7,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jitmlir.errors import Unsupported
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax import origin
 from jitmlir.tracing import (
     interpreter,
@@ -67,7 +67,7 @@ def _bind(
     keyword_default: Callable[[str, Any], Any],
 ) -> dict[str, Any]:
     if definition.is_generator:
-        raise Unsupported("a generator")
+        raise Unsupported(Code.ITERATOR.of("a generator"))
     signature = definition.node.args
     positional = [arg.arg for arg in signature.posonlyargs + signature.args]
     by_keyword = {arg.arg for arg in signature.args + signature.kwonlyargs}
@@ -93,7 +93,7 @@ def _bind(
 
 def inline(t: Trace, frame: Frame, arguments: dict[str, Any]) -> Any:
     if len(t.frames) >= MAX_DEPTH:
-        raise Unsupported(f"calls nested more than {MAX_DEPTH} deep")
+        raise Unsupported(Code.LIMIT.of(f"calls nested more than {MAX_DEPTH} deep"))
     frame.called_from, frame.variables = t.b.location, arguments
     t.frames.append(frame)
     try:

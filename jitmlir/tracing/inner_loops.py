@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.types import DType
+from jitmlir.support.reasons import Code, Unsupported
 
 _PRIVATE_MODULES = {"linalg": "numpy.linalg._umath_linalg", "fft": "numpy.fft._pocketfft_umath"}
 
@@ -60,7 +60,7 @@ def _ufunc_layout_holds() -> bool:
 
 def loop_of(ufunc: np.ufunc, dtypes: Sequence[DType]) -> Loop:
     if not _ufunc_layout_holds():
-        raise Unsupported("NumPy's ufuncs are not laid out as expected")
+        raise Unsupported(Code.RELEASE.of("NumPy's ufuncs are not laid out as expected"))
     found = _Ufunc.from_address(id(ufunc))
     for position, chars in enumerate(ufunc.types if found.functions else ()):
         if list(map(np.dtype, chars.replace("->", ""))) == list(dtypes) and found.functions[position]:
@@ -76,7 +76,7 @@ def private_ufunc(name: str) -> np.ufunc:
     except (ImportError, AttributeError):
         found = None
     if not isinstance(found, np.ufunc):
-        raise Unsupported(f"this NumPy has no loop named {name}")
+        raise Unsupported(Code.RELEASE.of(f"NumPy has no loop named {name}"))
     return found
 
 
@@ -115,7 +115,7 @@ SPECIAL_ERRORS = _SpecialErrors()
 def _dtype_functions(dtype: DType) -> Any:
     capsule = getattr(sys.modules.get("numpy._core._multiarray_umath"), "_ARRAY_API", None)
     if capsule is None or not _ufunc_layout_holds():
-        raise Unsupported("this NumPy does not expose its sorts")
+        raise Unsupported(Code.RELEASE.of("NumPy does not expose its sorts"))
     prototype = ctypes.PYFUNCTYPE(_Table, ctypes.py_object, ctypes.c_char_p)
     api = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
     return ctypes.PYFUNCTYPE(_Table, ctypes.py_object)(api[_GET_DTYPE_FUNCTIONS])(dtype)
@@ -129,5 +129,5 @@ def sort_of(dtype: DType, stable: bool, gives_positions: bool) -> int:
     arguments = [row.ctypes.data, *[positions.ctypes.data] * gives_positions, len(row), 0]
     prototype = ctypes.PYFUNCTYPE(ctypes.c_int, *[ctypes.c_ssize_t] * len(arguments))
     if not address or prototype(address)(*arguments) != 0 or row[positions].tolist() != [0, 1]:
-        raise Unsupported(f"this NumPy does not expose its sort of {dtype}")
+        raise Unsupported(Code.RELEASE.of(f"NumPy does not expose its sort of {dtype}"))
     return int(address)

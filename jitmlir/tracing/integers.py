@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from jitmlir.dialects.expansion import Expander
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT64
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import exits
 from jitmlir.tracing.trace import Trace, fits_in_64_bits
 from jitmlir.tracing.values import INT_MAX, INT_MIN

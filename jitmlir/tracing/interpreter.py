@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Location, Value
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, forms, joins, library, numbers, operators, shared
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import IMPOSSIBLE, UNBOUND, TooLarge, Union, WillRaise
@@ -48,9 +48,10 @@ def run_block(t: Trace, block: list[ast.stmt]) -> None:
         with running(t, node):
             t.statements += 1
             if t.statements > MAX_STATEMENTS:
-                raise TooLarge(f"more than {MAX_STATEMENTS} statements")
+                raise TooLarge(Code.LIMIT.of(f"more than {MAX_STATEMENTS} statements"))
             if type(node) not in STATEMENTS:
-                raise Unsupported(f"a `{type(node).__name__.lower()}` statement")
+                kind = type(node).__name__.lower()
+                raise Unsupported(Code.HANDLER.of(kind) if kind == "try" else f"a `{kind}` statement")
             STATEMENTS[type(node)](t, node)
 
 

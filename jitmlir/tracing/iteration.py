@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jitmlir.dialects.expansion import Expander
-from jitmlir.errors import Unsupported
 from jitmlir.ir.affine import Extent
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, numbers, outside
 from jitmlir.tracing.rules import arrays
 from jitmlir.tracing.trace import Trace, fits_in_64_bits
@@ -35,12 +35,12 @@ def items_of(t: Trace, iterable: Any) -> Items:
         if iterable.function in (dict.keys, dict.values, dict.items):
             return _of_dict(t, iterable.function, *iterable.arguments)
         if iterable.consumed:
-            raise Unsupported("using an iterator twice")
+            raise Unsupported(Code.ITERATOR.of("using an iterator twice"))
         t.will_mutate(iterable)
         iterable.consumed = True
         return ADAPTERS[iterable.function](t, *iterable.arguments)
     if isinstance(iterable, Outside | Union):
-        raise Unsupported(f"iterating over {outside.describe(iterable)}")
+        raise Unsupported(outside.unfit("iterating over {}", iterable))
     if isinstance(iterable, Symbolic):
         raise WillRaise("iterating over something that has no items")
     if isinstance(iterable, type):
@@ -56,7 +56,7 @@ def _objects(container: Any) -> Items:
             x is not y for x, y in zip(items, container, strict=True)
         )
         if isinstance(container, list | dict) and changed:
-            raise Unsupported("changing a container while looping over it")
+            raise Unsupported(Code.MUTATION.of("container while looping over it"))
 
     def at(position: int) -> Any:
         check_unchanged()
@@ -77,14 +77,14 @@ def unrolled(t: Trace, iterable: Any) -> list[Any]:
     items = items_of(t, iterable)
     count = t.pin(t.integer(items.length), "a number of items")
     if count > outside.MAX_ITEMS:
-        raise Unsupported(f"taking more than {outside.MAX_ITEMS} items one by one")
+        raise Unsupported(Code.LIMIT.of(f"taking more than {outside.MAX_ITEMS} items one by one"))
     return [items.at(position) for position in range(count)]
 
 
 def _range(t: Trace, *arguments: Any) -> Items:
     start, stop, step = (numbers.extent(t, argument) for argument in arguments)
     if not all(map(fits_in_64_bits, (start, stop, step))):
-        raise Unsupported("a range of ints of more than 64 bits")
+        raise Unsupported(Code.BIG_INT.of("a range of ints"))
     if isinstance(step, int):
         span = stop - start if step > 0 else start - stop
         if fits_in_64_bits(span + abs(step)):

@@ -6,11 +6,11 @@ import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.types import INDEX, Type
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import (
     forms,
     interpreter,
@@ -191,7 +191,7 @@ def _run_for(t: Trace, node: ast.For) -> None:
     def unrolled(after: Join) -> None:
         count = t.pin(t.integer(items.length), "a number of iterations")
         if count > MAX_UNROLLED:
-            raise NeedsConstant(f"a loop over more than {MAX_UNROLLED} Python objects")
+            raise NeedsConstant(Code.LIMIT.of(f"a loop over more than {MAX_UNROLLED} Python objects"))
         for position in range(count):
             _unrolled_iteration(t, node, after, lambda: body(position, is_unrolled=True))  # noqa: B023
         items.check_unchanged()
@@ -223,6 +223,6 @@ def _run_while(t: Trace, node: ast.While) -> None:
     def unrolled(after: Join) -> None:
         for _ in range(MAX_UNROLLED):
             _unrolled_iteration(t, node, after, lambda: body(after, is_unrolled=True))
-        raise NeedsConstant(f"a loop of more than {MAX_UNROLLED} iterations")
+        raise NeedsConstant(Code.LIMIT.of(f"a loop of more than {MAX_UNROLLED} iterations"))
 
     _run(t, node, [lambda after: _region(t, node, after, None, lambda _: body(after, False)), unrolled])

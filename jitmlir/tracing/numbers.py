@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from jitmlir.dialects.expansion import Expander
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import exits, integers, joins
 from jitmlir.tracing.trace import Hint, Trace
 from jitmlir.tracing.values import (

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import calls, compositions, exits, joins, numbers, outside, shared
 from jitmlir.tracing.rules import index_arrays, indexing, intrinsics, registry
 from jitmlir.tracing.trace import Trace
@@ -77,7 +77,7 @@ def key_of(t: Trace, key: Any) -> Any:
     """A subscript of a Python container, as a constant."""
     key = rebuilt(t.pin(key, "a subscript of a Python container"), lambda part: key_of(t, part))
     if not is_concrete(key) or type(key) is np.bool_:  # of which some releases of NumPy warn
-        raise Unsupported(f"{outside.describe(key)} as a subscript of a Python container")
+        raise Unsupported(outside.unfit("{} as a subscript of a Python container", key))
     return key
 
 
@@ -115,7 +115,7 @@ def _get_item(t: Trace, container: Any, key: Any) -> Any:
         return found
     container = outside.opened(t, container)
     if not isinstance(container, tuple | list | dict | str | bytes | range):
-        raise Unsupported(f"a subscript of {outside.describe(container)}")
+        raise Unsupported(outside.unfit("a subscript of {}", container))
     found = attempt(operator.getitem, container, key)
     return t.created(found) if isinstance(key, slice) and isinstance(found, list) else found
 
@@ -157,7 +157,7 @@ def set_item(t: Trace, container: Any, key: Any, value: Any) -> None:
 
     def one_case(container: Any, key: Any, value: Any) -> None:
         if not isinstance(container, Array):
-            raise Unsupported(f"assigning to an item of {outside.describe(container)}")
+            raise Unsupported(Code.ITEM_STORE.of(outside.describe(container)))
         if not container.writeable:
             raise WillRaise("writing to a read-only array")
         (index_arrays if index_arrays.has_arrays(key) else indexing).put(t, container, key, value)

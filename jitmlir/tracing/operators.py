@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Value
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import complexes, joins, numbers, outside
 from jitmlir.tracing.rules import arrays, products, ufuncs
 from jitmlir.tracing.trace import Trace
@@ -89,7 +89,7 @@ def in_place(t: Trace, op: type, target: Any, operand: Any) -> Any:
             return ufuncs.apply(t, ufunc, [target, operand], out=target, by_operator=function)
         if isinstance(target, list | dict) or (isinstance(target, Outside) and not _is_outside_tuple(target)):
             if type(target) is not list or op is not ast.Add or not isinstance(operand, list | tuple):
-                raise Unsupported(f"an in-place operator on {outside.describe(target)}")
+                raise Unsupported(outside.unfit("an in-place operator on {}", target))
             t.will_mutate(target)
             target += operand
             return target
@@ -134,7 +134,7 @@ def _operate_on_objects(t: Trace, op: Any, operands: tuple[Any, ...]) -> Any:
     )
     if not rearranges and (not is_concrete(operands) or any(isinstance(x, np.generic) for x in operands)):
         odd = next(operand for operand in operands if not kind_of(operand))
-        raise Unsupported(f"an operator on {outside.describe(odd)}")
+        raise Unsupported(outside.unfit("an operator on {}", odd))
     result = attempt(function, *operands)
     return t.created(result) if isinstance(result, list | dict) else result
 
@@ -201,7 +201,7 @@ def _contains(t: Trace, container: Any, item: Any) -> Any:
     if not isinstance(container, tuple | list) or any(
         isinstance(x, Scalar) and x.kind is not int for x in container
     ):
-        raise Unsupported(f"`in` on {outside.describe(container)}")
+        raise Unsupported(outside.unfit("`in` on {}", container))
     if not container:
         return False
     if container[0] is item:
@@ -230,8 +230,8 @@ def _truth(t: Trace, value: Any) -> Any:
         return outside.length(t, value) > 0
     if isinstance(value, Outside):
         if any(outside.special_method(t, value, name) is not MISSING for name in ("__bool__", "__len__")):
-            raise Unsupported(f"the truth of {outside.describe(value)}")
+            raise Unsupported(outside.unfit("the truth of {}", value))
         return True
     if isinstance(value, Lazy):
-        raise Unsupported("the truth of a range, a view of a dict or an iterator")
+        raise Unsupported(Code.ITERATOR.of("the truth of a range, a view of a dict or an iterator"))
     return isinstance(value, Closure | Method) or attempt(bool, value)

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine
 from jitmlir.ir import types as ir_types
 from jitmlir.ir.types import INDEX
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Code, Reason, Unsupported, about
 from jitmlir.tracing import extents
 from jitmlir.tracing.guards import Binding, Guard, Source
 from jitmlir.tracing.trace import Hint, Trace
@@ -154,6 +154,15 @@ def describe(value: Any) -> str:
     return f"a value of type {type(found).__name__}"
 
 
+def unfit(message: str, value: Any) -> Reason:
+    """Why a use of this value is not compiled. `message` has a place for its description."""
+    text = message.format(describe(value))
+    if not isinstance(value, Outside):
+        return Code.NO_RULE.of(text)
+    kind = type(value.source.value)
+    return about(kind, (Code.ODD_ARRAY if kind is np.ndarray else Code.OBJECT).of(text))
+
+
 def _is_plain_tuple(kind: type) -> bool:
     names = ("__getitem__", "__iter__", "__len__", "__add__", "__mul__", "__eq__", "__contains__")
     return issubclass(kind, tuple) and all(getattr(kind, name) is getattr(tuple, name) for name in names)
@@ -194,7 +203,7 @@ def opened(t: Trace, value: Any) -> Any:
     if not (is_sequence(value) or is_dict(value)):
         return value
     if length(t, value) > MAX_ITEMS:
-        raise Unsupported(f"a container of more than {MAX_ITEMS} items")
+        raise Unsupported(Code.LIMIT.of(f"a container of more than {MAX_ITEMS} items"))
     if is_dict(value):
         keys = t.guards.fetch(value.source, "keys")
         for position in range(len(keys.value)):  # or 2.0 would pass for 2
@@ -245,7 +254,7 @@ def _bound(t: Trace, source: Source, instance: Any, owner: type, name: str) -> A
     if kind is types.FunctionType or hasattr(kind, "_jitmlir_function"):
         return found if instance is None else Method(found, instance, name)
     if hasattr(kind, "__get__"):
-        raise Unsupported(f"the descriptor {owner.__name__}.{name}")
+        raise Unsupported(about(owner, Code.NO_RULE.of(f"the descriptor {owner.__name__}.{name}")))
     return found
 
 
@@ -281,7 +290,7 @@ def instance_attribute(t: Trace, instance: Outside, name: str) -> Any:
     guards, owner = t.guards, _class_of(instance)
     getter = special_method(t, instance, "__getattribute__")
     if not any(getter is plain.__getattribute__ for plain in (object, tuple, types.SimpleNamespace)):
-        raise Unsupported(f"an attribute of {describe(instance)}")
+        raise Unsupported(unfit("an attribute of {}", instance))
     in_class = guards.fetch(guards.constant(owner), "class_attribute", name)
     descriptor = type(in_class.value)
     if descriptor is property:

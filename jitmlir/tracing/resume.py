@@ -16,8 +16,8 @@ import types
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Location
+from jitmlir.support.reasons import Unsupported
 from jitmlir.syntax.source import FunctionNode
 from jitmlir.tracing.frames import Definition, Frame, mentioned, own_nodes
 from jitmlir.tracing.values import UNBOUND, Closure, Lazy, Outside, Union, children, rebuilt

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 
 from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.scf import LOOP_OPS, poll_of
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Location, Op, Region
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import exits, library
 from jitmlir.tracing.guards import Binding, Guard
 from jitmlir.tracing.templates import Handover, Store

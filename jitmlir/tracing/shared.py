@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import joins, outside
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace

@@ -6,7 +6,7 @@ import ast
 import sys
 from typing import Any
 
-from jitmlir.errors import Unsupported
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import (
     errstate,
     exits,
@@ -56,7 +56,7 @@ def _augment(t: Trace, node: ast.AugAssign) -> None:
         if isinstance(container, Array):
             parts.assign(t, container, target.attr, new)
         elif new is not old or not outside.is_own_attribute(t, container, target.attr):
-            raise Unsupported("assigning to an attribute")
+            raise Unsupported(Code.ATTRIBUTE_STORE.of())
     elif not (new is old and objects.holds_by_reference(container, key, old)):
         objects.set_item(t, container, key, new)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.memory import underlying
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import (
     interpreter,
     iteration,
@@ -34,7 +34,7 @@ def bind(t: Trace, target: ast.expr, value: Any) -> None:
 
 def set_variable(t: Trace, name: str, value: Any) -> None:
     if name not in t.frame.locals and not (name in t.shared and t.frame is t.frames[0]):
-        raise Unsupported(f"assigning to {name}, which is not local")
+        raise Unsupported(Code.NONLOCAL_STORE.of(name))
     if t.frame is t.frames[0] and value is not t.frame.variables.get(name) and _is_from_outside(value):
         t.holders.add(name)
     t.frame.variables[name] = value

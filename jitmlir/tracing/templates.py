@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType, part_of
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -134,7 +134,7 @@ class Handover:
         if isinstance(value, Method):
             return self.call(getattr, value.receiver, value.name)
         if isinstance(value, Closure | Lazy):
-            raise Unsupported("a function or an iterator that outlives the compiled code")
+            raise Unsupported(Code.ITERATOR.of("a function or an iterator that outlives the compiled code"))
         if type(value) is dict:
             return self.call(dict, tuple(value.items()))
         if type(value) is slice:

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, frame, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Binding, Guards, Source
@@ -94,11 +94,11 @@ class Trace:
     def will_mutate(self, container: Any) -> None:
         """Containers live at trace time only, so every path must see the same changes."""
         if id(container) not in self.creations:
-            raise Unsupported(f"changing a {type(container).__name__} from outside the function")
+            raise Unsupported(Code.MUTATION.of(f"{type(container).__name__} from outside the function"))
         if any(one.arguments[0] is container and not one.consumed for one in self.reversals):
-            raise Unsupported("changing a list between reversing it and looping over that")
+            raise Unsupported(Code.MUTATION.of("list between reversing it and looping over that"))
         if any(self.creations[id(container)][0] < join.barrier for join in self.joins):
-            raise NeedsConstant(f"changing a {type(container).__name__} in a run-time loop or branch")
+            raise NeedsConstant(Code.MUTATION.of(f"{type(container).__name__} in a run-time loop or branch"))
 
     def may_warn(self, operation: str) -> None:
         """Mark the point at which NumPy looks at the floating-point flags."""
@@ -139,7 +139,7 @@ class Trace:
         if isinstance(number, Scalar):
             return number.value if isinstance(number.value, Value) else self.b.apply(number.value)
         if dtype is None and is_huge_int(number):
-            raise Unsupported("an int of more than 64 bits")
+            raise Unsupported(Code.BIG_INT.of("an int"))
         return self.b.constant(number, types.scalar(np.dtype(type(number)) if dtype is None else dtype))
 
     def integer(self, extent: Extent) -> Any:

@@ -11,11 +11,11 @@ import numpy as np
 
 from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.scf import LOOP_OPS
-from jitmlir.errors import Unsupported
 from jitmlir.ir import frame, rewrite
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import (
     calls,
     exits,
@@ -121,7 +121,7 @@ def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
     else:
         function = outside.wrap(t, guards.constant(plain))
         if not isinstance(function, Outside | Method):
-            raise Unsupported("a function that is not written in Python")
+            raise Unsupported(Code.NOT_PYTHON.of())
         exits.leave_with(t, calls.call(t, function, args, kwargs))
     t.frames.append(entered)
     shared.declare(t)

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Affine, Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.types import DType
 from jitmlir.support.markers import Marker
+from jitmlir.support.reasons import Code, Unsupported
 
 if TYPE_CHECKING:
     from jitmlir.tracing.frames import Definition, Frame
@@ -176,7 +176,7 @@ def python_type(value: Any) -> type:
     if isinstance(value, Lazy) and value.function is range:
         return range
     if isinstance(value, Symbolic):
-        raise Unsupported("the type of a function or an iterator")
+        raise Unsupported(Code.ITERATOR.of("the type of a function or an iterator"))
     return type(value)
 
 

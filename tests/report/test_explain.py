@@ -1,5 +1,8 @@
 """The annotated source that `explain` gives, as text and as HTML."""
 
+import fractions
+import os
+import random
 import re
 import time
 import types
@@ -11,9 +14,9 @@ import numpy as np
 import pytest
 
 import jitmlir
-from jitmlir.report.advice import advice_for
 from jitmlir.report.listing import Row
 from jitmlir.report.wording import marks
+from jitmlir.support.reasons import Code
 
 X = np.linspace(1, 2, 60_000).reshape(300, 200)
 
@@ -104,24 +107,37 @@ def test_marks_python_with_its_reason_and_advice():
     assert margin(report, "y = np.exp") == "kernel 1"
     assert margin(report, "print(") == "Python"
     assert "^ left to Python: a call to print" in str(report)
-    assert advice_for("a call to print") in str(report)
+    assert Code.IO.advice in str(report)
+
+
+def stores(x, state):
+    state.total = x.sum()
+
+
+def handles(x):
+    try:
+        return x + 1
+    except ValueError:
+        return x
 
 
 @pytest.mark.parametrize(
-    ("reason", "word"),
+    ("function", "args", "code"),
     [
-        ("a call to print", "output"),
-        ("a call to numpy.random.rand", "random"),
-        ("a call to scipy.special.struve", "jitmlir.define"),
-        ("np.exp is listed in eager=", "eager="),
-        ("assigning to an attribute", "existing array"),
-        ("a `try` statement", "round the call"),
-        ("an array of dtype object", "numeric dtype"),
-        ("something new", "another way"),
+        (lambda x: x * time.time(), (X,), Code.IO),
+        (lambda x: x + np.random.rand(), (X,), Code.RANDOM),
+        (lambda x: x + random.random(), (X,), Code.RANDOM),
+        (lambda x, rng: x + rng.normal(), (X, np.random.default_rng(0)), Code.RANDOM),
+        (lambda x: x + os.getpid(), (X,), Code.CALL),
+        (stores, (X, types.SimpleNamespace()), Code.ATTRIBUTE_STORE),
+        (handles, (X,), Code.HANDLER),
+        (lambda x: x + 1, (np.ones(3, object),), Code.ODD_ARRAY),
+        (lambda x: x + 1, (fractions.Fraction(1, 2),), Code.OBJECT),
+        (lambda x: (v for v in x), (X,), Code.NO_RULE),
     ],
 )
-def test_advice_fits_the_reason(reason, word):
-    assert word in advice_for(reason)
+def test_advice_fits_the_reason(function, args, code):
+    assert code.advice in " ".join(str(explained(function, *args)).replace("|", "").split())
 
 
 def test_every_line_that_cannot_compile_gets_a_reason():

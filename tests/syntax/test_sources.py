@@ -14,7 +14,7 @@ import pytest
 from oracle import assert_same
 
 import jitmlir
-from jitmlir.errors import Unsupported
+from jitmlir.support.reasons import Unsupported
 from jitmlir.syntax import source
 
 ROOT = Path(__file__).parents[2]

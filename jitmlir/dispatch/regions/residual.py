@@ -28,8 +28,8 @@ from jitmlir.dispatch.regions.splitting import Splitter
 from jitmlir.dispatch.regions.stretches import SCOPE, Member
 from jitmlir.dispatch.regions.variables import liveness
 from jitmlir.dispatch.workshop import Workshop
-from jitmlir.errors import Unsupported
 from jitmlir.ir.core import Location
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax import scope, trees
 from jitmlir.syntax.origin import Origin, definition_of
 from jitmlir.syntax.trees import assign, load, placed
@@ -170,7 +170,7 @@ class _Rewriter:
 
     def _note_if_never_traced(self, statement: ast.stmt) -> None:
         if self.home.workshop.explains and isinstance(statement, ast.Try | ast.With):
-            problem = Unsupported(f"a `{type(statement).__name__.lower()}` statement")
+            problem = Unsupported(Code.HANDLER.of(type(statement).__name__.lower()))
             problem.location = Location(self.code.co_filename, statement.lineno, self.code.co_name)
             self.home.workshop.note_fallback(problem, self.code)
 

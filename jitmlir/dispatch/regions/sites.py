@@ -16,7 +16,7 @@ from jitmlir.dispatch.workshop import Workshop
 from jitmlir.driver import verification
 from jitmlir.driver.compilation import Compilation
 from jitmlir.driver.launch.program import Program
-from jitmlir.errors import Unsupported
+from jitmlir.support.reasons import Unsupported
 from jitmlir.syntax import scope, trees
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing.tracer import Stretch, Traced

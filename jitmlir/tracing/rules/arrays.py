@@ -9,12 +9,12 @@ import numpy as np
 
 from jitmlir.dialects.expansion import Expander
 from jitmlir.dialects.memref import access_of
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps, memory, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, DType
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, integers, numbers, outside
 from jitmlir.tracing.rules import registry
 from jitmlir.tracing.trace import Trace
@@ -32,7 +32,7 @@ def dtype_named(t: Trace, description: Any) -> DType:
 
 def supported(dtype: DType) -> DType:
     if not types.is_supported(dtype):
-        raise Unsupported(f"the dtype {dtype}")
+        raise Unsupported(Code.DTYPE.of(dtype))
     return dtype
 
 
@@ -41,7 +41,7 @@ def dtype_of(value: Any) -> DType:
         return value.dtype
     kind = kind_of(value)
     if kind is None:
-        raise Unsupported(f"{outside.describe(value)} where an array or a number is expected")
+        raise Unsupported(outside.unfit("{} where an array or a number is expected", value))
     return supported(np.asarray(value).dtype) if type(value) is int else np.dtype(kind)
 
 
@@ -155,7 +155,7 @@ def is_contiguous(t: Trace, array: Array, order: str) -> bool:
     for extent, stride in reversed(axes) if order == "C" else axes:
         if extent != 1 and stride != step and 0 not in array.shape:
             if not maps.is_static((extent, stride, step)):
-                raise Unsupported("asking whether an array of run-time shape is contiguous")
+                raise Unsupported(Code.RUN_TIME_SHAPE.of("asking for the layout of"))
             return False
         step = t.b.multiply(step, extent)
     return True

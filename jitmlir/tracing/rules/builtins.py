@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import iteration, joins, numbers, objects, operators, outside
 from jitmlir.tracing.rules import arrays, installed, registry, selection
 from jitmlir.tracing.rules.registry import member, rule
@@ -49,7 +49,7 @@ rule(np.isscalar)(
 
 def _is_text(value: Any) -> bool:
     if isinstance(value, Outside):
-        raise Unsupported(f"np.isscalar of {outside.describe(value)}")
+        raise Unsupported(outside.unfit("np.isscalar of {}", value))
     return np.isscalar(value)
 
 
@@ -105,7 +105,7 @@ def plain_number(t: Trace, value: Any) -> Any:
     if isinstance(value, Array) and not value.ndim:
         return arrays.element(t, value)
     if not kind_of(value) and type(value) is not str:
-        raise Unsupported(f"{outside.describe(value)} as a number")
+        raise Unsupported(outside.unfit("{} as a number", value))
     return value
 
 
@@ -130,7 +130,7 @@ for _op, (_function, _) in operators.OPERATORS.items():
 @rule(round)
 def round_(t: Trace, number: Any, ndigits: Any = None) -> Any:
     if kind_of(number) in (None, np.bool_):
-        raise Unsupported(f"round of {outside.describe(number)}")
+        raise Unsupported(outside.unfit("round of {}", number))
     if ndigits is None:
         return numbers.to_int(t, number, round)
     if kind_of(number) in PYTHON_NUMBERS:
@@ -242,7 +242,7 @@ def len_(t: Trace, value: Any, /) -> Any:
     if isinstance(value, Lazy) and value.function is range:
         return t.integer(t.b.maximum(iteration.items_of(t, value).length, 0))
     if isinstance(value, Outside):
-        raise Unsupported(f"len of {outside.describe(value)}")
+        raise Unsupported(outside.unfit("len of {}", value))
     return attempt(len, None if isinstance(value, Symbolic) else value)
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, INT64, DType
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, integers, iteration, joins, numbers, outside
 from jitmlir.tracing.rules import arrays, registry
 from jitmlir.tracing.rules.registry import rule
@@ -73,7 +73,7 @@ def _axis_order(t: Trace, order: Any, ndim: int, model: Array | None = None) -> 
         if arrays.is_contiguous(t, model, "F"):
             return axes[::-1]
     elif order == "A" and model.strides[0] == 1 and model.ndim > 1:
-        raise Unsupported("asking whether an array of run-time shape is contiguous")
+        raise Unsupported(Code.RUN_TIME_SHAPE.of("asking for the layout of"))
     return sorted(axes, key=lambda axis: -arrays.stride_size(model.strides[axis])) if order == "K" else axes
 
 
@@ -228,7 +228,7 @@ def _leaves(t: Trace, value: Any, at: tuple[int, ...], found: dict[tuple[int, ..
         return arrays.shape_of(value)
     shapes = [_leaves(t, item, (*at, n), found) for n, item in enumerate(iteration.unrolled(t, value))]
     if len(found) > outside.MAX_ITEMS:
-        raise Unsupported(f"an array made of more than {outside.MAX_ITEMS} Python objects")
+        raise Unsupported(Code.LIMIT.of(f"an array made of more than {outside.MAX_ITEMS} Python objects"))
     if any(shape != shapes[0] for shape in shapes):
         raise Unsupported("an array made of sequences whose lengths may differ")
     return (len(shapes), *(shapes[0] if shapes else ()))

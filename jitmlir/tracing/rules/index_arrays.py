@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.types import BOOL, INT64
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import calls, exits, numbers
 from jitmlir.tracing.rules import arrays, contents, creation, indexing, masks, shapes, ufuncs
 from jitmlir.tracing.rules.registry import member

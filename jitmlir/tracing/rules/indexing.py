@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from jitmlir.dialects.expansion import Expander
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Region
 from jitmlir.ir.types import INDEX, INT64
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, integers, iteration, numbers, outside
 from jitmlir.tracing.rules import arrays, creation
 from jitmlir.tracing.rules.registry import rule
@@ -50,7 +50,7 @@ def _out_of_bounds(position: int, axis: int, size: int) -> NoReturn:
 def _checked(t: Trace, position: Extent, axis: int, size: Extent) -> Extent:
     b, key = t.b, ("index", position, size)
     if not fits_in_64_bits(position):
-        raise Unsupported("an index of more than 64 bits")
+        raise Unsupported(Code.BIG_INT.of("an index"))
 
     def check(counted: Extent) -> None:
         if _holds(t, counted) and _holds(t, size - 1 - counted):
@@ -131,7 +131,7 @@ def _select(t: Trace, array: Array, key: Any) -> tuple[Array, bool]:
     parts = list(key) if isinstance(key, tuple) else [key]
     for part in parts:
         if not (part is None or part is ... or isinstance(part, slice) or numbers.is_integer(part)):
-            raise Unsupported(f"{outside.describe(part)} as an index")
+            raise Unsupported(outside.unfit("{} as an index", part))
     ellipses = [position for position, part in enumerate(parts) if part is ...]
     spare = array.ndim - sum(part is not None and part is not ... for part in parts)
     if spare < 0 or len(ellipses) > 1:

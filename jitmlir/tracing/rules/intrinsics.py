@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import iteration, numbers
 from jitmlir.tracing.library import intrinsics
 from jitmlir.tracing.rules import arrays, creation, indexing, registry, shapes
@@ -123,7 +123,7 @@ def _element_at(t: Trace, a: Array, position: Extent) -> Any:
     if a.ndim == 1:
         return arrays.row(t, a, position)
     if not maps.is_static(a.shape):
-        raise Unsupported(".flat of an array of run-time shape")
+        raise Unsupported(Code.RUN_TIME_SHAPE.of(".flat of"))
     if arrays.is_contiguous(t, a, "C"):
         return arrays.row(t, shapes.ravel(t, a), position)
     key, rest = [], t.integer(position)

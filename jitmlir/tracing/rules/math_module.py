@@ -8,9 +8,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.types import BOOL
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import integers, iteration, numbers
 from jitmlir.tracing.rules.builtins import plain_number
 from jitmlir.tracing.rules.registry import rule

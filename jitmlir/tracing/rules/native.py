@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
-from jitmlir.errors import Unsupported
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, INDEX, DType
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, inner_loops, library
 from jitmlir.tracing.rules import arrays, creation
 from jitmlir.tracing.rules.registry import rule
@@ -182,13 +182,13 @@ def apply_ufunc(
     """A ufunc by way of its own loop: inside the fused nests where it can be, or else on whole arrays."""
     name = ufunc.__name__
     if ufunc in t.eager:
-        raise Unsupported(f"np.{name} is listed in eager=")
+        raise Unsupported(Code.EAGER.of(f"np.{name}"))
     if ufunc.signature and not inner_loops.is_numpys(ufunc):  # it may vet its extents before its loop runs
-        raise Unsupported(f"the generalised ufunc {name}")
+        raise Unsupported(Code.GENERALISED_UFUNC.of(name))
     if out is not None and (ufunc.nout > 1 or ufunc.signature):
         raise Unsupported(f"{name} with an out=")
     if all("O" in loop for loop in ufunc.types):
-        raise Unsupported(f"the ufunc {name}")
+        raise Unsupported(Code.UFUNC.of(name))
     operands = [creation.operand(t, value) for value in operands]
     options = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,) * ufunc.nout}
     dtypes = _resolved(ufunc, operands, [out.dtype if out else None] * ufunc.nout, casting=casting, **options)
@@ -257,7 +257,7 @@ def call_loop(
 ) -> None:
     ufunc = inner_loops.private_ufunc(name)
     if (ufunc.nin, ufunc.nout) != (len(inputs), len(outputs)):
-        raise Unsupported(f"this NumPy's loop named {name} has other operands")
+        raise Unsupported(Code.RELEASE.of(f"NumPy's loop named {name} has other operands"))
     dtypes = _resolved(ufunc, inputs, [output.dtype for output in outputs])
     filled = [
         output if output.dtype == dtype else creation.new_like(None, t, output, dtype)

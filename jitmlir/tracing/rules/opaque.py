@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import maps, types
 from jitmlir.ir.core import Location
 from jitmlir.ir.types import BOOL
 from jitmlir.support.quiet import quietly
+from jitmlir.support.reasons import Code, Reason, Unsupported
 from jitmlir.tracing import definitions, exits, numbers, outside, resume
 from jitmlir.tracing.rules import arrays, registry
 from jitmlir.tracing.trace import Trace
@@ -50,7 +50,7 @@ class Callback(NamedTuple):
     function: Callable[..., Any]
     arguments: Any
     result: Any
-    reason: str
+    reason: Reason
     callers: Sequence[Location]
 
     @property
@@ -99,7 +99,7 @@ def call(
     function: Any,
     args: Sequence[Any],
     kwargs: dict[str, Any],
-    reason: str,
+    reason: Reason,
     ufunc: np.ufunc | None = None,
 ) -> Any:
     """`function` may be the operator that stands for `ufunc`."""
@@ -174,10 +174,10 @@ def call(
     return value_of(layout)
 
 
-def _stand_in(array: Array, reason: str) -> Any:
+def _stand_in(array: Array, reason: Reason) -> Any:
     """Valid as an index, a weight, a fraction, or a positive-definite matrix."""
     if not maps.is_static(array.shape):
-        raise Unsupported(f"{reason}, on an array of run-time shape")
+        raise Unsupported(Code.RUN_TIME_SHAPE.of(f"{reason.text}, on"))
     shape, order = maps.static(array.shape), arrays.memory_order([array], array.shape)
     values = np.full([shape[axis] for axis in order], 0.5, array.dtype).transpose(np.argsort(order))
     if array.dtype.kind in "fc" and len(shape) > 1 and shape[-1] == shape[-2]:
@@ -186,7 +186,7 @@ def _stand_in(array: Array, reason: str) -> Any:
     return values
 
 
-def _sample(function: Any, arguments: Any, stand_ins: list[Any], reason: str) -> Any:
+def _sample(function: Any, arguments: Any, stand_ins: list[Any], reason: Reason) -> Any:
     args, kwargs = _filled(arguments, stand_ins)
     try:
         with quietly():

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.maps import Access
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import complexes, numbers
 from jitmlir.tracing.rules import arrays, creation, registry, ufuncs
 from jitmlir.tracing.rules.registry import member, rule
@@ -48,7 +48,7 @@ for _name in PARTS:
 def assign(t: Trace, array: Any, name: str, value: Any) -> None:
     """`array.real = value` or `array.imag = value`."""
     if not (name in PARTS and isinstance(array, Array) and is_complex(array) and array.writeable):
-        raise Unsupported("assigning to an attribute")
+        raise Unsupported(Code.ATTRIBUTE_STORE.of())
     arrays.assign(t, part(name, t, array), creation.as_array(t, value))
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.rules import arrays, creation, indexing, shapes, ufuncs
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
@@ -23,7 +23,7 @@ def _matrices(t: Trace, a: Array, dtype: DType, shape: Index) -> tuple[Value, In
 @rule(np.matmul)
 def multiply_matrices(t: Trace, x: Any, y: Any, /, out: Any = None) -> Any:
     if np.matmul in t.eager:
-        raise Unsupported("np.matmul is listed in eager=")
+        raise Unsupported(Code.EAGER.of("np.matmul"))
     x, y, out = creation.as_array(t, x), creation.as_array(t, y), ufuncs.destination(out)
     if not (x.ndim and y.ndim):
         raise WillRaise("a matrix product of a scalar")

@@ -12,12 +12,12 @@ import numpy as np
 from jitmlir.dialects.arith import EMPTY_MEAN, NO_FREEDOM
 from jitmlir.dialects.elementwise import IDENTITIES
 from jitmlir.dialects.expansion import Expander
-from jitmlir.errors import Unsupported
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import calls, exits, integers, numbers
 from jitmlir.tracing.library import extremes
 from jitmlir.tracing.rules import arrays, creation, masks, parts, registry, selection, shapes, ufuncs

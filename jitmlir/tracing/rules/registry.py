@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import outside
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import attempt, children, is_concrete, python_type, rebuilt
@@ -67,7 +67,7 @@ def constant(t: Trace, value: Any, purpose: str) -> Any:
     """A number, or a nest of containers of them, as known now."""
     value = rebuilt(t.pin(outside.opened(t, value), purpose), lambda item: constant(t, item, purpose))
     if not is_concrete(value):
-        raise Unsupported(f"{outside.describe(value)} as {purpose}")
+        raise Unsupported(outside.unfit("{} as " + purpose, value))
     return value
 
 

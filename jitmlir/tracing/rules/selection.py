@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import types
 from jitmlir.ir.types import BOOL, COMPLEX64, FLOAT16, FLOAT32, DType
 from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import calls, integers, numbers
 from jitmlir.tracing.rules import arrays, creation, installed, registry, ufuncs
 from jitmlir.tracing.rules.registry import rule

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.errors import Unsupported
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent, Index
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.rules import arrays, creation, indexing, installed, registry
 from jitmlir.tracing.rules.registry import member, rule
 from jitmlir.tracing.trace import Trace
@@ -95,7 +95,7 @@ def expand_dims(t: Trace, a: Any, axis: Any) -> Array:
 @rule(np.squeeze, method="squeeze")
 def squeeze(t: Trace, a: Any, axis: Any = None) -> Array:
     if not maps.is_static(arrays.shape_of(a)):
-        raise Unsupported("squeezing an array of run-time shape")
+        raise Unsupported(Code.RUN_TIME_SHAPE.of("squeezing"))
     return _like_numpy(t, np.squeeze, a, axis)
 
 
@@ -163,7 +163,7 @@ def _with_unit_axes(t: Trace, a: Array, wanted: Any) -> Array:
     old = [axis for axis, extent in enumerate(a.shape) if extent != 1]
     new: Index = tuple(extent for extent in given if extent != 1)
     if new != tuple(a.shape[axis] for axis in old) and (new != (-1,) or len(old) != 1):
-        raise Unsupported("reshaping an array of run-time shape")
+        raise Unsupported(Code.RUN_TIME_SHAPE.of("reshaping"))
     return rearranged(a, [None if extent == 1 else old.pop(0) for extent in given])
 
 

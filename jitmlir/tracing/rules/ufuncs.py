@@ -13,11 +13,11 @@ import numpy as np
 from jitmlir.dialects.arith import OVERFLOW
 from jitmlir.dialects.complex_parts import COMPLEX
 from jitmlir.dialects.expansion import ELEMENTWISE, Expander
-from jitmlir.errors import Unsupported
 from jitmlir.ir import types
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, DType
+from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, integers, joins, numbers
 from jitmlir.tracing.rules import arrays, creation, installed, masks, native, opaque, registry
 from jitmlir.tracing.rules.registry import rule
@@ -47,9 +47,9 @@ _WHOLE_COMPLEX_POWERS = range(1, 17)
 def op_name(t: Trace, ufunc: np.ufunc) -> str:
     name = f"np.{ufunc.__name__}"
     if ufunc in t.eager:
-        raise Unsupported(f"{name} is listed in eager=")
+        raise Unsupported(Code.EAGER.of(name))
     if name not in ELEMENTWISE or ELEMENTWISE[name].reference is not ufunc:
-        raise Unsupported(f"the ufunc {ufunc.__name__}")
+        raise Unsupported(Code.UFUNC.of(ufunc.__name__))
     return name
 
 
@@ -169,7 +169,7 @@ def _leave_to_numpy(
             return native.apply_ufunc(t, ufunc, operands, out, dtype, casting, by_operator)
     if out is not None or dtype is not None:
         raise problem
-    return opaque.call(t, by_operator or ufunc, operands, {}, str(problem), ufunc)
+    return opaque.call(t, by_operator or ufunc, operands, {}, problem.reason, ufunc)
 
 
 def _is_lowered(ufunc: np.ufunc, loop: DType, operands: Sequence[Any]) -> bool:
@@ -242,7 +242,7 @@ def _loop_dtypes(
     if any(weak) and casting not in ("same_kind", "unsafe"):  # asking NumPy about these can crash it
         raise Unsupported(f"casting={casting!r} with a Python number")
     if (all(weak) or ufunc in _LOGICAL) and any(map(is_huge_int, operands)):
-        raise Unsupported("an int of more than 64 bits")
+        raise Unsupported(Code.BIG_INT.of("an int"))
     given: list[Any] = [
         kind_of(x) if is_weak and (dtype is not None or not all(weak)) else arrays.dtype_of(x)
         for x, is_weak in zip(operands, weak, strict=True)
