@@ -51,7 +51,16 @@ def _shared(name: str) -> Any:
 class Compiled(Generic[P, R]):
     # As a slot, `__call__` differs between instances, and can be native code with no Python frame.
     # Nothing that a call needs is in `__dict__`, which other decorators copy and reloaders replace.
-    __slots__ = ("__call__", "__dict__", "__weakref__", "_plain", "_sealed", "_versions", "options", *_LABELS)
+    __slots__ = (
+        "__call__",
+        "__dict__",
+        "__weakref__",
+        "_plain",
+        "_sealed",
+        "_versions",
+        "_options",
+        *_LABELS,
+    )
     _jitmlir_function = True
 
     __call__: Callable[P, R]
@@ -71,7 +80,7 @@ class Compiled(Generic[P, R]):
     __type_params__ = _shared("__type_params__")
 
     def __init__(self, plain: Callable[P, R], options: Options) -> None:
-        self._plain, self.options, self.__doc__ = plain, options, None
+        self._plain, self._options, self.__doc__ = plain, options, None
         functools.update_wrapper(self, plain, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
         self.cache_clear()
 
@@ -112,14 +121,14 @@ class Compiled(Generic[P, R]):
         """Call the function once, and say what ran as which kernels, and what was left to Python."""
         from jitmlir.report.explain import explain
 
-        return explain(self._plain, self.options, args, kwargs, self._versions)
+        return explain(self._plain, self._options, args, kwargs, self._versions)
 
     def _specialisations(self) -> Specialisations:
         from jitmlir.dispatch.specialisations import Specialisations
         from jitmlir.dispatch.workshop import Workshop
 
         if self._versions is None:
-            self._versions = Specialisations(self._plain, Workshop(self.options), self._install)
+            self._versions = Specialisations(self._plain, Workshop(self._options), self._install)
         return self._versions
 
     def _recursive_twin(self) -> Callable[..., R] | None:
@@ -139,7 +148,7 @@ class Compiled(Generic[P, R]):
         return entry(*args, **kwargs)
 
     def _without_the_compiler(self, reason: str) -> Callable[..., Any]:
-        if self.options.strict:
+        if self._options.strict:
             raise FallbackError(reason, *start_of(getattr(self._plain, "__code__", None)))
         self._install(self._plain)
         if not _explained:
@@ -154,7 +163,7 @@ class Compiled(Generic[P, R]):
     def _state(self) -> tuple[Any, ...]:
         """Users store this, so its form must stay readable."""
         slots = {name: getattr(self, name) for name in ("_plain", *_LABELS) if hasattr(self, name)}
-        return vars(self) | slots, self.options.choices()
+        return vars(self) | slots, self._options.choices()
 
     @property
     def _envelope(self) -> types.SimpleNamespace:
@@ -170,12 +179,12 @@ class Compiled(Generic[P, R]):
         return pickling.restore, (type(self),), self._state()
 
     def __setstate__(self, state: Any) -> None:
-        if not hasattr(self, "options"):  # or it was found by name
+        if not hasattr(self, "_options"):  # or it was found by name
             attributes, choices = state() if callable(state) else state
             vars(self).update({"_plain": attributes.get("__wrapped__")} | attributes)
             for name in vars(self).keys() & {"_plain", *_LABELS}:
                 setattr(self, name, vars(self).pop(name))
-            self.options = checked(*choices)
+            self._options = checked(*choices)
             self.cache_clear()
 
     def __copy__(self) -> Compiled[P, R]:

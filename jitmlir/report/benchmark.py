@@ -74,7 +74,7 @@ def benchmark(
     if isinstance(function, types.MethodType):
         args, function = (function.__self__, *args), function.__func__
     decorated = function if isinstance(function, Compiled) else Compiled(function, _options.checked())
-    plain, options = decorated._plain, decorated.options._replace(cache=False)
+    plain, options = decorated._plain, decorated._options._replace(cache=False)
     ours, workshop = _afresh(plain, options)
     chosen = peers_named(peers)
     omitted = [name for name in OPTIONAL if passes and name not in options.disable]

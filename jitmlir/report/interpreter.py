@@ -21,7 +21,7 @@ def first_wrong_pass(function: Callable[..., Any], /, *args: Any, **kwargs: Any)
     A decorated function is compiled with its own options, and any other with the defaults.
     """
     decorated = function if isinstance(function, Compiled) else Compiled(function, checked())
-    compilation = Compilation(decorated.__wrapped__, decorated.options, args, kwargs, History())
+    compilation = Compilation(decorated._plain, decorated._options, args, kwargs, History())
     try:
         return compilation.first_wrong_pass()
     finally:

@@ -126,13 +126,13 @@ def _generate_parallel(module: Module) -> None:
     for position, value in {_BODY: body, _CONTEXT: context, _COUNT: count, _THREADS: threads}.items():
         _cell(fn, position).store(value)
     _cell(fn, _FAILED).store(fn.index(0))
-    _update("add", _cell(fn, _JOB), 1)
+    last_job = _update("add", _cell(fn, _JOB), 1)
     with fn.count(threads, 1) as thread:
         asleep = _cell(fn, _ASLEEP, thread)
         with fn.when(_read(asleep).ne(0)), fn.when(_update("xchg", asleep, 0).ne(0)):
             fn.call("void", "PyThread_release_lock", _cell(fn, _LOCK, thread).load("ptr"))
     fn.call("void", "work", 0)
-    _update("add", _cell(fn, _JOB), 1)
+    _update("xchg", _cell(fn, _JOB), last_job + 2)  # even, though a fork meanwhile may have reset it
     with fn.count(2**62) as spins:
         with fn.when(_read(_cell(fn, _INSIDE)).eq(0)):
             with fn.when(_read(_cell(fn, _FLAGS)).ne(0)):

@@ -84,7 +84,11 @@ def generate_polls(module: Module) -> None:
     stopped = cells.offset(frame.STOPPED, "i64")
     with fn.when(worker.eq(0) & stopped.load("i64").eq(0)), fn.when(_has_passed(cells, _LONG_OVERDUE)):
         # Nothing has been written that Python can see, and the first safepoint checks all that a later does.
-        fn.emit(f"store atomic {fn.call('i64', 'jitmlir_safepoint', cells, 0)}, {stopped} monotonic, align 8")
+        process, verdict = fn.call("i32", "getpid"), fn.call("i64", "jitmlir_safepoint", cells, 0)
+        # The child of a handler that forked has lost the workers, and the iterations that they had claimed.
+        is_orphaned = verdict.eq(0) & fn.call("i32", "getpid").ne(process)
+        verdict = is_orphaned.select(fn.index(frame.RERUN), verdict)
+        fn.emit(f"store atomic {verdict}, {stopped} monotonic, align 8")
     fn.ret(fn.value("i64", f"load atomic i64, {stopped} monotonic, align 8"))
 
 

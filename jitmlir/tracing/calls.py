@@ -99,7 +99,7 @@ def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict
         return inlining.inline(t, *inlining.enter(t, function.source, args, kwargs))
     if hasattr(type(value), "_jitmlir_function"):
         plain = t.guards.fetch(function.source, "attribute", "_plain")
-        if t.guards.check("identity", function.source).options.eager - t.eager:
+        if t.guards.check("identity", function.source)._options.eager - t.eager:
             raise Unsupported(Code.OWN_EAGER.of())
         return call(t, outside.wrap(t, plain), args, kwargs)
     if parts := outside.partial_parts(t, function):

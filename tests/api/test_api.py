@@ -212,12 +212,12 @@ class TestEnvironment:
     def test_threads_default_to_the_cpus_that_the_process_may_use(self, monkeypatch):
         monkeypatch.delenv("JITMLIR_NUM_THREADS", raising=False)
         monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 4, 5}, raising=False)
-        assert jitmlir.compile(axpy).options.threads == 3
+        assert jitmlir.compile(axpy)._options.threads == 3
 
     def test_disable_passes_adds_to_the_option(self, monkeypatch):
         monkeypatch.setenv("JITMLIR_DISABLE_PASSES", "fuse, tile")
         f = jitmlir.compile(siblings, strict=True, disable=["interchange"])
-        assert f.options.disable == {"fuse", "tile", "interchange"}
+        assert f._options.disable == {"fuse", "tile", "interchange"}
         assert len(f.explain(X).kernels) == 2
 
     @pytest.mark.parametrize(

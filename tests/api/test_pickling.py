@@ -47,7 +47,7 @@ def test_pickles_from_the_first_release(monkeypatch):
         b"s(I01\nI00\nNI01\nc__builtin__\nfrozenset\np1\n((ltRg1\n((ltRttb."
     )
     assert np.array_equal(by_value(X), X * 3)
-    assert (by_value.__name__, by_value.options.strict) == ("triple", True)
+    assert (by_value.__name__, by_value._options.strict) == ("triple", True)
     assert pickle.loads(b"cjitmlir.errors\nFallbackError\n(Vwhy\nVfile\nI3\ntR.").lineno == 3
 
 
@@ -65,8 +65,8 @@ def test_closure_keeps_its_options_and_attributes_but_not_the_default_threads(mo
     monkeypatch.setenv("JITMLIR_NUM_THREADS", "13")
     copy = pickle.loads(cloudpickle.dumps(f))
     assert np.array_equal(copy(X), X * 4)
-    assert (copy.options, copy.unit, copy.__name__) == (f.options._replace(threads=13), "m", "<lambda>")
-    assert pickle.loads(cloudpickle.dumps(jitmlir.compile(triple, threads=5))).options.threads == 5
+    assert (copy._options, copy.unit, copy.__name__) == (f._options._replace(threads=13), "m", "<lambda>")
+    assert pickle.loads(cloudpickle.dumps(jitmlir.compile(triple, threads=5)))._options.threads == 5
 
 
 def test_copy_has_the_defaults_and_labels_that_were_set():
@@ -96,7 +96,7 @@ def test_module_registered_to_go_by_value():
     finally:
         cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
     assert copy is not double and np.array_equal(copy(X), X * 2)
-    assert copy.options.choices() == double.options.choices()
+    assert copy._options.choices() == double._options.choices()
 
 
 def test_joblib_hashes_it_alike_before_and_after_a_call():

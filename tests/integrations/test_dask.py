@@ -133,7 +133,7 @@ def test_cluster_of_processes(tmp_path):
 
     def on_a_worker(f):
         f(np.ones(3))
-        return sum(f.cache_info()), f.options.threads
+        return sum(f.cache_info()), f._options.threads
 
     x = da.from_array(A, chunks=(3, 9))
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}

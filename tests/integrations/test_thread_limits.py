@@ -29,7 +29,7 @@ def test_default(monkeypatch, quota, variables, options, threads):
     monkeypatch.setattr(cpus, "quota", lambda root: quota)
     for name in ("OMP_NUM_THREADS", "JITMLIR_NUM_THREADS"):
         monkeypatch.setenv(name, variables.get(name, ""))
-    assert jitmlir.compile(abs, **options).options.threads == threads
+    assert jitmlir.compile(abs, **options)._options.threads == threads
 
 
 def v1(folder, quota):

@@ -74,7 +74,7 @@ def _position(name):
 
 
 def _run(count, function, args, options):
-    options = jitmlir.compile(function, **{"threads": 4, **options}).options
+    options = jitmlir.compile(function, **{"threads": 4, **options})._options
     root = Compilation(function, options, args, {}, History()).trace().function
     for entry in PASSES[:count]:
         if entry.name not in options.disable:

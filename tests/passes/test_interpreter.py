@@ -102,7 +102,7 @@ PROGRAMS = {
 
 
 def compilation_of(function, *args, **options):
-    return Compilation(function, jitmlir.compile(function, **options).options, args, {}, History())
+    return Compilation(function, jitmlir.compile(function, **options)._options, args, {}, History())
 
 
 def wrong_pass_of(function, *args, **options):

@@ -29,7 +29,7 @@ WHOLE = [workload for workload in builtin_workloads() if workload.compiles_whole
 @pytest.mark.parametrize("workload", WHOLE, ids=lambda workload: workload.name)
 def test_a_parsed_workload_compiles_to_the_same_code_from_every_stage(workload):
     plain, args = workload.build(np.random.default_rng(0))
-    function = Compilation(plain, jitmlir.compile(plain).options, args, {}, History()).trace().function
+    function = Compilation(plain, jitmlir.compile(plain)._options, args, {}, History()).trace().function
     parsed = parse(to_text(function))
     for entries in PIPELINE.values():
         for entry in entries:

@@ -86,3 +86,35 @@ def test_signal_handler_may_call_while_the_workers_are_ending(tmp_path):
     print(answers, threads())
     """
     assert printed(tmp_path, script) == "{True} 1"
+
+
+def test_child_of_a_handler_that_forks_amid_a_loop_on_threads_gets_the_whole_result(tmp_path):
+    script = """
+    import math
+    from jitmlir.runtime import services
+
+    services._LONG_OVERDUE = 1_000_000
+
+    def settle(starts, n):
+        ends = np.zeros(len(starts))
+        for i in range(len(starts)):
+            x, steps = starts[i], 0
+            while steps < n:
+                x, steps = math.cos(x) + 2, steps + 1
+            ends[i] = x
+        return ends
+
+    starts, children = np.arange(512.0), []
+    compiled = jitmlir.compile(settle, threads=4)
+    assert "scf.forall" in compiled.lower(starts, 10).as_text("linalg", dialect="jitmlir")
+    for n in (10, 11, 15_000):
+        ends = compiled(starts, n)
+    warnings.simplefilter("ignore", DeprecationWarning)
+    signal.signal(signal.SIGALRM, lambda *_: children.append(os.fork()))
+    signal.setitimer(signal.ITIMER_REAL, 0.003)
+    is_right = np.allclose(compiled(starts, 15_000), ends) and all(total(large) == want for _ in range(50))
+    if not children[0]:
+        os._exit(not is_right)
+    print(is_right, os.waitpid(children[0], 0)[1])
+    """
+    assert printed(tmp_path, script) == "True 0"

@@ -222,3 +222,15 @@ def test_peer_is_given_the_plain_helper():
 def test_helper_that_is_dressed_as_another_runs_its_own_code(jit):
     inner = functools.wraps(lambda a: a + 1)(jit(lambda a: a * 5))
     return jit(lambda a: inner(a) * 2)(X)
+
+
+@scenario("core")
+def test_attribute_that_a_command_line_library_would_add(jit):
+    def double(a):
+        return a * 2
+
+    double.options = ["--first"]
+    early, late = jit(double), jit(lambda a: a * 3)
+    had_one = hasattr(late, "options")
+    late.options = ["--second"]
+    return early(X), late(X), early.options, late.options, had_one
