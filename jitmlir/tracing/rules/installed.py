@@ -65,3 +65,10 @@ def clip_gives_equal_bound(dtype: DType, bounds_are_arrays: bool) -> bool:
     """Whether `np.clip` turns 0.0 into a bound of -0.0, which depends on which of its loops runs."""
     low, high = (np.full((2,) * bounds_are_arrays, bound, dtype) for bound in (-0.0, 1))
     return bool(np.signbit(np.clip(np.zeros(2, dtype), low, high)).all())
+
+
+@functools.cache
+def where_rounds_ints_once(dtype: DType) -> bool:
+    """Whether `np.where` rounds a Python int straight to a single. A ufunc goes by way of a double."""
+    just_over_half = 2**62 + 2**38 + 1
+    return bool(np.where(True, just_over_half, np.zeros(1, dtype))[0].real > 2**62)

@@ -46,9 +46,8 @@ def where(t: Trace, condition: Any, x: Any = MISSING, y: Any = MISSING, /) -> An
             raise Unsupported(f"np.where with an int that {dtype} may not hold")
     shape = arrays.broadcast_shapes(t, [arrays.shape_of(value) for value in operands])
     values = [
-        # Unlike a ufunc, it rounds an int to float32 directly, and not by way of a double.
         t.b.cast(t.ir(value), one)
-        if kind_of(value) is int and one in (FLOAT32, COMPLEX64)
+        if kind_of(value) is int and one in (FLOAT32, COMPLEX64) and installed.where_rounds_ints_once(one)
         else arrays.read(t, value, one, shape)
         for value, one in zip(operands, (BOOL, dtype, dtype), strict=True)
     ]
