@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -21,10 +21,6 @@ from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.kinds import Jump, NotInterpretable
 from jitmlir.ir.maps import Access
-
-if TYPE_CHECKING:
-    pass
-
 
 #: These bound one run to a few seconds, and a few hundred megabytes for each value.
 _MOST_OPS, _MOST_ELEMENTS = 1_000_000, 1 << 25
