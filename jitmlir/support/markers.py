@@ -13,3 +13,7 @@ class Marker:
 
 #: What a guard fetches where the attribute, item or cell is absent.
 MISSING = Marker("MISSING")
+
+
+#: What a variable holds before it is assigned.
+UNBOUND = Marker("UNBOUND")

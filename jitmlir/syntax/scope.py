@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -44,6 +45,10 @@ def assigned(nodes: Iterable[ast.AST]) -> Names:
     return frozenset(names)
 
 
+def mentioned(node: ast.AST) -> Names:
+    return _names(ast.walk(node), ast.expr_context)
+
+
 def declared(nodes: Iterable[ast.AST], kind: Any = ast.Global | ast.Nonlocal) -> Names:
     """The names in those of the nodes that are such declarations."""
     declarations: list[Any] = [node for node in nodes if isinstance(node, kind)]
@@ -68,21 +73,29 @@ def parameters(node: ast.FunctionDef | ast.Lambda) -> Names:
 
 
 class Liveness:
-    """The variables that may yet be read after each statement of a block, and before the first."""
+    """The variables that may yet be read before and after each statement, and at each loop's head."""
 
     def __init__(
-        self, body: list[ast.stmt], at_end: Names = _NONE, reads: Callable[[ast.AST], Names] = used
+        self,
+        body: list[ast.stmt],
+        at_end: Names = _NONE,
+        reads: Callable[[ast.AST], Names] = used,
+        always: Names = _NONE,
+        with_may_catch: bool = True,
     ) -> None:
-        self._reads = reads
+        self._reads, self._with_may_catch = reads, with_may_catch
+        self.before: dict[ast.stmt, Names] = {}
         self.after: dict[ast.stmt, Names] = {}
         self.on_error: dict[ast.stmt, Names] = {}  # those that may be read if the statement raises
-        self._loops: dict[ast.stmt, tuple[Names, Names]] = {}  # at the head and at a `break`, when last seen
-        self.at_start = self._block(body, at_end, _NONE, (_NONE, _NONE))
+        self.head: dict[ast.stmt, Names] = {}  # of each loop
+        self._at_break: dict[ast.stmt, Names] = {}  # of each loop, when its head was last solved
+        self.at_start = self._block(body, at_end, always, (_NONE, _NONE))
 
     def _block(self, block: list[ast.stmt], live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
         for statement in reversed(block):
             self.after[statement], self.on_error[statement] = live | always, always
             live = self._statement(statement, live, always, jumps)
+            self.before[statement] = live | always
         return live
 
     def _statement(self, node: ast.stmt, live: Names, always: Names, jumps: tuple[Names, Names]) -> Names:
@@ -94,9 +107,9 @@ class Liveness:
             each_time = node.test if isinstance(node, ast.While) else node.target
             bound = assigned([node.target]) if isinstance(node, ast.For) else _NONE
             head = self._block(node.orelse, live, always, jumps) | used(each_time)
-            head |= self._loops.get(node, (_NONE,))[0]
-            while self._loops.get(node) != (head, live):
-                self._loops[node] = head, live
+            head |= self.head.get(node, always)
+            while (self.head.get(node), self._at_break.get(node)) != (head, live):
+                self.head[node], self._at_break[node] = head, live
                 head |= self._block(node.body, head, always, (live, head)) - bound
             return head | used(node.iter) if isinstance(node, ast.For) else head
         if isinstance(node, ast.Break | ast.Continue):
@@ -105,6 +118,8 @@ class Liveness:
             return used(node)
         if isinstance(node, ast.Assign):
             return used(node) | (live - surely_bound(node.targets))
+        if isinstance(node, ast.With) and not self._with_may_catch:
+            return self._block(node.body, live, always, jumps).union(*map(used, node.items))
         # In `try` and the like, control may go from anywhere in a block to any later one, or past them.
         inner = [getattr(*pair) for pair in trees.blocks(node)]
         ends = [*getattr(node, "handlers", ()), *getattr(node, "finalbody", ())]
@@ -118,4 +133,36 @@ class Liveness:
 
 def surely_bound(targets: list[ast.expr]) -> Names:
     nested = [surely_bound(target.elts) for target in targets if isinstance(target, ast.Tuple | ast.List)]
-    return _names(targets, ast.Store).union(*nested)
+    starred = [target.value for target in targets if isinstance(target, ast.Starred)]
+    return _names(targets + starred, ast.Store).union(*nested)
+
+
+class Definition:
+    """A function's syntax, with what the tracer asks of its variables."""
+
+    def __init__(self, node: ast.FunctionDef | ast.Lambda, filename: str) -> None:
+        self.node, self.filename = node, filename
+        self.name: str = getattr(node, "name", "<lambda>")
+        self.body: list[ast.stmt] = (
+            node.body
+            if isinstance(node, ast.FunctionDef)
+            else [ast.copy_location(ast.Return(node.body), node.body)]
+        )
+        own, bound = list(trees.own_nodes(self.body)), assigned(self.body)
+        self.locals, self.globals = (bound | parameters(node)) - declared(own), declared(own, ast.Global)
+        self.shared = bound & declared(own)  # the globals and closure variables that it assigns
+        self.rebound_in_expressions = {part.target.id for part in own if isinstance(part, ast.NamedExpr)}
+        self.is_generator = any(isinstance(part, ast.Yield | ast.YieldFrom) for part in own)
+        inner = (part for part in own if isinstance(part, trees.SCOPES))
+        self.captured = _NONE.union(*(used(part) | declared(ast.walk(part), ast.Nonlocal) for part in inner))
+
+    @functools.cached_property
+    def liveness(self) -> Liveness:
+        """What Python needs to take over. It may look for any variable by its name."""
+        by_name = self.locals if mentioned(self.node) & {"locals", "vars", "eval", "exec"} else ()
+        return Liveness(self.body, always=self.captured.union(self.shared, by_name), with_may_catch=False)
+
+    @functools.cached_property
+    def own_liveness(self) -> Liveness:
+        """By the function's own reads alone."""
+        return Liveness(self.body, with_may_catch=False)

@@ -7,30 +7,25 @@ import ast
 import functools
 import linecache
 import sys
-from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
 from jitmlir.support.quiet import quietly
 from jitmlir.support.reasons import Code, Reason, Unsupported
+from jitmlir.syntax import rewriting
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
 _PYTEST_REWRITER = "_pytest.assertion.rewrite"
 
 
-def _nested_code(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _nested_code(constant)
+def _nested_code(code: CodeType) -> list[CodeType]:
+    return [one for nested in rewriting.nested_code(code) for one in (nested, *_nested_code(nested))]
 
 
 def _compiled(statements: list[ast.stmt], filename: str, flags: int) -> list[CodeType]:
     with quietly():
-        return list(
-            _nested_code(compile(ast.Module(statements, []), filename, "exec", flags, dont_inherit=True))
-        )
+        return _nested_code(compile(ast.Module(statements, []), filename, "exec", flags, dont_inherit=True))
 
 
 @functools.lru_cache(maxsize=32)

@@ -1,14 +1,10 @@
-"""Building and compiling syntax trees that run in the place of the user's own."""
+"""Questions about the syntax trees of the user's code."""
 
 from __future__ import annotations
-import __future__
 
 import ast
-from collections.abc import Iterable, Iterator, Sequence
-from types import CodeType
+from collections.abc import Iterable, Iterator
 from typing import Any
-
-from jitmlir.support.quiet import quietly
 
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -61,44 +57,3 @@ def leaves_its_loop(node: ast.AST) -> bool:
     is_loop = isinstance(node, ast.For | ast.While)
     inner = [getattr(owner, field) for owner, field in blocks(node) if field == "orelse" or not is_loop]
     return any(leaves_its_loop(statement) for block in inner for statement in block)
-
-
-def load(name: str) -> ast.expr:
-    return ast.Name(name, ast.Load())
-
-
-def store(names: Iterable[str]) -> ast.expr:
-    return ast.Tuple([ast.Name(name, ast.Store()) for name in names], ast.Store())
-
-
-def assign(name: str, value: ast.expr) -> ast.stmt:
-    return ast.Assign([ast.Name(name, ast.Store())], value)
-
-
-def placed(nodes: list[Any], model: ast.AST) -> list[Any]:
-    """Give the new nodes among these the position of a real one."""
-    return [
-        ast.fix_missing_locations(node if hasattr(node, "lineno") else ast.copy_location(node, model))
-        for node in nodes
-    ]
-
-
-def definition(name: str, parameters: Sequence[str], body: list[ast.stmt], model: ast.AST) -> ast.FunctionDef:
-    node = ast.parse("def f(): pass").body[0]
-    assert isinstance(node, ast.FunctionDef)
-    node.name, node.body, node.args.args = name, body, [ast.arg(parameter) for parameter in parameters]
-    return ast.fix_missing_locations(ast.copy_location(node, model))
-
-
-def nested_code(code: CodeType) -> list[CodeType]:
-    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-
-
-def compile_function(node: ast.FunctionDef, like: CodeType, free: Sequence[str] = ()) -> CodeType:
-    """The code of a function from the same file as `like`, in whose closure are the `free` variables."""
-    declarations: list[ast.stmt] = [] if node.name in free else [ast.Global([node.name])]
-    module = ast.Module([definition("outer", free, [*declarations, node], node)], [])
-    flags = like.co_flags & __future__.annotations.compiler_flag
-    with quietly():
-        (outer,) = nested_code(compile(module, like.co_filename, "exec", flags, dont_inherit=True))
-    return nested_code(outer)[-1]

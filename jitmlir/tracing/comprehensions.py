@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.syntax.scope import assigned
 from jitmlir.tracing import (
     interpreter,
     iteration,
@@ -15,7 +16,7 @@ from jitmlir.tracing import (
     operators,
     targets,
 )
-from jitmlir.tracing.frames import Frame, assigned
+from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.rules import contents
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array, Union, is_concrete

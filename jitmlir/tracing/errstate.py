@@ -9,7 +9,8 @@ import numpy as np
 from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
 from jitmlir.ir.types import INDEX
 from jitmlir.support.reasons import Code, Unsupported
-from jitmlir.tracing import frames, interpreter, library
+from jitmlir.syntax import trees
+from jitmlir.tracing import interpreter, library
 from jitmlir.tracing.trace import Trace
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}
@@ -37,9 +38,9 @@ def _ignored(t: Trace, node: ast.With) -> int:
 
 def run_with(t: Trace, node: ast.With) -> None:
     ignored, frame = _ignored(t, node), t.frame
-    loops = [part for part in frames.own_nodes(node.body) if isinstance(part, ast.For | ast.While)]
-    in_loops = set(frames.own_nodes(statement for loop in loops for statement in loop.body))
-    jumps = (part for part in frames.own_nodes(node.body) if isinstance(part, ast.Break | ast.Continue))
+    loops = [part for part in trees.own_nodes(node.body) if isinstance(part, ast.For | ast.While)]
+    in_loops = set(trees.own_nodes(statement for loop in loops for statement in loop.body))
+    jumps = (part for part in trees.own_nodes(node.body) if isinstance(part, ast.Break | ast.Continue))
     if t.careful or not in_loops.issuperset(jumps):
         raise Unsupported("np.errstate where warnings may raise, or left by `break` or `continue`")
     # Work on the arguments alone must stay inside the block, and Python would not know of the block.

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 
 from jitmlir.ir.core import Location, Op, Value
 from jitmlir.support.reasons import Unsupported
+from jitmlir.syntax.callers import called_from
 from jitmlir.tracing import library, resume
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.templates import Handover, Store, Template
@@ -66,7 +67,7 @@ def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arg
         t.miss_if(condition)
         return
     handover = Handover(t)
-    result = handover.call(resume.called_from(callers(t), replay), *arguments)
+    result = handover.call(called_from(callers(t), replay), *arguments)
     exit_ = Exit("raise", result, "", t.b.location, handover.stores(t.assigned()))
     _leave(t, [condition, *handover.operands], exit_)
 
@@ -132,7 +133,7 @@ def _resuming(t: Trace, op: Op, pending: Pending, after_a_write: bool) -> Exit:
     kind, reason, snapshot = pending
     handover = Handover(t, borrows=kind == "resume")
     try:
-        continuation, state = snapshot.continuation()
+        continuation, state = snapshot.resumption()
         result, stores = handover.call(continuation, *state), handover.stores(snapshot.assigned)
     except Unsupported as problem:
         if not after_a_write:

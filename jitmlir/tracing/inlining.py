@@ -10,12 +10,13 @@ from typing import Any
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax import origin
+from jitmlir.syntax.scope import Definition
 from jitmlir.tracing import (
     interpreter,
     joins,
     outside,
 )
-from jitmlir.tracing.frames import Definition, Frame
+from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Closure, Scalar, WillRaise

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from jitmlir.ir.core import Location, Value
+from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import exits, forms, joins, library, numbers, operators, shared
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import IMPOSSIBLE, UNBOUND, TooLarge, Union, WillRaise
+from jitmlir.tracing.values import IMPOSSIBLE, TooLarge, Union, WillRaise
 
 #: Past this many statements, inlined and unrolled ones included, compiling would take too long.
 MAX_STATEMENTS = 5000

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, NoReturn
 
 from jitmlir.ir.core import Op, Region, Value
+from jitmlir.support.markers import UNBOUND
+from jitmlir.syntax.scope import Names
 from jitmlir.tracing import exits, forms
-from jitmlir.tracing.frames import Names
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
-    UNBOUND,
     Diverged,
     NeedsConstant,
     Union,

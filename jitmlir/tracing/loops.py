@@ -10,7 +10,9 @@ from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.types import INDEX, Type
+from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.syntax.scope import assigned
 from jitmlir.tracing import (
     forms,
     interpreter,
@@ -20,10 +22,9 @@ from jitmlir.tracing import (
     shared,
     targets,
 )
-from jitmlir.tracing.frames import assigned
 from jitmlir.tracing.joins import Join
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import UNBOUND, Array, Diverged, NeedsConstant
+from jitmlir.tracing.values import Array, Diverged, NeedsConstant
 
 #: The most iterations to unroll, where a loop cannot be a region.
 MAX_UNROLLED = 64

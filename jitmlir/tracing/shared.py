@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.support.markers import MISSING
+from jitmlir.support.markers import MISSING, UNBOUND
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import joins, outside
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import UNBOUND, Union, WillRaise
+from jitmlir.tracing.values import Union, WillRaise
 
 
 def declare(t: Trace) -> None:

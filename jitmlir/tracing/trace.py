@@ -18,12 +18,13 @@ from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
+from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Binding, Guards, Source
 from jitmlir.tracing.history import History
-from jitmlir.tracing.values import INT_MAX, INT_MIN, UNBOUND, Array, Lazy, NeedsConstant, Scalar, is_huge_int
+from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Lazy, NeedsConstant, Scalar, is_huge_int
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join

@@ -16,6 +16,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
 from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.syntax.scope import Definition
 from jitmlir.tracing import (
     calls,
     exits,
@@ -28,7 +29,7 @@ from jitmlir.tracing import (
     unused,
 )
 from jitmlir.tracing.exits import Exit, Pending
-from jitmlir.tracing.frames import Definition, Frame
+from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.rules import (  # noqa: F401 - importing a module registers its rules
     builtins,

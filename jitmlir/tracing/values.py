@@ -20,7 +20,8 @@ from jitmlir.support.markers import Marker
 from jitmlir.support.reasons import Code, Unsupported
 
 if TYPE_CHECKING:
-    from jitmlir.tracing.frames import Definition, Frame
+    from jitmlir.syntax.scope import Definition
+    from jitmlir.tracing.frames import Frame
     from jitmlir.tracing.guards import Source
 
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
@@ -140,7 +141,7 @@ class Lazy(Symbolic):
         self.function, self.arguments, self.consumed = function, arguments, False
 
 
-UNBOUND, IMPOSSIBLE = Marker("UNBOUND"), Marker("IMPOSSIBLE")
+IMPOSSIBLE = Marker("IMPOSSIBLE")
 
 
 def kind_of(value: Any) -> type | None:

@@ -9,6 +9,8 @@ import weakref
 from types import CodeType
 from typing import Any
 
+from jitmlir.syntax import rewriting
+
 
 class Constants:
     """An object that goes in must still work, switched off, once its `__dict__` has been emptied."""
@@ -16,19 +18,19 @@ class Constants:
     def __init__(self) -> None:
         self._objects: dict[bytes, Any] = {}
 
-    def member(self, owner: Any, name: str, context: ast.expr_context | None = None) -> ast.expr:
+    def node(self, owner: object) -> ast.expr:
         placeholder = b"\0jitmlir %d" % id(owner)
         self._objects[placeholder] = owner
         release_at_exit(owner)
-        return ast.Attribute(ast.Constant(placeholder), name, context or ast.Load())
+        return ast.Constant(placeholder)
 
     def bound(self, code: CodeType) -> CodeType:
-        def real(constant: Any) -> Any:
-            if isinstance(constant, CodeType):
-                return self.bound(constant)
+        """The code, with the objects in the place of their nodes' constants."""
+
+        def real(constant: object) -> object:
             return self._objects.get(constant, constant) if type(constant) is bytes else constant
 
-        return code.replace(co_consts=tuple(map(real, code.co_consts)))
+        return rewriting.mapped_code(code, lambda one: one.replace(co_consts=tuple(map(real, one.co_consts))))
 
 
 def stand_in(**members: Any) -> tuple[Any, ...]:

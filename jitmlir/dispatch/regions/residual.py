@@ -17,7 +17,6 @@ import copy
 import inspect
 import itertools
 import types
-from collections import Counter
 from typing import Any
 
 from jitmlir.dispatch.ownership import FLOW
@@ -30,9 +29,10 @@ from jitmlir.dispatch.regions.variables import liveness
 from jitmlir.dispatch.workshop import Workshop
 from jitmlir.ir.core import Location
 from jitmlir.support.reasons import Code, Unsupported
-from jitmlir.syntax import scope, trees
+from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.origin import Origin, definition_of
-from jitmlir.syntax.trees import assign, load, placed
+from jitmlir.syntax.rewriting import assign, expression, names, placed, quote
+from jitmlir.syntax.source import FunctionNode
 
 _OUT, _RETURNED = ".out", ".returned"
 
@@ -59,10 +59,17 @@ _NEVER_TRACED = (
     ast.With,
     *trees.SCOPES,
 )
-_DECLARATIONS = (ast.Global, ast.Nonlocal)
 
 #: A longer run is cut, since each of its sites may trace all that follows.
 _LONGEST_RUN = 100
+
+# An input that is not bound may be one that the statements would never have read.
+_ENTRY = """
+if ON and not OUT:
+    try: (INPUTS,)
+    except SITE.unbound: pass
+    else: OUT = ENTER
+"""
 
 
 class Residual:
@@ -109,15 +116,13 @@ class _Rewriter:
         is_hot: bool,
     ) -> None:
         self.node, self.code, self.constants, self.is_hot = node, code, Constants(), is_hot
-        body = node.body if isinstance(node, ast.FunctionDef) else placed([ast.Return(node.body)], node.body)
-        own = list(trees.own_nodes(body))
+        self.definition = scope.Definition(node, code.co_filename)
+        body, globals_ = self.definition.body, self.definition.globals
         variables = scope.assigned(body).union(scope.parameters(node), code.co_freevars)
         rebound = scope.declared(ast.walk(node))
         self.splitter = Splitter(namespace, variables, variables.difference(rebound, code.co_freevars))
-        self.declarations: list[ast.stmt] = [part for part in own if isinstance(part, _DECLARATIONS)]
         self.body = self.splitter.block(body)
         self.liveness = liveness(self.body, variables, self.splitter)
-        globals_ = scope.declared(own, ast.Global)
         seen = scope.in_closures(body).intersection(variables).union(code.co_freevars) - globals_
         # A handler in this function finds in cells what a region had assigned before it raised.
         on_error = self.liveness.on_error
@@ -131,29 +136,22 @@ class _Rewriter:
         self.switches: list[Switch] = []
 
     def residual(self) -> Residual | None:
-        body = self._block(self.body, in_loop=False)
+        body, code = self._block(self.body, in_loop=False), self.code
         if not self.switches:
             return None
-        closure = ast.Lambda(
-            ast.arguments([], [], None, [], [], None, []),
-            ast.Tuple(list(map(load, sorted(self.cells))), ast.Load()),
+        cells = names(sorted(self.cells))
+        opening = quote("OUT = None; SCOPE = lambda: (CELLS,)", OUT=_OUT, SCOPE=SCOPE, CELLS=cells)
+        nonlocals = scope.declared(trees.own_nodes(self.body), ast.Nonlocal)
+        node = rewriting.definition(
+            code.co_name, [], opening + body, self.node, self.definition.globals, nonlocals
         )
-        opening = [*self.declarations, assign(_OUT, ast.Constant(None)), assign(SCOPE, closure)]
-        node = trees.definition(self.code.co_name, [], opening + body, self.node)
-        node.args, node.lineno = _bare(self.node.args), self.code.co_firstlineno
-        # The sites in a nested declaration's block read its names first, which the compiler would refuse.
-        for part in trees.own_nodes(body):
-            for owner, field in trees.blocks(part) if isinstance(part, ast.stmt) else ():
-                setattr(owner, field, _without_declarations(getattr(owner, field)))
-        node.body[len(self.declarations) :] = _without_declarations(node.body[len(self.declarations) :])
-        code = self.constants.bound(trees.compile_function(node, self.code, self.code.co_freevars))
-        if code.co_freevars != self.code.co_freevars:
-            return None
-        code = _with_original_functions(_renamed(code, self.code.co_qualname), self.code)
-        constants = (*code.co_consts, Origin(self.node))
-        flags = code.co_flags | self.code.co_flags & inspect.CO_ITERABLE_COROUTINE
-        code = code.replace(co_consts=constants, co_flags=flags)
-        return Residual(code, self.switches)
+        node.args, node.lineno = _bare(self.node.args), code.co_firstlineno
+        made = self.constants.bound(rewriting.compile_function(node, code, code.co_freevars))
+        return (
+            Residual(_disguised(made, code, self.node), self.switches)
+            if made.co_freevars == code.co_freevars
+            else None
+        )
 
     def _block(self, block: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
         result: list[ast.stmt] = []
@@ -197,30 +195,30 @@ class _Rewriter:
                 result += written
                 continue
             delivery = _delivery(member) + self._releases(statement)
-            result += placed([ast.If(load(_OUT), delivery, written)], statement)
+            result += placed(
+                quote("if OUT: DELIVERY\nelse: WRITTEN", OUT=_OUT, DELIVERY=delivery, WRITTEN=written),
+                statement,
+            )
         return result
 
     def _is_on(self, site: Switch) -> ast.expr:
-        is_on = self.constants.member(site, "on")
-        if not self.home.workshop.main_flow_only:
-            return is_on
-        return ast.BoolOp(ast.And(), [is_on, self.constants.member(FLOW, "is_main")])
+        template = "SITE.on and FLOW.is_main" if self.home.workshop.main_flow_only else "SITE.on"
+        return expression(template, SITE=self.constants.node(site), FLOW=self.constants.node(FLOW))
 
     def _call(self, site: Site) -> ast.expr:
-        return ast.Call(self.constants.member(site, "enter"), list(map(load, [SCOPE, *site.parameters])), [])
+        return expression(
+            "SITE.enter(GIVEN)", SITE=self.constants.node(site), GIVEN=names([SCOPE, *site.parameters])
+        )
 
     def _entry(self, site: Site) -> ast.stmt:
-        """An input that is not bound may be one that the statements would never have read."""
-        unbound = ast.ExceptHandler(self.constants.member(site, "unbound"), None, [ast.Pass()])
-        read_inputs = ast.Expr(ast.Tuple(list(map(load, site.parameters)), ast.Load()))
-        attempt = ast.Try([read_inputs], [unbound], [assign(_OUT, self._call(site))], [])
-        is_uncovered = ast.UnaryOp(ast.Not(), load(_OUT))
-        return ast.If(ast.BoolOp(ast.And(), [self._is_on(site), is_uncovered]), [attempt], [])
+        holes = {"SITE": self.constants.node(site), "ON": self._is_on(site), "ENTER": self._call(site)}
+        return quote(_ENTRY, **holes, OUT=_OUT, INPUTS=names(site.parameters))[0]
 
     def _releases(self, statement: ast.stmt) -> list[ast.stmt]:
         """A temporary that has been used must not keep its array alive."""
-        names = self.splitter.spent_by(statement)
-        return placed([assign(name, ast.Constant(None)) for name in names], statement)
+        return placed(
+            [assign(name, ast.Constant(None)) for name in self.splitter.spent_by(statement)], statement
+        )
 
     def _in_python(self, statement: ast.stmt, in_loop: bool) -> list[ast.stmt]:
         if isinstance(statement, trees.SCOPES):
@@ -232,7 +230,7 @@ class _Rewriter:
         if is_loop and not in_loop and self.switches[first_switch:]:
             # Once none of its sites is of any use, a loop runs as fast as it was written.
             original: Any = self.splitter.originals[statement]
-            is_on = self.constants.member(Switch.over(self.switches[first_switch:]), "on")
+            is_on = expression("SITE.on", SITE=self.constants.node(Switch.over(self.switches[first_switch:])))
             changed.body = placed([ast.If(is_on, changed.body, copy.deepcopy(original.body))], statement)
         if not isinstance(statement, ast.If):
             return [ast.fix_missing_locations(changed), *self._releases(statement)]
@@ -244,26 +242,25 @@ class _Rewriter:
         self, node: Any, bound: scope.Names = frozenset(), in_iterable: bool = False
     ) -> Any:
         """A copy in which calls may go to rewritten functions, and a comprehension's items to regions."""
-        if isinstance(node, trees.SCOPES):
-            return node
-        changed = copy.copy(node)
         if isinstance(node, trees.COMPREHENSIONS):
             bound |= scope.assigned(generator.target for generator in node.generators)
-        for field, value in ast.iter_fields(node):
-            inside = in_iterable or (isinstance(node, ast.comprehension) and field == "iter")
-            if isinstance(value, ast.AST):
-                setattr(changed, field, self._with_expression_sites(value, bound, inside))
-            elif _holds_parts_of_an_expression(value):
-                items = [item and self._with_expression_sites(item, bound, inside) for item in value]
-                setattr(changed, field, items)
+
+        def child(part: ast.AST) -> Any:
+            inside = in_iterable or (isinstance(node, ast.comprehension) and part is node.iter)
+            return (
+                part
+                if isinstance(part, ast.stmt | ast.Lambda)
+                else self._with_expression_sites(part, bound, inside)
+            )
+
+        changed = rewriting.mapped(node, child)
         if isinstance(node, trees.COMPREHENSIONS) and not in_iterable:
             field = "value" if isinstance(node, ast.DictComp) else "elt"
             setattr(changed, field, self._item(getattr(node, field), getattr(changed, field), bound))
         elif self.splitter.may_call_the_user(node):
-            site = CallSite(self.home)
-            self.switches.append(site)
-            chosen = ast.Call(self.constants.member(site, "choose"), [changed.func], [])
-            changed.func = ast.IfExp(self._is_on(site), chosen, node.func)
+            self.switches.append(site := CallSite(self.home))
+            holes = {"SITE": self.constants.node(site), "ON": self._is_on(site), "WRITTEN": node.func}
+            changed.func = expression("SITE.choose(CALLEE) if ON else WRITTEN", **holes, CALLEE=changed.func)
         return changed
 
     def _item(self, item: ast.expr, otherwise: ast.expr, bound: scope.Names) -> ast.expr:
@@ -275,10 +272,8 @@ class _Rewriter:
         member = Member(placed([assign(name, item)], item)[0], (name,), False, frozenset([name]))
         site = Site(self.home, [member], sorted(scope.used(item) & (self.home.variables | bound)), [], 0)
         self.switches.append(site)
-        entered = ast.NamedExpr(ast.Name(name, ast.Store()), self._call(site))
-        found = ast.BoolOp(ast.And(), [self._is_on(site), entered])
-        release = ast.NamedExpr(ast.Name(name, ast.Store()), ast.Constant(None))
-        return ast.IfExp(found, _first(ast.Tuple([_first(load(name)), release], ast.Load())), otherwise)
+        template = "(OUT[0], OUT := None)[0] if ON and (OUT := ENTER) else WRITTEN"
+        return expression(template, OUT=name, ON=self._is_on(site), ENTER=self._call(site), WRITTEN=otherwise)
 
 
 def _can_join_a_region(statement: ast.stmt) -> bool:
@@ -290,27 +285,13 @@ def _can_join_a_region(statement: ast.stmt) -> bool:
 
 
 def _delivery(member: Member) -> list[ast.stmt]:
-    """Takes a statement's results off the chain."""
+    """Statements that take one statement's results off the chain."""
     unsure = {name: f".v{n}" for n, name in enumerate(member.outputs) if name not in member.sure}
-    names = [_RETURNED] * member.may_return + [*(unsure.get(name, name) for name in member.outputs), _OUT]
-    delivery: list[ast.stmt] = [ast.Assign([trees.store(names)], load(_OUT))]
+    taken = [_RETURNED] * member.may_return + [unsure.get(name, name) for name in member.outputs]
+    delivery = quote("TAKEN, OUT = OUT", TAKEN=names(taken, ast.Store), OUT=_OUT)
     for name, held in unsure.items():
-        is_assigned = ast.Compare(load(held), [ast.IsNot()], [load(SCOPE)])
-        delivery.append(ast.If(is_assigned, [assign(name, load(held)), assign(held, ast.Constant(None))], []))
-    if member.may_return:
-        delivery.append(ast.If(load(_RETURNED), [ast.Return(_first(load(_RETURNED)))], []))
-    return delivery
-
-
-def _holds_parts_of_an_expression(field: Any) -> bool:
-    """None stands for the key of a `**` in a dict."""
-    if not (isinstance(field, list) and field):
-        return False
-    return isinstance(field[0], ast.AST | None) and not isinstance(field[0], ast.stmt)
-
-
-def _first(node: ast.expr) -> ast.expr:
-    return ast.Subscript(node, ast.Constant(0), ast.Load())
+        delivery += quote("if HELD is not SCOPE: NAME = HELD; HELD = None", NAME=name, HELD=held, SCOPE=SCOPE)
+    return delivery + quote("if RETURNED: return RETURNED[0]", RETURNED=_RETURNED) * member.may_return
 
 
 def _bare(arguments: ast.arguments) -> ast.arguments:
@@ -323,34 +304,21 @@ def _bare(arguments: ast.arguments) -> ast.arguments:
     return bare
 
 
-def _without_declarations(block: list[ast.stmt]) -> list[ast.stmt]:
-    return [ast.copy_location(ast.Pass(), s) if isinstance(s, _DECLARATIONS) else s for s in block]
+def _disguised(code: types.CodeType, original: types.CodeType, node: FunctionNode) -> types.CodeType:
+    """The code under the original's names. Nested functions keep their own, so that their source is found."""
 
-
-def _renamed(code: types.CodeType, qualname: str) -> types.CodeType:
-    def renamed(constant: Any) -> Any:
-        if not isinstance(constant, types.CodeType):
-            return constant
-        return constant.replace(
-            co_qualname=constant.co_qualname.replace(code.co_qualname, qualname, 1),
-            co_consts=tuple(map(renamed, constant.co_consts)),
-        )
-
-    return renamed(code)  # type: ignore[no-any-return]
-
-
-def _with_original_functions(code: types.CodeType, original: types.CodeType) -> types.CodeType:
-    """Nested functions keep their own code objects, so that their source is still found."""
-
-    def key(nested: types.CodeType) -> tuple[Any, ...]:
+    def key(nested: types.CodeType) -> tuple[object, ...]:
         return nested.co_name, nested.co_firstlineno, nested.co_freevars
 
-    originals = {key(nested): nested for nested in trees.nested_code(original)}
-    counts = Counter(map(key, trees.nested_code(original)))
+    def renamed(one: types.CodeType) -> types.CodeType:
+        return one.replace(co_qualname=one.co_qualname.replace(code.co_qualname, original.co_qualname, 1))
 
-    def restored(constant: Any) -> Any:
+    def restored(constant: object) -> object:
         if not isinstance(constant, types.CodeType) or constant.co_name.endswith(("comp>", "expr>")):
             return constant
-        return originals[key(constant)] if counts[key(constant)] == 1 else constant
+        twins = [nested for nested in rewriting.nested_code(original) if key(nested) == key(constant)]
+        return twins[0] if len(twins) == 1 else constant
 
-    return code.replace(co_consts=tuple(map(restored, code.co_consts)))
+    code = rewriting.mapped_code(code, renamed)
+    flags = code.co_flags | original.co_flags & inspect.CO_ITERABLE_COROUTINE
+    return code.replace(co_consts=(*map(restored, code.co_consts), Origin(node)), co_flags=flags)

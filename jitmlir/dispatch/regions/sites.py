@@ -17,7 +17,7 @@ from jitmlir.driver import verification
 from jitmlir.driver.compilation import Compilation
 from jitmlir.driver.launch.program import Program
 from jitmlir.support.reasons import Unsupported
-from jitmlir.syntax import scope, trees
+from jitmlir.syntax import rewriting, scope
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing.tracer import Stretch, Traced
 from jitmlir.tracing.values import TooLarge, WillRaise
@@ -130,7 +130,10 @@ class Site(Switch, Versions):
         last_line = last.end_lineno or last.lineno
         self.workshop.regions[code.co_name, code.co_filename, first.lineno, last_line] = None
         if verification.is_wanted():
-            compilation.reference = _in_python(node, code, args[0])
+            cells = rewriting.cells_of(args[0])
+            compilation.reference = rewriting.closed_over(
+                rewriting.compile_function(node, code, cells), args[0], cells
+            )
         call = self.accept(compilation, traced)
         if is_early:  # the main thread waits all the same, or when it switched would depend on this one
             self._wait(compilation, saving)
@@ -168,15 +171,9 @@ class Site(Switch, Versions):
         needed = stretches.inputs(members, frozenset(self.parameters))[0]
         outputs = stretches.outputs(members)
         shared = scope.assigned(member.statement for member in members) - outputs
-        opening: list[ast.stmt] = [
-            *(
-                ast.Global([name]) if name in home.globals else ast.Nonlocal([name])
-                for name in sorted(shared)
-            ),
-            *(trees.assign(name, trees.load(SCOPE)) for name in sorted(outputs - needed)),
-        ]
-        body = opening + stretches.body(members)
-        node = trees.definition(home.code.co_name, parameters, body, members[0].statement)
+        body = [rewriting.assign(name, SCOPE) for name in sorted(outputs - needed)] + stretches.body(members)
+        declared = shared & home.globals, shared - home.globals
+        node = rewriting.definition(home.code.co_name, parameters, body, members[0].statement, *declared)
         ignored = frozenset(n for n, name in enumerate(self.parameters, 1) if name not in needed)
         return node, self.compilation(Stretch(node, home.code.co_filename, home.private), args, {}, ignored)
 
@@ -187,14 +184,6 @@ def _traced(compilation: Compilation) -> Traced:
     if traced.writes_outside:
         return traced
     return traced._replace(exits=[one.as_rerun() if one.kind == "raise" else one for one in traced.exits])
-
-
-def _in_python(node: ast.FunctionDef, like: types.CodeType, outer: types.FunctionType) -> types.FunctionType:
-    cells = dict(zip(outer.__code__.co_freevars, outer.__closure__ or (), strict=True))
-    code = trees.compile_function(node, like, list(cells))
-    return types.FunctionType(
-        code, outer.__globals__, closure=tuple(map(cells.__getitem__, code.co_freevars))
-    )
 
 
 def _position_in(block: list[ast.stmt], statement: ast.stmt | None) -> int:

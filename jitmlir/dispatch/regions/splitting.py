@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir.dispatch.ownership import is_users
-from jitmlir.syntax import scope, trees
+from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing import library
 from jitmlir.tracing.rules import registry
@@ -161,8 +161,8 @@ class Splitter:
         if self._is_steady(node):
             return node
         self.temporaries.append(f".t{len(self.temporaries)}")
-        self._before += trees.placed([trees.assign(self.temporaries[-1], node)], node)
-        return ast.copy_location(trees.load(self.temporaries[-1]), node)
+        self._before += rewriting.placed([rewriting.assign(self.temporaries[-1], node)], node)
+        return ast.copy_location(ast.Name(self.temporaries[-1], ast.Load()), node)
 
     def _split(self, node: Any) -> Any:
         unpacks_keywords = any(keyword.arg is None for keyword in getattr(node, "keywords", ()))

@@ -8,11 +8,10 @@ A shared variable is not among them: it is a global or in a cell, and the functi
 from __future__ import annotations
 
 import ast
-import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from jitmlir.syntax import scope, trees
+from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.scope import Liveness, Names
 
 #: A function of no use but its globals and its closure. It also stands for a variable that is not assigned.
@@ -52,8 +51,10 @@ def _chain(members: Sequence[Member], live: Names, returned: ast.expr | None = N
     chain: ast.expr = ast.Constant(None)
     for member in reversed(members):
         # A variable that nothing will look at lets go of its old value only if Python is sure to.
-        values = [
-            ast.Constant(None) if name in member.sure - live else trees.load(name if name in live else SCOPE)
+        values: list[ast.expr] = [
+            ast.Constant(None)
+            if name in member.sure - live
+            else ast.Name(name if name in live else SCOPE, ast.Load())
             for name in member.outputs
         ]
         if member.may_return:
@@ -63,17 +64,15 @@ def _chain(members: Sequence[Member], live: Names, returned: ast.expr | None = N
 
 
 def body(members: Sequence[Member]) -> list[ast.stmt]:
-    def returning(node: Any, so_far: Sequence[Member]) -> ast.stmt:
-        changed: Any = copy.copy(node)
+    def returning(node: Any, so_far: Sequence[Member]) -> Any:
         if isinstance(node, ast.Return):
-            changed.value = _chain(so_far, frozenset(), node.value or ast.Constant(None))
-        for _, field in trees.blocks(node):
-            setattr(changed, field, [returning(inner, so_far) for inner in getattr(node, field)])
-        return ast.fix_missing_locations(changed)  # type: ignore[no-any-return]
+            chain = _chain(so_far, frozenset(), node.value or ast.Constant(None))
+            return rewriting.placed([ast.Return(chain)], node)[0]
+        return rewriting.mapped(node, lambda part: returning(part, so_far)) if trees.blocks(node) else node
 
     statements = [
         returning(member.statement, members[: n + 1]) if member.may_return else member.statement
         for n, member in enumerate(members)
     ]
     last = members[-1]
-    return statements + trees.placed([ast.Return(_chain(members, last.live_after))], last.statement)
+    return statements + rewriting.placed([ast.Return(_chain(members, last.live_after))], last.statement)

@@ -12,7 +12,7 @@ import numpy as np
 
 from jitmlir.dispatch.ownership import is_users
 from jitmlir.dispatch.regions.splitting import Splitter
-from jitmlir.syntax import scope, trees
+from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.scope import Names
 
 _PACKAGES_THAT_NEVER_LOOK = {"builtins", "numpy", "scipy", "matplotlib", "math", "time", "random", "logging"}
@@ -92,7 +92,7 @@ def _may_look_up(function: types.FunctionType, seen: set[types.CodeType]) -> boo
     """By its own code, and by that of the user's functions which it names."""
     codes = [function.__code__]
     for code in codes:
-        codes += trees.nested_code(code)
+        codes += rewriting.nested_code(code)
         keywords = (name for names in code.co_consts if type(names) is tuple for name in names)
         if not _WAYS_UP.isdisjoint([*code.co_names, *(name for name in keywords if type(name) is str)]):
             return True

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 from jitmlir.dispatch.ownership import is_main_flow
 from jitmlir.dispatch.watching import frames
 from jitmlir.dispatch.watching.places import Place, Watching
-from jitmlir.syntax import scope, trees
+from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.origin import Origin
-from jitmlir.syntax.trees import load, placed
+from jitmlir.syntax.rewriting import expression, quote
 
 #: The dict in which variables travel to the loop's own function, and back.
 STATE = ".state"
@@ -30,6 +30,11 @@ _RANGE_ITERATOR: Any = type(iter(range(0)))
 
 #: In nanoseconds. A loop that is entered again does this much work before each handover, to pay for it.
 _WORK_PER_HANDOVER = 200_000
+
+
+def taking(name: str) -> ast.stmt:
+    """A statement that takes a variable out of the state."""
+    return quote("NAME = STATE.pop(KEY)", NAME=name, STATE=STATE, KEY=ast.Constant(name))[0]
 
 
 class Scope(NamedTuple):
@@ -117,22 +122,19 @@ class Loop(Place):
         from jitmlir.dispatch.regions.splitting import Splitter
         from jitmlir.dispatch.regions.variables import liveness
 
-        loop, state = copy.copy(self.node), load(STATE)
+        loop, own = copy.copy(self.node), self._own
         if isinstance(loop, ast.For):
-            bounds = [load(name) for name in (".start", ".stop", ".step")]
-            loop.iter = load(".items") if ".items" in names else ast.Call(load(".range"), bounds, [])
-        body: list[ast.stmt] = [ast.Global(sorted(self.globals))] if self.globals else []
-        for name in names:
-            taken = ast.Call(ast.Attribute(state, "pop", ast.Load()), [ast.Constant(name)], [])
-            body.append(trees.assign(name, taken))
-        body.append(loop)
+            rest = "ITEMS" if ".items" in names else "RANGE(START, STOP, STEP)"
+            loop.iter = expression(
+                rest, ITEMS=".items", RANGE=".range", START=".start", STOP=".stop", STEP=".step"
+            )
+        body = [*(taking(name) for name in names), loop]
         if self.outputs:  # all go back, but only those that are named are sure to be up to date
-            own = self._own
             after = liveness(self.home.node.body, own, Splitter(namespace, own, frozenset())).after[self.node]
-            needed = ast.Tuple([load(name) for name in self.outputs if name in after], ast.Load())
-            update = ast.Attribute(state, "update", ast.Load())
-            body.append(ast.Expr(ast.Call(update, [ast.Call(load(_LOCALS), [], [])], [])))
-            body.append(ast.If(ast.Constant(False), [ast.Expr(needed)], []))
-        node = trees.definition(self.function_name, [STATE], placed(body, loop), loop)
-        code = trees.compile_function(node, self.home.file)
+            needed = rewriting.names(name for name in self.outputs if name in after)
+            body += quote(
+                "STATE.update(LOCALS())\nif False: (NEEDED,)", STATE=STATE, LOCALS=_LOCALS, NEEDED=needed
+            )
+        node = rewriting.definition(self.function_name, [STATE], body, loop, self.globals)
+        code = rewriting.compile_function(node, self.home.file)
         return code.replace(co_consts=(*code.co_consts, Origin(node)))

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from jitmlir.dispatch.regions.constants import Constants
-from jitmlir.dispatch.watching.loops import STATE, Loop, Scope
+from jitmlir.dispatch.watching.loops import STATE, Loop, Scope, taking
 from jitmlir.dispatch.watching.places import Place, Watching
 from jitmlir.support.quiet import quietly
-from jitmlir.syntax import scope, trees
+from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.origin import Origin
-from jitmlir.syntax.trees import load, placed
+from jitmlir.syntax.rewriting import quote
 
 _TIED_TO_THE_FRAME = (
     ast.Return,
@@ -26,6 +26,14 @@ _TIED_TO_THE_FRAME = (
     ast.ImportFrom,
     *trees.SCOPES,
 )
+
+# A function counts on the way out, when its variables show how large the work was.
+_COUNTED = """
+try: BODY
+finally:
+    try: PLACE.on and PLACE.is_due() and PLACE.sample()
+    except RecursionError: pass
+"""
 
 
 def prepare(
@@ -60,17 +68,13 @@ def prepare(
         for node in functions
     }
 
-    def with_origins(code: types.CodeType) -> types.CodeType:
-        inner = [
-            with_origins(constant) if isinstance(constant, types.CodeType) else constant
-            for constant in code.co_consts
-        ]
+    def with_origin(code: types.CodeType) -> types.CodeType:
         origin = origins.get((code.co_name, code.co_firstlineno))
-        return code.replace(co_consts=(*inner, *([Origin(origin)] if origin else [])))
+        return code.replace(co_consts=(*code.co_consts, Origin(origin))) if origin else code
 
     with quietly():
         code = compile(module, plain.co_filename, "exec", dont_inherit=True)
-    return with_origins(constants.bound(code)), places
+    return rewriting.mapped_code(constants.bound(code), with_origin), places
 
 
 def _uses_numpy(module: ast.Module) -> bool:
@@ -132,53 +136,39 @@ def _has_arithmetic(node: ast.FunctionDef | ast.For | ast.While) -> bool:
     return any(isinstance(part, ast.BinOp | ast.AugAssign | ast.Call) for part in trees.own_nodes(node.body))
 
 
-def _when_due(place: Place, constants: Constants, *more: ast.expr) -> ast.expr:
-    is_due = ast.Call(constants.member(place, "is_due"), [], [])
-    return ast.BoolOp(ast.And(), [constants.member(place, "on"), is_due, *more])
-
-
 def _add_count(node: Any, place: Place, constants: Constants) -> None:
-    """On the way out, when its variables show how large the work was."""
-    sample = _when_due(place, constants, ast.Call(constants.member(place, "sample"), [], []))
     start = int(ast.get_docstring(node, clean=False) is not None)
-    too_deep = ast.ExceptHandler(load("RecursionError"), None, [ast.Pass()])
-    count = ast.Try([ast.Expr(sample)], [too_deep], [], [])
-    node.body[start:] = placed([ast.Try(node.body[start:], [], [], [count])], node.body[start])
+    counted = quote(_COUNTED, BODY=node.body[start:], PLACE=constants.node(place))
+    node.body[start:] = rewriting.placed(counted, node.body[start])
 
 
 def _add_check(
     block: list[ast.stmt], node: ast.For | ast.While, loop: Loop, constants: Constants, iterator: str
 ) -> None:
-    def call(name: str, *arguments: ast.expr) -> ast.expr:
-        return ast.Call(constants.member(loop, name), list(arguments), [])
+    # The iterator is kept in a variable, unless it would be a module's. That runs only once.
+    items = "ITEMS" if isinstance(loop.home.node, ast.FunctionDef) else "LOOP.items"
+    rest = items if isinstance(node, ast.For) else "None"
 
-    def items(context: ast.expr_context) -> ast.expr:
-        """Where the iterator is kept. A module's variables are for all to see, and it runs only once."""
-        if isinstance(loop.home.node, ast.FunctionDef):
-            return ast.Name(iterator, context)
-        return constants.member(loop, "items", context)
+    def code(template: str, **holes: rewriting.Filling) -> list[ast.stmt]:
+        statements = quote(template, LOOP=constants.node(loop), ITEMS=iterator, STATE=STATE, **holes)
+        return rewriting.placed(statements, node)
 
-    rest = items(ast.Load()) if isinstance(node, ast.For) else ast.Constant(None)
-    handover: list[ast.stmt] = [ast.Expr(call("finish", call("state", rest)))]
+    handover = code(f"LOOP.finish(LOOP.state({rest}))")
     if loop.outputs:  # this frame lets go of them meanwhile, so that each object lives as long as it would
-        state = load(STATE)
-        handover = [
-            trees.assign(STATE, call("state", rest)),
-            *(trees.assign(name, ast.Constant(None)) for name in loop.outputs),
-            ast.Delete([ast.Name(name, ast.Del()) for name in loop.outputs]),
-            ast.Expr(call("finish", state)),
-        ]
+        handover = code(f"STATE = LOOP.state({rest})")
         for name in loop.outputs:
-            is_bound = ast.Compare(ast.Constant(name), [ast.In()], [state])
-            taken = ast.Call(ast.Attribute(state, "pop", ast.Load()), [ast.Constant(name)], [])
-            handover.append(ast.If(is_bound, [trees.assign(name, taken)], []))
-        handover.append(ast.Expr(ast.Call(ast.Attribute(state, "clear", ast.Load()), [], [])))
-    is_due = _when_due(loop, constants, call("can_finish", rest))
-    node.body += placed([ast.If(is_due, [*handover, ast.Break()], [])], node)
+            handover += code("NAME = None; del NAME", NAME=name)
+        handover += code("LOOP.finish(STATE)")
+        for name in loop.outputs:
+            handover += code("if KEY in STATE: TAKE", KEY=ast.Constant(name), TAKE=taking(name))
+        handover += code("STATE.clear()")
+    node.body += code(
+        f"if LOOP.on and LOOP.is_due() and LOOP.can_finish({rest}): HANDOVER; break", HANDOVER=handover
+    )
     if isinstance(node, ast.For):
         # `chain` asks for an iterator once, as the loop would, and may itself be asked any number of times.
         is_range = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", None) == "range"
-        start = ast.Assign([items(ast.Store())], call("iter" if is_range else "chain", node.iter))
-        position, node.iter = block.index(node), ast.copy_location(items(ast.Load()), node.iter)
-        end = ast.Delete([items(ast.Del())])
-        block[position : position + 1] = placed([start, ast.Try([node], [], [], [end])], node)
+        start = code(f"{items} = LOOP.{'iter' if is_range else 'chain'}(WRITTEN)", WRITTEN=node.iter)
+        kept = rewriting.expression(items, LOOP=constants.node(loop), ITEMS=iterator)
+        position, node.iter = block.index(node), ast.copy_location(kept, node.iter)
+        block[position : position + 1] = start + code(f"try: FOR\nfinally: del {items}", FOR=node)

@@ -140,7 +140,7 @@ class Watcher:
 
     def _without_counting(self, code: types.CodeType) -> types.CodeType:
         """The code as it was written, or this very code if it is not ours."""
-        from jitmlir.syntax.trees import nested_code
+        from jitmlir.syntax.rewriting import nested_code
 
         pending = [self._plain[code.co_filename]] if code.co_filename in self._plain else []
         code = self._originals.get(code, code)

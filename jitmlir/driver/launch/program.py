@@ -12,10 +12,10 @@ import numpy as np
 from jitmlir.ir import frame
 from jitmlir.runtime import capi
 from jitmlir.runtime.dispatcher import ANY, BORROWED, OWNED, REQUIRED, STEPS
+from jitmlir.support.markers import UNBOUND
 from jitmlir.tracing import templates
 from jitmlir.tracing.guards import FETCHES, Binding, Guard, Guards, Source
 from jitmlir.tracing.templates import Store, Template
-from jitmlir.tracing.values import UNBOUND
 
 
 class Program:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from jitmlir.driver.launch.program import Program
+from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing.guards import FETCHES, Guard
-from jitmlir.tracing.resume import with_frames
 from jitmlir.tracing.safepoints import Safepoint
 
 #: Reading one of these may make a new object each time.

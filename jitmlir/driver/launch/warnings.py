@@ -12,8 +12,8 @@ import numpy as np
 from jitmlir.dialects.arith import DIVIDE, EMPTY_MEAN, FLAG_BITS, INVALID, NO_FREEDOM, OVERFLOW, UNDERFLOW
 from jitmlir.driver.launch.program import Program
 from jitmlir.runtime import capi
+from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing.guards import Source
-from jitmlir.tracing.resume import with_frames
 from jitmlir.tracing.tracer import Culprit
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}

@@ -16,7 +16,8 @@ from jitmlir.ir.core import Location
 from jitmlir.ir.types import BOOL
 from jitmlir.support.quiet import quietly
 from jitmlir.support.reasons import Code, Reason, Unsupported
-from jitmlir.tracing import definitions, exits, numbers, outside, resume
+from jitmlir.syntax.callers import with_frames
+from jitmlir.tracing import definitions, exits, numbers, outside
 from jitmlir.tracing.rules import arrays, registry
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import PYTHON_NUMBERS, Array, Scalar, Symbolic, kind_of, rebuilt
@@ -59,7 +60,7 @@ class Callback(NamedTuple):
 
     def __call__(self, *given: Any) -> int:
         args, kwargs = _filled(self.arguments, given)
-        found = resume.with_frames(self.callers, functools.partial(self.function, **kwargs))(*args)
+        found = with_frames(self.callers, functools.partial(self.function, **kwargs))(*args)
         return 0 if self.result is None or _delivered(found, self.result, given) else 1
 
 

@@ -1,0 +1,36 @@
+"""Frames that stand for the user's lines, so that tracebacks and warnings point at those."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any
+
+from jitmlir.ir.core import Location
+from jitmlir.syntax import rewriting
+
+
+@functools.lru_cache(maxsize=256)
+def _caller_at(location: Location) -> Callable[..., Any]:
+    # It has no columns, so that a traceback underlines nothing.
+    line = ast.Pass(lineno=location.lineno, end_lineno=location.lineno, col_offset=-1, end_col_offset=-1)
+    node = rewriting.definition(
+        location.function, ["function"], rewriting.quote("return function(*rest)"), line
+    )
+    node.args.vararg = ast.copy_location(ast.arg("rest"), line)
+    file = compile("", location.filename, "exec", dont_inherit=True)
+    return FunctionType(rewriting.compile_function(node, file), {"__builtins__": builtins})
+
+
+def with_frames(locations: Sequence[Location], function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, as if called from the user's lines, outermost first, so that a traceback shows them."""
+    chain = [*map(_caller_at, locations), function]
+    return functools.partial(chain[0], *chain[1:])
+
+
+def called_from(locations: Sequence[Location], function: Callable[..., Any]) -> Callable[..., Any]:
+    """`with_frames`, put off until a call that may never come."""
+    return lambda *arguments: with_frames(locations, function)(*arguments)

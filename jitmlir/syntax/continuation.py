@@ -1,0 +1,145 @@
+"""The rest of a call, from the middle of a statement, as a Python function of its live variables.
+
+The parts of the statement that have been evaluated are passed in too, so nothing happens twice.
+Variables that nested functions read are in real cells, which those functions are given.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Iterable, Sequence
+from types import CellType, CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from jitmlir.support.markers import UNBOUND
+from jitmlir.syntax import rewriting
+from jitmlir.syntax.scope import Definition
+
+_PREFIX = "__jitmlir_"
+
+
+class Point(NamedTuple):
+    """Where one call stands. Its state is, in order: function, cells, variables, evaluated, loops."""
+
+    definition: Definition
+    statement: ast.stmt
+    variables: list[str]
+    evaluated: list[ast.expr]
+    loops: list[ast.For]
+    calling: ast.expr | None
+
+
+def closure(
+    definition: Definition,
+    outermost: FunctionType,
+    cells: dict[str, CellType],
+    defaults: tuple[object, ...],
+    keyword_defaults: dict[str, object],
+) -> FunctionType:
+    """The real function for one that traced code defined."""
+    cells = rewriting.cells_of(outermost) | cells
+    code = rewriting.compile_function(definition.node, outermost.__code__, cells)
+    made = rewriting.closed_over(code.replace(co_qualname=definition.name), outermost, cells)
+    made.__defaults__, made.__kwdefaults__ = defaults, keyword_defaults
+    return made
+
+
+class Continuation:
+    """Finishes the calls that stand at these points, outermost first, or only the `last_statement`."""
+
+    def __init__(self, points: list[Point], last_statement: bool) -> None:
+        self.points, self.last_statement = points, last_statement
+        self._codes: dict[int, CodeType] = {}  # by depth
+
+    def __call__(self, contents: Iterable[tuple[CellType, object]], *states: tuple[Any, ...]) -> object:
+        for cell, value in contents:
+            if value is not UNBOUND:
+                cell.cell_contents = value
+        return self._run(0, states)
+
+    def _run(self, depth: int, states: Sequence[tuple[Any, ...]]) -> object:
+        (function, cells, *values), point = states[depth], self.points[depth]
+        hidden = point.definition.locals | point.definition.globals
+        cells = {
+            name: cell for name, cell in rewriting.cells_of(function).items() if name not in hidden
+        } | cells
+        if depth not in self._codes:
+            node = _Rest(point).function(cells, self.last_statement)
+            self._codes[depth] = rewriting.compile_function(node, function.__code__, cells)
+        rest = rewriting.closed_over(self._codes[depth], function, cells)
+        return rest(UNBOUND, functools.partial(self._run, depth + 1, states), *values)
+
+
+class _Rest:
+    """Builds the rest of one call's body."""
+
+    def __init__(self, point: Point) -> None:
+        self.point = point
+        self.evaluated = {node: f"{_PREFIX}{n}" for n, node in enumerate(point.evaluated)}
+        self.iterators = {loop: f"{_PREFIX}loop{n}" for n, loop in enumerate(point.loops)}
+
+    def function(self, shared: Iterable[str], last_statement: bool) -> ast.FunctionDef:
+        point, definition = self.point, self.point.definition
+        given = [f"{_PREFIX}{n}" for n in range(len(point.evaluated))] + list(self.iterators.values())
+        parameters = [f"{_PREFIX}unbound", f"{_PREFIX}inner", *point.variables, *given]
+        body = [
+            rewriting.quote("if NAME is UNBOUND: del NAME", NAME=name, UNBOUND=parameters[0])[0]
+            for name in point.variables
+        ]
+        body += self._interrupted(point.statement) if last_statement else self._rest_of(definition.body)
+        return rewriting.definition(
+            definition.name, parameters, body, point.statement, definition.globals, shared
+        )
+
+    def _replaced(self, node: Any) -> Any:
+        if self.point.calling and node is self.point.calling:
+            return ast.copy_location(rewriting.expression(f"{_PREFIX}inner()"), self.point.calling)
+        if node in self.evaluated:
+            return ast.copy_location(ast.Name(self.evaluated[node], getattr(node, "ctx", ast.Load())), node)
+        return node if isinstance(node, ast.stmt) else rewriting.mapped(node, self._replaced)
+
+    def _interrupted(self, statement: ast.stmt) -> list[ast.stmt]:
+        rest: list[ast.stmt] = [rewriting.mapped(statement, self._replaced)]
+        if isinstance(statement, ast.While):
+            body = [self._finish_iteration(statement, statement.body)]
+            rest = [ast.If(self._replaced(statement.test), body, statement.orelse)]
+        elif isinstance(statement, ast.For) and statement in self.iterators:  # it is taking an item
+            rest = [self._later_iterations(statement)]
+        elif isinstance(statement, ast.AugAssign) and statement.target in self.evaluated:
+            loaded, target = (
+                self.evaluated[statement.target],
+                rewriting.mapped(statement.target, self._replaced),
+            )
+            rest = [
+                ast.AugAssign(ast.Name(loaded, ast.Store()), statement.op, self._replaced(statement.value))
+            ]
+            rest += rewriting.quote("TARGET = LOADED", TARGET=target, LOADED=loaded)
+        return rewriting.placed(rest, statement)
+
+    def _later_iterations(self, loop: ast.For) -> ast.stmt:
+        remaining = ast.Name(self.iterators[loop], ast.Load())
+        return ast.copy_location(ast.For(loop.target, remaining, loop.body, loop.orelse), loop)
+
+    def _finish_iteration(self, loop: ast.For | ast.While, rest: list[ast.stmt]) -> ast.stmt:
+        """A loop that runs `rest` once, with the real one as its `else`, so break and continue work."""
+        later = self._later_iterations(loop) if isinstance(loop, ast.For) else loop
+        (once,) = rewriting.quote(f"for {_PREFIX}once in '.': REST\nelse: LATER", REST=rest, LATER=later)
+        return ast.copy_location(once, loop)
+
+    def _rest_of(self, block: list[ast.stmt]) -> list[ast.stmt]:
+        """What remains of a block. Empty if the current statement is not in it."""
+        for position, statement in enumerate(block):
+            rest: list[ast.stmt] = []
+            if statement is self.point.statement:
+                rest = self._interrupted(statement)
+            elif isinstance(statement, ast.If | ast.For | ast.While):
+                rest = self._rest_of(statement.body)
+                if rest and not isinstance(statement, ast.If):
+                    rest = [self._finish_iteration(statement, rest)]
+                rest = rest or self._rest_of(statement.orelse)
+            elif isinstance(statement, ast.With) and (rest := self._rest_of(statement.body)):
+                rest = [ast.copy_location(ast.With(statement.items, rest), statement)]
+            if rest:
+                return rest + block[position + 1 :]
+        return []
