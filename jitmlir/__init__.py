@@ -10,7 +10,7 @@ from jitmlir.driver import options as _options
 from jitmlir.errors import FallbackError
 from jitmlir.function import Compiled, P, R
 from jitmlir.support import version as _version
-from jitmlir.tracing.definitions import define
+from jitmlir.tracing.registry import define
 
 __all__ = ["FallbackError", "benchmark", "compile", "define"]
 __version__ = _version.VERSION

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from jitmlir import pickling
 from jitmlir.driver.options import Options, checked, is_disabled
-from jitmlir.errors import FallbackError, start_of
-from jitmlir.support.quiet import advise, without_collections
+from jitmlir.support.quiet import without_collections
 
 if TYPE_CHECKING:
     from jitmlir.dispatch.specialisations import Specialisations
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 
-#: Holds the reason why the compiler cannot be loaded, once the user has been told.
-_explained: list[str] = []
 
 #: What a decorated function has of its own, beside its `__dict__`. They start as the plain function's.
 _LABELS = ("__name__", "__qualname__", "__doc__", "__wrapped__")
@@ -102,9 +99,9 @@ class Compiled(Generic[P, R]):
     def cache_info(self) -> CacheInfo:
         if self._versions is None:
             return CacheInfo(0, 0, 0)
-        workshop = self._versions.workshop
-        hits = max(workshop.runs[0] - workshop.compiles - workshop.disk_hits, 0)
-        return CacheInfo(hits, workshop.compiles, workshop.disk_hits)
+        unit = self._versions.unit
+        hits = max(unit.runs[0] - unit.compiles - unit.disk_hits, 0)
+        return CacheInfo(hits, unit.compiles, unit.disk_hits)
 
     def cache_clear(self) -> None:
         """Forget every compiled version, and reset the counts."""
@@ -124,11 +121,11 @@ class Compiled(Generic[P, R]):
         return explain(self._plain, self._options, args, kwargs, self._versions)
 
     def _specialisations(self) -> Specialisations:
+        from jitmlir.dispatch.policy import Unit
         from jitmlir.dispatch.specialisations import Specialisations
-        from jitmlir.dispatch.workshop import Workshop
 
         if self._versions is None:
-            self._versions = Specialisations(self._plain, Workshop(self._options), self._install)
+            self._versions = Specialisations(self._plain, Unit(self._options), self._install)
         return self._versions
 
     def _recursive_twin(self) -> Callable[..., R] | None:
@@ -144,17 +141,13 @@ class Compiled(Generic[P, R]):
         except TimeoutError:  # from the program's own signal handler
             raise
         except (ImportError, OSError, AttributeError) as problem:  # no LLVM here, or no POSIX
-            entry = self._without_the_compiler(f"the compiler cannot be loaded here: {problem}")
-        return entry(*args, **kwargs)
+            from jitmlir.dispatch.policy import without_machine_code
 
-    def _without_the_compiler(self, reason: str) -> Callable[..., Any]:
-        if self._options.strict:
-            raise FallbackError(reason, *start_of(getattr(self._plain, "__code__", None)))
-        self._install(self._plain)
-        if not _explained:
-            _explained.append(reason)
-            advise(f"jitmlir leaves every function to NumPy, since {reason}", stacklevel=3)
-        return self._plain
+            entry = without_machine_code(
+                self._plain, self._options, f"the compiler cannot be loaded here: {problem}"
+            )
+            self._install(self._plain)
+        return entry(*args, **kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         binds = instance is not None and hasattr(type(self._plain), "__get__")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from jitmlir.cli import bench
+from jitmlir import cli
 
 ROOT = Path(__file__).parent.parent
 
@@ -55,6 +55,6 @@ def test_benchmark_commands_run(command, tmp_path, monkeypatch):
     script_of("docs/benchmarking.md", tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)  # so that the path is put back afterwards
-    program, name, *arguments = shlex.split(command)
-    assert (program, name, bench.main(arguments)) == ("jitmlir", "bench", 0)
+    monkeypatch.setattr("sys.argv", shlex.split(command))
+    assert command.startswith("jitmlir bench") and cli.main() == 0
     assert ("--plot" in command) == (tmp_path / "sizes.png").exists()

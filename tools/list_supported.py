@@ -13,8 +13,7 @@ import numpy as np
 
 import jitmlir.tracing.tracer  # noqa: F401 - importing it fills the tables of rules
 from jitmlir.dialects.expansion import ELEMENTWISE
-from jitmlir.tracing import library
-from jitmlir.tracing.rules import opaque, registry
+from jitmlir.tracing import library, registry
 
 PAGE = Path(__file__).parent.parent / "docs" / "numpy.md"
 
@@ -59,13 +58,19 @@ def _names(functions: Iterable[Any]) -> set[str]:
     return {name for function in functions for name in _public_names().get(id(function), ())}
 
 
+def _functions(way: str) -> list[Any]:
+    """Those whose entries have this field filled in."""
+    return [
+        one.subject for key, one in registry.ENTRIES.items() if isinstance(key, int) and getattr(one, way)
+    ]
+
+
 def _members(*owners: type) -> set[str]:
-    composed = {name for owner, name in library.tables()[1] if owner in (one.__name__ for one in owners)}
-    return composed | {name for owner, name in registry.MEMBERS if owner in owners}
+    return {key[1] for key in registry.ENTRIES if isinstance(key, tuple) and key[0] in owners}
 
 
 def _of_module(module: str) -> set[str]:
-    return {one.__name__ for one in registry.FUNCTIONS if getattr(one, "__module__", None) == module}
+    return {one.__name__ for one in _functions("rule") if getattr(one, "__module__", None) == module}
 
 
 def _paragraph(title: str, names: Iterable[str]) -> str:
@@ -74,18 +79,21 @@ def _paragraph(title: str, names: Iterable[str]) -> str:
 
 def _families() -> list[str]:
     families: dict[str, list[Any]] = {}
-    for function, composition in library.tables()[0].values():
-        families.setdefault(composition.__module__.rpartition(".")[2], []).append(function)
+    for function in _functions("composition"):
+        families.setdefault(library.find(function).composition.__module__.rpartition(".")[2], []).append(
+            function
+        )
     return [
         _paragraph(name.replace("_", " ").capitalize(), _names(families[name])) for name in sorted(families)
     ]
 
 
 def page() -> str:
+    library.find(np.sort)  # which loads the library
     ufuncs = _names(entry.reference for entry in ELEMENTWISE.values())
-    core = _names([*registry.FUNCTIONS, *registry._PURE]) - ufuncs
-    composed = _names(function for function, _ in library.tables()[0].values())
-    called_back = {name.removeprefix("numpy.") for name in opaque._SHAPE_PRESERVING} - core - composed
+    core = _names(_functions("rule") + _functions("is_folded")) - ufuncs
+    composed = _names(_functions("composition"))
+    called_back = _names(_functions("is_called_back")) - core - composed
     sections = [
         INTRODUCTION,
         "## The core\n",

@@ -6,7 +6,6 @@ import argparse
 import contextlib
 import importlib.machinery
 import json
-import math
 import os
 import sys
 import types
@@ -16,87 +15,37 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.cli.arguments import Parser
-from jitmlir.cli.mistakes import refuse
+from jitmlir.cli.mistakes import Mistake
 from jitmlir.report import plot
 from jitmlir.report.agreement import WrongResult
 from jitmlir.report.benchmark import benchmark, one_line, peers_named
 from jitmlir.report.comparison import Comparison
-from jitmlir.report.peers import PEERS
 
 
-class _Mistake(Exception):
-    """In the command line, or in the code that it names."""
-
-
-def main(arguments: list[str]) -> int:
+def main(given: argparse.Namespace) -> int:
+    _check(given)
     try:
-        _run(_parsed(arguments))
-    except _Mistake as mistake:
-        return refuse(str(mistake))
+        _run(given)
     except WrongResult as difference:
         print(f"jitmlir: the compiled results are not NumPy's: {difference}", file=sys.stderr)
         return 1
     return 0
 
 
-def _parsed(arguments: list[str]) -> argparse.Namespace:
-    parser = Parser(
-        prog="jitmlir bench",
-        description="Time a function under NumPy and under jitmlir, and check that the results agree.",
-        epilog="example: jitmlir bench model.py:step --args 'rng.random(n), 0.1' --sizes 1e3,1e5",
-    )
-    add = parser.add_argument
-    add("target", metavar="FILE.py:FUNCTION", help="the function, plain or decorated")
-    add(
-        "--args",
-        default="()",
-        metavar="EXPRESSION",
-        help="its arguments, separated by commas; they may use np, a seeded rng and the file's own names",
-    )
-    add(
-        "--peers",
-        nargs="?",
-        const=True,
-        default=False,
-        type=lambda text: text.split(","),
-        metavar="A,B",
-        help=f"also time these, or all that are installed, of {', '.join(PEERS)}",
-    )
-    add("--passes", action="store_true", help="also time it with each optional pass switched off")
-    add("--sizes", type=_sizes, metavar="N,N", help="repeat with each of these as n in the expression")
-    add("--plot", type=Path, metavar="FILE", help="draw the sizes' results here (needs matplotlib)")
-    add("--json", type=Path, metavar="FILE", help="write every figure here; - for stdout, with no tables")
-    add("--budget", type=_amount, default=0.5, metavar="SECONDS", help="time for each contender's warm calls")
-    add("--rtol", type=_amount, metavar="ERROR", help="the error allowed (default: half the digits agree)")
-    options = parser.parse_args(arguments)
+def _check(options: argparse.Namespace) -> None:
+    options.plot, options.json = (name and Path(name) for name in (options.plot, options.json))
 
     if options.plot and not options.sizes:
-        parser.error("--plot needs --sizes")
+        raise Mistake("--plot needs --sizes")
     for path in (options.plot, options.json):
         if path and not path.parent.is_dir():
-            raise _Mistake(f"there is no folder {path.parent}")
+            raise Mistake(f"there is no folder {path.parent}")
     try:
         peers_named(options.peers)
         if options.plot:
             plot.check_can_save(options.plot)
     except ValueError as problem:
-        raise _Mistake(problem) from None
-    return options
-
-
-def _amount(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= float(text) < math.inf:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of zero or more")
-
-
-def _sizes(text: str) -> list[int]:
-    sizes = [_amount(part) for part in text.split(",")]
-    if not all(size >= 1 and size.is_integer() for size in sizes):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a list of whole numbers, such as 100,1e4")
-    return list(dict.fromkeys(map(int, sizes)))
+        raise Mistake(problem) from None
 
 
 @contextlib.contextmanager
@@ -108,17 +57,17 @@ def _users_code(doing: str) -> Iterator[None]:
     except WrongResult:
         raise
     except (Exception, SystemExit) as error:
-        raise _Mistake(f"{doing} failed: {one_line(error)}") from None
+        raise Mistake(f"{doing} failed: {one_line(error)}") from None
 
 
 def _load(target: str) -> tuple[Any, dict[str, Any]]:
     """The function, and the names of its file, which is imported and not run as a script."""
     filename, _, name = target.rpartition(":")
     if not (filename and name):
-        raise _Mistake(f"{target!r} must be a file and a function, such as model.py:step")
+        raise Mistake(f"{target!r} must be a file and a function, such as model.py:step")
     path = Path(filename).absolute()
     if not path.is_file():
-        raise _Mistake(f"there is no file {filename}")
+        raise Mistake(f"there is no file {filename}")
     module = types.ModuleType(path.stem)
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))
@@ -129,7 +78,7 @@ def _load(target: str) -> tuple[Any, dict[str, Any]]:
     for part in name.split("."):
         function = getattr(function, part, None)
     if not callable(function) or isinstance(function, type):
-        raise _Mistake(f"{filename} has no function {name}")
+        raise Mistake(f"{filename} has no function {name}")
     return function, vars(module)
 
 
@@ -169,4 +118,4 @@ def _run(options: argparse.Namespace) -> None:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise _Mistake(error) from None
+        raise Mistake(error) from None

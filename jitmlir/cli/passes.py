@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from jitmlir.cli.arguments import Parser
-from jitmlir.cli.mistakes import refuse
+import argparse
+
+from jitmlir.cli.mistakes import Mistake
 from jitmlir.driver import options
 from jitmlir.passes import PIPELINE, catalogue
 
 
-def main(arguments: list[str]) -> int:
-    Parser(
-        prog="jitmlir passes",
-        description="Lists the passes in the order in which they run. "
-        "`disable=` and JITMLIR_DISABLE_PASSES switch optional ones off.",
-    ).parse_args(arguments)
+def main(given: argparse.Namespace) -> int:
     try:
         disabled = options.checked().disable
     except ValueError as problem:
-        return refuse(str(problem))
+        raise Mistake(problem) from None
     width = max(len(entry.name) for entry in catalogue.in_order())
     for stage, entries in PIPELINE.items():
         print(f"{stage}:")

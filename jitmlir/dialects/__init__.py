@@ -1,9 +1,12 @@
-"""What each op means. Importing a module declares its ops; each set has the dialects of one stage."""
+"""What each op means. Importing a module declares its ops; each stage says which it may hold."""
 
 from jitmlir.dialects import func, linalg, memref, native, scalars, scf, tensor, vector  # noqa: F401
+from jitmlir.ir.verifier import Stage
 
 _ALWAYS = frozenset({"func", "scf", "affine", "memref", "arith", "blas", "native"})
-TENSORS = _ALWAYS | {"np", "tensor", "complex"}
-LINALG = _ALWAYS | {"np", "linalg"}
-VECTORS = _ALWAYS | {"np", "vector"}
-LOOPS = _ALWAYS | {"vector"}
+TRACED = Stage("traced", _ALWAYS | {"np", "tensor", "complex"}, ("memref.assume_apart",))
+TENSORS = Stage("tensor", TRACED.dialects, (*TRACED.lacks, "tensor.compress", "tensor.matmul", "complex."))
+LINALG = Stage("linalg", _ALWAYS | {"np", "linalg"}, TRACED.lacks)
+VECTORS = Stage("vector", _ALWAYS | {"np", "vector"}, TRACED.lacks)
+LOOPS = Stage("loops", _ALWAYS | {"vector"}, TRACED.lacks)
+PLACED = LOOPS._replace(name="placed", has_places=True)

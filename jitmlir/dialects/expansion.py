@@ -154,3 +154,10 @@ def traits(op: Op) -> Traits:
         costs, flags, sizes = zip(Traits(0, 0, 0), *map(traits, builder.ops), strict=True)
         _traits[key] = Traits(sum(costs), functools.reduce(int.__or__, flags), sum(sizes))
     return _traits[key]
+
+
+def flags_of(op: Op) -> int:
+    """The floating-point flags of which a traced op may have NumPy warn."""
+    if op.name == "tensor.matmul" or op.attrs.get("combiner") in ("np.add", "np.multiply"):
+        return PRIMITIVES["arith.addf"].flags if op.operands[0].dtype.kind in "fc" else 0
+    return 0 if op.attrs.get("python") else traits(op).flags

@@ -41,11 +41,16 @@ _EXIT = {"exit": INT, "kind": ~one_of("return", "raise", "side", "resume"), "may
 @declare(
     "func.func",
     effects=(),
-    attributes={"name": TEXT, "overlaps": ~list_of(list_of(INT)), "arena_bytes": ~INT},
+    attributes={"name": TEXT, "overlaps": ~list_of(list_of(INT)), "arena_bytes": ~INT}
+    | dict.fromkeys(("flags_raise", "precise", "unfenced", "has_unused_work"), ~TRUTH),
     regions=1,
 )
 def func(m: Machine, op: Op, *arguments: Any) -> None:
-    """`overlaps` has the pairs of arguments that may share memory."""
+    """`overlaps` has the pairs of arguments that may share memory.
+
+    If `flags_raise`, a floating-point flag may raise; if `precise`, at its very op; and if `unfenced`,
+    any flag has NumPy run the function again.
+    """
     m.region(op.body, arguments)
     raise InvalidIR("the function ends without an exit")
 

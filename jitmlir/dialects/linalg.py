@@ -16,11 +16,11 @@ from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
-from jitmlir.ir.kinds import BUFFER, EXTENTS, SCALAR, TRUTH, Constraint, Machine, declare, list_of, one_of
+from jitmlir.ir.kinds import BUFFER, EXTENTS, SCALAR, Machine, declare, list_of, one_of
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, effects_of, reads, writes
 from jitmlir.ir.rewrite import replace_ops
-from jitmlir.ir.target import Target
+from jitmlir.ir.schedule import NestSchedule
 
 
 class Output(NamedTuple):
@@ -32,15 +32,14 @@ class Output(NamedTuple):
 class Generic:
     """The op unpacked, for passes to work on. It shares its body's ops with the op that it came from."""
 
-    __slots__ = ("body", "extents", "inputs", "is_scheduled", "location", "outputs", "vector")
+    __slots__ = ("body", "extents", "inputs", "location", "outputs", "schedule")
 
     def __init__(self, extents: Index, location: Location | None) -> None:
         self.extents, self.location = extents, location
         self.inputs: dict[Access, Value] = {}
         self.outputs: list[Output] = []
         self.body: list[Op] = []
-        self.vector = len(extents) - 1 if extents else None  # the dimension to run in vectors
-        self.is_scheduled = False  # whether its order and vector dimension are settled already
+        self.schedule = NestSchedule({"vector": len(extents) - 1} if extents else {})
 
     @classmethod
     def copying(
@@ -58,7 +57,7 @@ class Generic:
         generic.inputs = dict(zip(accesses, op.body.args, strict=False))
         written = accesses[len(op.body.args) :]
         generic.outputs = list(map(Output, written, terminator.operands, op.attrs["combiners"]))
-        generic.vector, generic.is_scheduled = op.attrs["vector"], "scheduled" in op.attrs
+        generic.schedule = NestSchedule(op.attrs).copy()
         return generic
 
     def to_op(self) -> Op:
@@ -70,12 +69,15 @@ class Generic:
                 "reduction" if self.is_reduced(dim) else "parallel" for dim in range(len(self.extents))
             ),
             "combiners": tuple(output.combiner for output in self.outputs),
-            "vector": self.vector,
-            **({"scheduled": True} if self.is_scheduled else {}),
+            **self.schedule.attrs,
         }
         terminator = Op("linalg.yield", [output.value for output in self.outputs])
         region = Region(self.inputs.values(), [*self.body, terminator])
         return Op("linalg.generic", [access.base for access in accesses], (), attrs, [region], self.location)
+
+    @property
+    def vector(self) -> int | None:
+        return self.schedule.vector
 
     def input(self, access: Access) -> Value:
         if access not in self.inputs:
@@ -142,7 +144,7 @@ class Generic:
         copy = Generic(self.extents, self.location)
         values = {value: copy.input(move(access)) for access, value in self.inputs.items()}
         copy.body = clone_body(self.body, values, index)
-        copy.vector, copy.is_scheduled = self.vector, self.is_scheduled
+        copy.schedule = self.schedule.copy()
         copy.outputs = [
             Output(move(access), values.get(value, value), how) for access, value, how in self.outputs
         ]
@@ -151,9 +153,9 @@ class Generic:
     def reindexed(self, index: Index, extents: Index) -> Generic:
         """A copy over new extents, in which the old dimension k is `index[k]`."""
         copy = self.relocated(lambda access: access.through(index), index)
-        moved_to = () if self.vector is None else maps.dims_in([index[self.vector]])
-        is_scalar = self.vector is None or not extents
-        copy.extents, copy.vector = extents, None if is_scalar else max(moved_to, default=len(extents) - 1)
+        copy.extents, copy.schedule.vector = extents, None
+        if extents and self.vector is not None:
+            copy.schedule.vector = max(maps.dims_in([index[self.vector]]), default=len(extents) - 1)
         return copy
 
     def slice(self, dim: int, start: Extent, length: Extent) -> Generic:
@@ -187,9 +189,9 @@ class Generic:
             * access.base.dtype.itemsize
         )
 
-    def cycles(self, target: Target) -> int:
+    def cycles(self, vector_bytes: int) -> int:
         """Of the whole nest, roughly: its arithmetic, and its traffic with L2."""
-        lanes = 1 if self.vector is None else max(target.vector_bytes // self.widest_element(), 1)
+        lanes = 1 if self.vector is None else max(vector_bytes // self.widest_element(), 1)
         traffic = sum({access.base: self.bytes_touched(access) for access in self.accesses()}.values())
         return maps.volume(self.extents) * self.cost() // (2 * lanes) + traffic // 16 + 1
 
@@ -205,7 +207,7 @@ def _is_consistent(op: Op) -> bool:
         list(map(len, op.attrs["maps"])) == [len(buffer.shape) for buffer in op.operands]
         and [value.dtype for value in scalars] == [buffer.dtype for buffer in op.operands]
         and len(op.attrs["combiners"]) == len(op.body.ops[-1].operands)
-        and op.attrs["vector"] in (None, *range(len(op.attrs["extents"])))
+        and NestSchedule(op.attrs).vector in (None, *range(len(op.attrs["extents"])))
     )
 
 
@@ -226,8 +228,7 @@ def _flops(op: Op) -> int:
         "maps": list_of(EXTENTS),
         "iterators": ~list_of(one_of("parallel", "reduction")),
         "combiners": list_of(one_of(None, *IDENTITIES)),
-        "vector": Constraint("a dimension or none", lambda value: value is None or type(value) is int),
-        "scheduled": ~TRUTH,
+        **NestSchedule.attributes(),
     },
     regions=1,
     check=_is_consistent,

@@ -9,18 +9,16 @@ from jitmlir.ir.kinds import (
     BUFFER,
     EXTENT,
     EXTENTS,
-    INT,
     INTEGER,
     INTEGERS,
     NUMBERS,
     SCALAR,
-    TRUTH,
     Machine,
     declare,
-    one_of,
 )
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Place, reads, whole, writes
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.ir.types import part_of
 
 INDEXED = {"index": EXTENTS}
@@ -52,18 +50,10 @@ def symbol(m: Machine, op: Op, value: Any) -> Any:
     return value
 
 
-#: What the passes tell each other of a buffer, and then where `place_buffers` has put it.
-_ALLOCATION = {
-    **dict.fromkeys(("free_layout", "written_back", "zeroed", "exact", "reruns"), ~TRUTH),
-    "place": ~one_of("stack", "arena", "array", "heap"),
-    **dict.fromkeys(("bytes", "offset", "copies"), ~INT),
-}
-
-
-@declare("memref.alloc", [~BUFFER], [BUFFER], effects=(), attributes=_ALLOCATION, unique=True)
+@declare("memref.alloc", [~BUFFER], [BUFFER], effects=(), attributes=BufferSchedule.attributes(), unique=True)
 def alloc(m: Machine, op: Op, *earlier: Any) -> Any:
     """Operands, if any, are live buffers that an earlier run of this op may have made."""
-    return m.allocate(op.result, is_zeroed="zeroed" in op.attrs)
+    return m.allocate(op.result, is_zeroed=BufferSchedule(op.attrs).zeroed)
 
 
 @declare("memref.null", [], [BUFFER], effects=())

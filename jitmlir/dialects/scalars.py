@@ -111,7 +111,7 @@ def _shapes_agree(op: Op) -> bool:
     return all(value.type.kind == "scalar" or value.shape == op.result.shape for value in op.operands)
 
 
-#: `python`: its flags are excused, as a Python float's are. `contract`: a product that may join its sum.
+#: `python`: its flags are discarded, as a Python float's are. `contract`: a product that may join its sum.
 #: `filler` and `masked`: a `where` that stands for a mask, on the way into an op or out to memory.
 _HINTS = dict.fromkeys(("python", "contract", "filler", "masked"), ~TRUTH)
 
@@ -162,6 +162,6 @@ def signal(m: Machine, op: Op, condition: Any) -> None:
     """Raises the floating-point `flag` if any lane of the operand is true."""
 
 
-@declare("arith.excuse", [LANES, ~LANES], effects=[accumulates(FLAGS)])
-def excuse(m: Machine, op: Op, *numbers: Any) -> None:
+@declare("arith.discard_flag", [LANES, ~LANES], effects=[accumulates(FLAGS)])
+def discard_flag(m: Machine, op: Op, *numbers: Any) -> None:
     """Takes back the flag that a Python float operation raised: its result, then its operands."""

@@ -10,6 +10,7 @@ import numpy as np
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.kinds import ANYTHING, CONDITION, EXTENT, TRUTH, Constraint, Jump, Machine, declare
 from jitmlir.ir.memory import PASSES_ON_BUFFERS
+from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.ir.types import INDEX
 
 LOOP_OPS = ("scf.for", "scf.while", "scf.forall")
@@ -72,7 +73,7 @@ def scope(m: Machine, op: Op) -> Jump:
     [~ANYTHING],
     [~ANYTHING],
     effects=[PASSES_ON_BUFFERS],
-    attributes={"count": EXTENT, "of_user": ~TRUTH},
+    attributes={"count": EXTENT, **LoopSchedule.attributes()},
     regions=1,
     check=lambda op: _counts(op) and _fit(op.operands, carried(op)),
 )
@@ -90,7 +91,7 @@ def for_(m: Machine, op: Op, *initial: Any) -> Jump:
     "scf.while",
     [~ANYTHING],
     effects=[PASSES_ON_BUFFERS],
-    attributes={"of_user": ~TRUTH},
+    attributes=LoopSchedule.attributes(),
     regions=1,
     check=lambda op: _fit(op.operands, carried(op)),
 )
@@ -106,7 +107,7 @@ def while_(m: Machine, op: Op, *initial: Any) -> Jump:
     "scf.forall",
     [~CONDITION],
     effects=(),
-    attributes={"count": EXTENT, "threaded": TRUTH, "of_user": ~TRUTH, "in_cache": ~TRUTH},
+    attributes={"count": EXTENT, **LoopSchedule.attributes()},
     regions=1,
     check=_counts,
 )

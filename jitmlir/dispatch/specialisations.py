@@ -2,56 +2,30 @@
 
 from __future__ import annotations
 
-import math
-import sys
 import threading
 import types
 from collections.abc import Callable
 from typing import Any
 
-from jitmlir.dispatch import INTERCEPTORS
-from jitmlir.dispatch.ownership import is_the_compilers
+from jitmlir.dispatch import INTERCEPTORS, policy
+from jitmlir.dispatch.policy import Unit, Verdict
 from jitmlir.dispatch.regions import gain
 from jitmlir.dispatch.versions import Versions
-from jitmlir.dispatch.workshop import Workshop
 from jitmlir.driver.compilation import Compilation
-from jitmlir.driver.launch.program import Program, forwarding
-from jitmlir.errors import FallbackError
+from jitmlir.driver.launch.program import forwarding
 from jitmlir.runtime import capi
-from jitmlir.support.quiet import advise
+from jitmlir.runtime.artefact import Loaded
 from jitmlir.support.reasons import Unsupported
-from jitmlir.tracing.values import TooLarge, WillRaise
-
-#: A residual function that has found nothing to compile in this many calls gives way to the plain one.
-_TRIAL_CALLS = 5
-
-#: Holds the reason why this process can run no machine code, once the user has been told.
-_explained: list[Exception] = []
-
-
-def _with_a_warning(message: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    def warn_and_call(*args: Any, **kwargs: Any) -> Any:
-        level, frame = 1, sys._getframe()
-        while frame.f_back is not None and is_the_compilers(frame.f_code.co_filename):
-            level, frame = level + 1, frame.f_back
-        advise(message, stacklevel=level)
-        return function(*args, **kwargs)
-
-    return warn_and_call
 
 
 class Specialisations(Versions):
     def __init__(
-        self, plain: Callable[..., Any], workshop: Workshop, on_change: Callable[[Callable[..., Any]], None]
+        self, plain: Callable[..., Any], unit: Unit, on_change: Callable[[Callable[..., Any]], None]
     ) -> None:
-        super().__init__(workshop, plain)
+        super().__init__(unit, plain, policy.UNLIMITED if unit.options.strict else policy.FOR_A_FUNCTION)
         self.plain, self._on_change = plain, on_change
         self._on_trial: set[int] = set()  # the threads that are in a residual function's first calls
-        self._recursive: tuple[types.CodeType, Any] | None = (
-            None  # the code and its twin, once it has called itself
-        )
-        if workshop.options.strict:
-            self.most_compiles = self.most_refusals = math.inf
+        self._recursive: tuple[types.CodeType, Any] | None = None  # its code and twin, if it calls itself
 
     def install(self, entry: Callable[..., Any]) -> None:
         super().install(entry)
@@ -69,21 +43,13 @@ class Specialisations(Versions):
                 problem.location = traced.calls[0].location
                 raise problem
             call = self.accept(compilation, traced)
-            return self._warning_first(call) if self.compiles == self.most_compiles else call
-        except WillRaise:  # which is left to Python, so that the exception is its own
-            compilation.pin_assumptions()
-            self.refuse(compilation, self.plain, counts=False)
-        except TooLarge as problem:
-            self.note(problem)
-            compilation.pin_assumptions()
-            self.refuse(compilation, self.plain, counts=True)
-        except Unsupported as problem:
-            self.note(problem)
-            compilation.pin_assumptions()
-            return self._in_regions(compilation)
+            return self._warning_first(call) if self.compiles == self.budget.versions else call
         except Exception as problem:
-            self.note(problem)
-            self.refuse(compilation, self.plain, counts=True)
+            verdict = self.unit.judge(problem, getattr(self.plain, "__code__", None))
+        compilation.pin_assumptions()
+        if verdict is Verdict.IN_PARTS:
+            return self._in_regions(compilation)
+        self.refuse(compilation, self.plain, counts=verdict is not Verdict.RAISES)
         return self.plain
 
     def _warning_first(self, call: Callable[..., Any]) -> Callable[..., Any]:
@@ -92,7 +58,7 @@ class Specialisations(Versions):
             f"{name} has been compiled {self.compiles} times because {self.history.last_change} keeps "
             "changing; calls that fit none of those versions will run in NumPy"
         )
-        return _with_a_warning(message, call)
+        return policy.with_a_warning(message, call)
 
     def recursive_twin(self) -> Callable[..., Any] | None:
         """What a function that calls itself from Python should call. Our entry point would use up C stack."""
@@ -109,28 +75,21 @@ class Specialisations(Versions):
         return lambda *args, **kwargs: (self.recursive_twin() or self.plain)(*args, **kwargs)
 
     def after_an_error(self, problem: Exception) -> Callable[..., Any]:
-        if isinstance(problem, FallbackError):
-            raise problem
-        self.note(problem)
-        self.install(self.plain)
-        if capi.broken_assumption() and not _explained:
-            _explained.append(problem)
-            return _with_a_warning(f"jitmlir leaves every function to NumPy, since {problem}", self.plain)
-        return self.plain
-
-    def note(self, problem: Exception) -> None:
-        fallback = self.workshop.note_fallback(problem, getattr(self.plain, "__code__", None))
-        if self.workshop.options.strict:
-            raise FallbackError(*fallback) from (None if isinstance(problem, Unsupported) else problem)
+        plain = super().after_an_error(problem)
+        return (
+            policy.without_machine_code(plain, self.unit.options, str(problem))
+            if capi.broken_assumption()
+            else plain
+        )
 
     def _in_regions(self, compilation: Compilation) -> Callable[..., Any]:
         from jitmlir.dispatch.regions.residual import rewrite
 
         plain, t, calls = self.plain, compilation.t, 0
         is_function = type(plain) is types.FunctionType  # a decorated function would pass `isinstance`
-        residual = rewrite(plain.__code__, plain.__globals__, self.workshop) if is_function else None
+        residual = rewrite(plain.__code__, plain.__globals__, self.unit) if is_function else None
         if residual is None:
-            self.refuse(compilation, plain, counts=True)
+            self.refuse(compilation, plain)
             return plain
         guards, code = t.guards, plain.__code__
         idle = forwarding(plain, guards, t.inputs)
@@ -141,7 +100,7 @@ class Specialisations(Versions):
         def on_trial(*args: Any, **kwargs: Any) -> Any:
             nonlocal calls
             calls += 1
-            if calls == _TRIAL_CALLS + 1:
+            if calls == policy.TRIAL_CALLS + 1:
                 self.replace(program, busy if residual.is_useful() else idle)
             if threading.get_ident() in self._on_trial:
                 self._recursive = code, twin
@@ -152,5 +111,5 @@ class Specialisations(Versions):
             finally:
                 self._on_trial.discard(threading.get_ident())
 
-        program: Program = self.refuse(compilation, on_trial, counts=True)
+        program: Loaded = self.refuse(compilation, on_trial)
         return on_trial

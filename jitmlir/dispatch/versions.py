@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import functools
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from jitmlir.dispatch.workshop import Fallback, Workshop
+from jitmlir.dispatch.policy import Budget, Fallback, Unit
 from jitmlir.driver.compilation import Compilation
-from jitmlir.driver.launch.program import Program, forwarding
-from jitmlir.runtime import capi, library
+from jitmlir.driver.launch.program import forwarding
+from jitmlir.errors import FallbackError
+from jitmlir.runtime import capi, library, system
+from jitmlir.runtime.artefact import Loaded
 from jitmlir.support.quiet import without_collections
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.history import History
@@ -21,19 +22,15 @@ from jitmlir.tracing.tracer import Stretch, Traced
 
 _MOST_KEPT = 128
 
-#: One compilation at a time. A fork waits for it, or the child would find this held for ever.
+#: One compilation at a time.
 _lock = threading.RLock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+system.hold_across_forks(_lock)
 
 
 class Versions:
-    #: After this many, calls that fit no version are left to Python: the compiler would never pay for itself.
-    most_compiles: float = 64
-    most_refusals: float = 16
-
-    def __init__(self, workshop: Workshop, otherwise: Callable[..., Any]) -> None:
-        self.workshop, self.otherwise = workshop, otherwise
-        self._programs: list[Program] = []
+    def __init__(self, unit: Unit, otherwise: Callable[..., Any], budget: Budget) -> None:
+        self.unit, self.otherwise, self.budget = unit, otherwise, budget
+        self._programs: list[Loaded] = []
         self.compiles = self._refusals = 0
         self.history = History()
         self._under_way: list[Compilation] = []
@@ -44,7 +41,9 @@ class Versions:
         raise NotImplementedError
 
     def after_an_error(self, problem: Exception) -> Callable[..., Any]:
-        self.workshop.note_fallback(problem, None)
+        if isinstance(problem, FallbackError):
+            raise problem
+        self.unit.judge(problem, getattr(self.otherwise, "__code__", None))
         self.install(self.otherwise)
         return self.otherwise
 
@@ -55,7 +54,7 @@ class Versions:
     def install(self, entry: Callable[..., Any]) -> None:
         self.enter = entry
 
-    def _miss(self, tried: list[Program], /, *args: Any, **kwargs: Any) -> Any:
+    def _miss(self, tried: list[Loaded], /, *args: Any, **kwargs: Any) -> Any:
         with self.compiling():
             try:
                 # Another thread may have just compiled the very version that this one needs.
@@ -74,7 +73,7 @@ class Versions:
             finally:
                 while len(self._under_way) > outer:
                     self._under_way.pop().release()
-            self.workshop.seconds += time.perf_counter() - start
+            self.unit.seconds += time.perf_counter() - start
 
     def compilation(
         self,
@@ -85,26 +84,26 @@ class Versions:
     ) -> Compilation:
         if reason := capi.broken_assumption():
             raise Unsupported(Code.NO_MACHINE_CODE.of(reason))
-        library.uses_disk = self.workshop.options.cache
-        compilation = Compilation(function, self.workshop.options, args, kwargs, self.history, ignored)
+        library.uses_disk = self.unit.options.cache
+        compilation = Compilation(function, self.unit.options, args, kwargs, self.history, ignored)
         self._under_way.append(compilation)
         return compilation
 
     def accept(self, compilation: Compilation, traced: Traced) -> Callable[..., Any]:
-        workshop = self.workshop
-        program = compilation.compile(traced, self.otherwise, workshop.runs)
-        self.history.record(compilation.shapes, compilation.t.pinned, compilation.t.guards.steps)
-        if workshop.explains:
-            workshop.kernels += compilation.kernels
+        unit = self.unit
+        program = Loaded(compilation.compile(traced, self.otherwise, unit.runs))
+        self.history.record(compilation.shapes, compilation.t.hints.pinned, compilation.t.guards.steps)
+        if unit.explains:
+            unit.kernels += compilation.kernels
         for call in traced.calls:
-            workshop.fallbacks[Fallback(call.reason.text, *call.location[:2])] = call.reason.code
-        workshop.compiles += not compilation.was_on_disk
-        workshop.disk_hits += compilation.was_on_disk
+            unit.fallbacks[Fallback(call.reason.text, *call.location[:2])] = call.reason.code
+        unit.compiles += not compilation.was_on_disk
+        unit.disk_hits += compilation.was_on_disk
         self.compiles += 1
         self._rebuild([program, *self._programs])
         return library.dispatching([program, forwarding(self.otherwise)])
 
-    def refuse(self, compilation: Compilation, instead: Callable[..., Any], counts: bool) -> Program:
+    def refuse(self, compilation: Compilation, instead: Callable[..., Any], counts: bool = True) -> Loaded:
         """Send to `instead` the calls that would be traced as this one was."""
         t = compilation.t
         self._refusals += counts
@@ -112,18 +111,18 @@ class Versions:
         self._rebuild([program, *self._programs])
         return program
 
-    def replace(self, old: Program, new: Program) -> None:
+    def replace(self, old: Loaded, new: Loaded) -> None:
         with _lock:
             self._rebuild([new if program is old else program for program in self._programs])
 
-    def withdraw(self, program: Program) -> None:
+    def withdraw(self, program: Loaded) -> None:
         with _lock:
             self._refusals -= program in self._programs
             self._rebuild([other for other in self._programs if other is not program])
 
-    def _rebuild(self, programs: list[Program]) -> None:
+    def _rebuild(self, programs: list[Loaded]) -> None:
         self._programs = programs[:_MOST_KEPT]
-        gives_up = self.compiles >= self.most_compiles or self._refusals >= self.most_refusals
+        gives_up = self.compiles >= self.budget.versions or self._refusals >= self.budget.refusals
         last = forwarding(
             self.past_the_limit() if gives_up else functools.partial(self._miss, self._programs)
         )

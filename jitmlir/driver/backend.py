@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from jitmlir.dialects import TENSORS
+from jitmlir.dialects import TRACED
 from jitmlir.driver.kernels import Kernel, kernels_in
 from jitmlir.driver.options import Options
 from jitmlir.ir import verifier
 from jitmlir.ir.core import Op
 from jitmlir.ir.llvm import Module
-from jitmlir.ir.target import Target
-from jitmlir.lowering.arithmetic import Mode
-from jitmlir.lowering.function import to_llvm
+from jitmlir.ir.schedule import LoopSchedule
+from jitmlir.lowering.llvm.arithmetic import Mode
+from jitmlir.lowering.llvm.function import to_llvm
 from jitmlir.passes import PIPELINE
 from jitmlir.passes.context import Context
 from jitmlir.runtime import linker
+from jitmlir.targets.target import Target
 
 
 class Backend(NamedTuple):
@@ -27,7 +28,7 @@ class Backend(NamedTuple):
     def compile(self, function: Op) -> tuple[list[str], bytes, list[Kernel]]:
         """The symbols that the code imports, the code, and what it does."""
         if self.verifies:
-            verifier.verify(function, TENSORS)
+            verifier.verify(function, TRACED)
         self.run_passes(function, "tensor")
         self.run_passes(function, "linalg")
         kernels = list(kernels_in(function.body))
@@ -37,7 +38,7 @@ class Backend(NamedTuple):
 
     def run_passes(self, function: Op, stage: str) -> None:
         context = Context(self.target, self.options.threads, self.options.fastmath)
-        for entry in PIPELINE[stage]:
+        for entry in self.target.pipeline(stage, PIPELINE[stage]):
             if entry.name not in self.options.disable:
                 entry.run(function, context)
                 if self.verifies:
@@ -46,5 +47,5 @@ class Backend(NamedTuple):
     def to_llvm(self, function: Op) -> tuple[Module, Any]:
         """The module as it is emitted, and as LLVM has optimised it."""
         module = to_llvm(function, Mode(self.target, self.options.fastmath, self.watches_flags))
-        has_user_loops = any("of_user" in op.attrs for op in function.walk())
+        has_user_loops = any(LoopSchedule(op.attrs).of_user for op in function.walk())
         return module, linker.optimise(str(module), self.target, thoroughly=has_user_loops)

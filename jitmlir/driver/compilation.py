@@ -12,17 +12,18 @@ import numpy as np
 
 from jitmlir.driver import verification
 from jitmlir.driver.launch import assembly, warnings
-from jitmlir.driver.launch.needs import Needs
-from jitmlir.driver.launch.program import Program, forwarding
+from jitmlir.driver.launch.program import forwarding
+from jitmlir.driver.launch.requirements import Requirements
 from jitmlir.driver.options import Options
-from jitmlir.ir import digest, frame
+from jitmlir.ir import digest
 from jitmlir.runtime import disk, host, library
+from jitmlir.runtime.artefact import Artefact, Loaded
 from jitmlir.support.logs import log
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import tracer
 from jitmlir.tracing.guards import Guards
 from jitmlir.tracing.history import History
-from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.trace import Mode, Trace
 from jitmlir.tracing.tracer import Stretch, Traced
 
 if TYPE_CHECKING:
@@ -51,14 +52,14 @@ class Compilation:
         self.was_on_disk = False
         self._traces: list[Trace] = []
         # Even if tracing fails, its guards say when it would again.
-        self.t = self._new_trace(careful=False, generic=False)
+        self.t = self._new_trace(precise=False, generic=False)
 
-    def _new_trace(self, careful: bool, generic: bool) -> Trace:
+    def _new_trace(self, precise: bool, generic: bool) -> Trace:
         guards, options = Guards(self._args, self._kwargs), self.options
         pins = self.history.pins(None if generic else self.shapes)
         history = self.history if generic else None
         self._traces.append(
-            Trace(guards, warnings.may_raise(), careful, pins, options.eager, options.strict, history)
+            Trace(guards, Mode(options.strict, options.eager, warnings.may_raise(), precise, history), pins)
         )
         return self._traces[-1]
 
@@ -66,6 +67,7 @@ class Compilation:
         """Let go of the caller's objects now. A trace is full of cycles, so it may linger."""
         for t in self._traces:
             t.guards.forget_values()
+            t.hints.clear()
             vars(t).clear()
         vars(self).clear()
 
@@ -75,63 +77,67 @@ class Compilation:
 
     def pin_assumptions(self) -> None:
         """Make the guards cover what machine code would have checked, since there will be none."""
-        self.t.pin_sources(self.t.assumed)
+        self.t.hints.pin_sources(self.t.hints.assumed)
 
     def trace(self) -> Traced:
         """With run-time extents if they have been varying, and the function has no need to know them."""
         if self.history.may_generalise():
             try:
                 traced = self._trace(generic=True)
-                if self.t.extents and self.t.pinned.isdisjoint(self.t.extents.values()):
+                if self.t.hints.extents and self.t.hints.pinned.isdisjoint(self.t.hints.extents.values()):
                     return traced
             except Unsupported:
                 pass
         return self._trace(generic=False)
 
-    def _trace(self, generic: bool, careful: bool = False) -> Traced:
-        self.t = self._new_trace(careful, generic)
+    def _trace(self, generic: bool, precise: bool = False) -> Traced:
+        self.t = self._new_trace(precise, generic)
         try:
             with np.errstate(all="ignore"):
                 traced = tracer.trace(self.t, self.plain, self._ignored)
         except RecursionError:
             raise Unsupported(Code.LIMIT.of("expressions or calls nested too deeply")) from None
         # An exception from a flag must come before the writes that follow its operation.
-        if not careful and traced.writes_outside and self.watches_flags(traced) and self.t.flags_may_raise:
-            return self._trace(generic, careful=True)
+        if (
+            not precise
+            and traced.writes_outside
+            and self.watches_flags(traced)
+            and self.t.mode.flags_may_raise
+        ):
+            return self._trace(generic, precise=True)
         return traced
 
     def watches_flags(self, traced: Traced) -> bool:
-        return bool(traced.culprits) and not self.options.fastmath
+        return bool(traced.flag_sources) and not self.options.fastmath
 
-    def compile(self, traced: Traced, otherwise: Callable[..., Any], hits: array.array[int]) -> Program:
-        """The program calls `otherwise` if Python must do the work after all."""
+    def compile(self, traced: Traced, otherwise: Callable[..., Any], hits: array.array[int]) -> Artefact:
+        """The artefact calls `otherwise` if Python must do the work after all."""
         options, watches_flags = self.options, self.watches_flags(traced)
         # Before the passes, which change the function.
         allowed = (
             verification.tolerance(traced.function, options.fastmath) if verification.is_wanted() else None
         )
-        needs, code = self._machine_code(traced)
-        loaded = library.link(code, [frame.ENTRY], needs.imports, self.t.native_symbols)
+        required, code = self._machine_code(traced)
         settings = assembly.Settings(otherwise, options.strict, options.threads, watches_flags, hits)
         if allowed is not None:
             # An exit with a reason has Python run the user's code, which must happen only once.
             exits = [one.as_rerun() if one.reason else one for one in traced.exits]
             apart = settings._replace(plain=verification.stop_trial, strict=False, hits=array.array("q", [0]))
             self._verify(
-                assembly.assemble(self.t, traced._replace(exits=exits), needs, loaded, apart), allowed
+                assembly.assemble(self.t, traced._replace(exits=exits), required, code, apart), allowed
             )
-        return assembly.assemble(self.t, traced, needs, loaded, settings)
+        return assembly.assemble(self.t, traced, required, code, settings)
 
-    def _verify(self, trial: Program, allowed: float) -> None:
+    def _verify(self, trial: Artefact, allowed: float) -> None:
         args, kwargs = self._args, self._kwargs
-        run = library.dispatching([trial, forwarding(verification.stop_trial)])
+        run = library.dispatching([Loaded(trial), forwarding(verification.stop_trial)])
         found = verification.difference(
             lambda: self.reference(*args, **kwargs),
             lambda: run(*args, **kwargs),
             [source.value for source, value in self.t.inputs.items() if value.type.kind == "memref"],
-            list(self.t.shared.values()),
+            list(self.t.shared.bindings.values()),
             allowed,
-            self.t.careful,
+            self.t.mode.precise,
         )
         if found:
             culprit = self.first_wrong_pass()
@@ -149,10 +155,10 @@ class Compilation:
             return None
         return search.first_wrong_pass(function, [source.value for source in again.t.inputs], self.options)
 
-    def _machine_code(self, traced: Traced) -> tuple[Needs, bytes]:
+    def _machine_code(self, traced: Traced) -> tuple[Requirements, bytes]:
         options, target = self.options, host.host_target()
         settings = (
-            target,
+            target.key,
             options.fastmath,
             options.threads,
             sorted(options.disable),
@@ -161,13 +167,13 @@ class Compilation:
         key = disk.key(digest.contents(traced.function), settings) if options.cache else None
         if key and (found := disk.load(key)):
             self.was_on_disk = True
-            return Needs(*found[0]), found[1]
+            return Requirements(*found[0]), found[1]
         # A process that finds all its code on disk never loads the passes.
         from jitmlir.driver.backend import Backend
 
         backend = Backend(options, target, self.watches_flags(traced), VERIFY_PASSES)
         imports, code, self.kernels = backend.compile(traced.function)
-        needs = Needs.of(traced.function, imports)
+        required = Requirements.of(traced.function, imports)
         if key:
-            disk.store(key, needs, code)
-        return needs, code
+            disk.store(key, required, code)
+        return required, code

@@ -9,6 +9,7 @@ from jitmlir.dialects.linalg import Generic
 from jitmlir.ir import affine, maps
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import Memory, effects, underlying
+from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.runtime import host
 
 Kind = Literal["loops", "blas", "native", "scalar"]
@@ -94,11 +95,11 @@ def _with_scalar_code(region: Region, threads: int, memory: Memory) -> Iterator[
 
 def _kernels_in(region: Region, threads: int, memory: Memory, scalar: set[Line]) -> Iterator[Kernel]:
     for op in region.ops:
-        if op.name in _KINDS and "of_user" not in op.attrs:
+        if op.name in _KINDS and not LoopSchedule(op.attrs).of_user:
             yield _described(op, max(threads, _threads(op)), memory)
         elif op.name == "scf.poll":
             continue
-        elif op.attrs.get("threaded"):
+        elif LoopSchedule(op.attrs).threaded:
             yield from _with_scalar_code(op.body, _threads(op), memory)
         else:
             if op.location and not op.name.startswith(_BOOKKEEPING):
@@ -108,7 +109,7 @@ def _kernels_in(region: Region, threads: int, memory: Memory, scalar: set[Line])
 
 
 def _threads(op: Op) -> int:
-    return maps.estimate(op.attrs["count"]) if op.attrs.get("threaded") else 1
+    return maps.estimate(op.attrs["count"]) if LoopSchedule(op.attrs).threaded else 1
 
 
 def _with_runs(op: Op, runs: int = 1) -> Iterator[tuple[Op, int]]:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jitmlir.runtime import cpus
+from jitmlir.runtime import system
 
 #: The arguments of `checked`.
 Choices = tuple[bool, bool, int | None, bool, frozenset[Any], frozenset[str]]
@@ -42,11 +42,14 @@ def checked(
         raise TypeError(f"eager must be a list of functions, such as [np.exp], not {eager!r}")
     if not _is_collection_of(lambda name: isinstance(name, str), disable):
         raise TypeError(f"disable must be a list of the names of passes, not {disable!r}")
-    if (cpu := os.environ.get("JITMLIR_CPU")) and cpu not in cpus.X86_LEVELS:
-        raise ValueError(f"JITMLIR_CPU must be one of {', '.join(cpus.X86_LEVELS)}, not {cpu!r}")
+    if cpu := os.environ.get("JITMLIR_CPU"):
+        from jitmlir.targets import CPUS
+
+        if cpu not in CPUS:
+            raise ValueError(f"JITMLIR_CPU must be one of {', '.join(CPUS)}, not {cpu!r}")
     from_environment = os.environ.get("JITMLIR_DISABLE_PASSES", "").replace(",", " ").split()
     passes = _passes("disable", disable) | _passes("JITMLIR_DISABLE_PASSES", from_environment)
-    count = min(_threads(threads), cpus.MAX_THREADS)
+    count = min(_threads(threads), system.MAX_THREADS)
     return Options(strict, fastmath, count, cache, frozenset(eager), passes, threads is not None)
 
 
@@ -66,7 +69,7 @@ def _threads(threads: Any) -> int:
     if threads is None:
         text = os.environ.get("JITMLIR_NUM_THREADS")
         if not text:
-            return cpus.available()
+            return system.available()
         if not text.isdecimal() or int(text) < 1:
             raise ValueError(f"JITMLIR_NUM_THREADS must be a whole number of at least 1, not {text!r}")
         return int(text)

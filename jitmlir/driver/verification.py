@@ -6,13 +6,14 @@ arrays which the function finds for itself, in globals or attributes.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jitmlir.driver.options import is_set
 from jitmlir.ir.core import Op
+from jitmlir.support import results
 from jitmlir.support.quiet import quietly
 from jitmlir.tracing.guards import Binding
 
@@ -28,6 +29,10 @@ Observation = dict[str, tuple[type, Any]]
 
 class Mismatch(Exception):
     """Compiled code does not do what NumPy does."""
+
+
+class _Absent:
+    """The type of what only the other run gave."""
 
 
 class LeftToPython(Exception):
@@ -66,19 +71,23 @@ def difference(
     arrays: list[Any],
     variables: list[Binding],
     allowed: float,
-    careful: bool,
+    precise: bool,
 ) -> str | None:
     """How the trial differs. The `arrays` and `variables` are all that either may write to."""
-    # The `careful` variant runs only where a flag could call back or raise.
-    with quietly(), np.errstate(all="call" if careful else "ignore", call=lambda *_: None):
+    # The `precise` variant runs only where a flag could call back or raise.
+    with quietly(), np.errstate(all="call" if precise else "ignore", call=lambda *_: None):
         got = _observe(trial, arrays, variables)
         if got.get("the exception", (None,))[0] is LeftToPython:
             return None
         want = _observe(reference, arrays, variables)
-        scale = max(map(_magnitude, arrays), default=0.0)
-        for name in want | got:
-            if found := _compare(want.get(name), got.get(name), allowed, scale):
-                return f"{name} {found}"
+    slack = allowed * max(map(results.magnitude, arrays), default=0.0)
+    for name in want | got:
+        (right_type, right), (our_type, ours) = (seen.get(name, (_Absent, None)) for seen in (want, got))
+        if our_type is not right_type:
+            ours, right = ("absent" if one is _Absent else one.__name__ for one in (our_type, right_type))
+            return f"{name} is {ours}, not {right}"
+        if right is not None and (found := results.difference(right, ours, allowed, slack)):
+            return f"{name} {found}"
     return None
 
 
@@ -86,11 +95,11 @@ def _observe(call: Callable[[], Any], arrays: list[Any], variables: list[Binding
     copies, values = [array.copy() for array in arrays], [variable.get() for variable in variables]
     try:
         try:
-            seen = dict(_parts("the result", call(), ()))
+            seen = _parts("the result", call())
         except Exception as error:
             seen = {"the exception": (type(error), None)}
         for variable in variables:
-            seen.update(_parts(variable.name, variable.get(), ()))
+            seen.update(_parts(variable.name, variable.get()))
         return seen | {f"input array {n}": (np.ndarray, array.copy()) for n, array in enumerate(arrays, 1)}
     finally:
         for variable, value in zip(variables, values, strict=True):
@@ -100,38 +109,14 @@ def _observe(call: Callable[[], Any], arrays: list[Any], variables: list[Binding
                 array[...] = copy
 
 
-def _parts(name: str, value: Any, inside: tuple[int, ...]) -> Iterator[tuple[str, tuple[type, Any]]]:
-    numbers = np.array(value) if type(value) is np.ndarray or np.isscalar(value) else None
-    yield name, (type(value), numbers if numbers is not None and numbers.dtype.kind in "biufc" else None)
-    if isinstance(value, tuple | list | dict) and id(value) not in inside:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _parts(f"{name}[{key!r}]", item, (*inside, id(value)))
-
-
-def _magnitude(array: Any) -> float:
-    return float(np.abs(array[np.isfinite(array)]).max(initial=0)) if array.dtype.kind in "fc" else 0.0
-
-
-def _described(part: tuple[type, Any] | None) -> str:
-    if part is None:
-        return "absent"
-    kind, numbers = part
-    is_array = kind is np.ndarray and numbers is not None
-    return f"{numbers.dtype}{list(numbers.shape)}" if is_array else kind.__name__
-
-
-def _compare(
-    want: tuple[type, Any] | None, got: tuple[type, Any] | None, allowed: float, scale: float
-) -> str | None:
-    if want is None or got is None or _described(want) != _described(got):
-        return f"is {_described(got)}, not {_described(want)}"
-    right, ours = want[1], got[1]
-    if right is None or ours is None:
-        return None
-    same = (right == ours) | ((right != right) & (ours != ours))
-    if allowed and right.dtype.kind in "fc":
-        same |= np.abs(ours - right) <= allowed * max(scale, _magnitude(right))
-    if same.all():
-        return None
-    at = np.unravel_index(np.argmin(same), right.shape)
-    return f"is {ours[at]}, not {right[at]}" + (f", at {list(map(int, at))}" if at else "")
+def _parts(name: str, value: object) -> Observation:
+    """Its numbers are copied, since the writes will be undone."""
+    return {
+        way: (
+            type(part),
+            np.array(part)
+            if isinstance(part, np.ndarray | np.number | np.bool_ | int | float | complex)
+            else None,
+        )
+        for way, part in results.parts(value, name)
+    }

@@ -56,7 +56,7 @@ def _in_blocks(lazy: type, versions: Specialisations, args: tuple[Any, ...], kwa
     formulas = result if type(result) is tuple else (result,)
     if not all(type(formula) is Formula for formula in formulas):
         return None
-    arrays = tuple(_lazily(formula, versions.workshop.options.choices()) for formula in formulas)
+    arrays = tuple(_lazily(formula, versions.unit.options.choices()) for formula in formulas)
     return arrays if type(result) is tuple else arrays[0]
 
 

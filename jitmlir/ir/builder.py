@@ -142,6 +142,9 @@ class Builder:
         type_ = next((value.type for value in operands if value.type.kind != "scalar"), operands[0].type)
         return self.value(name, operands, type_.of(operands[-1].dtype if dtype is None else dtype), **attrs)
 
+    def negated(self, condition: Value) -> Value:
+        return self.elementwise("np.logical_not", (condition,))
+
     def cast(self, value: Value, dtype: DType) -> Value:
         return value if value.dtype == dtype else self.elementwise("np.astype", (value,), dtype)
 

@@ -7,6 +7,7 @@ hands over, and the ndarrays that own the buffers, the arena's first. The dispat
 from __future__ import annotations
 
 from jitmlir.ir.core import Op
+from jitmlir.ir.schedule import BufferSchedule
 
 #: The header.
 THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, WHILE_WAITING = range(6)
@@ -40,8 +41,8 @@ class FrameLayout:
         self.owners = {value: self.first_owner + n for n, value in enumerate(buffers, 1)}
         self.size = self.first_owner + 1 + len(buffers)
         for op in (op for op in ops if op.name == "memref.alloc"):
-            if op.attrs.get("place") in ("array", "heap"):
+            if BufferSchedule(op.attrs).place in ("array", "heap"):
                 self.owners[op.result] = self.size
                 self.size += len(op.operands) + 1
-            elif op.attrs.get("place") == "arena":
+            elif BufferSchedule(op.attrs).place == "arena":
                 self.owners[op.result] = self.first_owner

@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from jitmlir.ir import kinds
 from jitmlir.ir.core import KINDS, Op, Region, Value
+from jitmlir.ir.schedule import BufferSchedule
 
 
 class InvalidIR(Exception):
     """A bug in the compiler."""
 
 
-def verify(function: Op, dialects: frozenset[str]) -> None:
+class Stage(NamedTuple):
+    """What a function may hold between two passes."""
+
+    name: str
+    dialects: frozenset[str]
+    lacks: tuple[str, ...] = ()  # how the names start of those ops in the dialects that must be gone
+    has_places: bool = False  # whether it is settled where each buffer lives
+
+
+def verify(function: Op, stage: Stage) -> None:
     defined: set[Value] = set()
     enclosing: list[Op] = []
 
@@ -25,7 +37,10 @@ def verify(function: Op, dialects: frozenset[str]) -> None:
         for op in region.ops:
             require(op.name in KINDS, op, "is not a known op")
             kind = op.kind
-            require(kind.dialect in dialects, op, "does not belong in this stage")
+            belongs = kind.dialect in stage.dialects and not op.name.startswith(stage.lacks)
+            require(belongs, op, f"does not belong in the {stage.name} stage")
+            is_unplaced = op.name == "memref.alloc" and not BufferSchedule(op.attrs).place
+            require(not (stage.has_places and is_unplaced), op, "has no place")
             require(
                 kind.terminator == (op is region.ops[-1]), op, "is misplaced: only terminators end regions"
             )

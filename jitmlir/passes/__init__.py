@@ -1,13 +1,9 @@
-"""The pipeline. Each pass changes a function in place, and leaves only the dialects that its entry names."""
+"""The pipeline. Each pass changes a function in place, and leaves it in the stage that its entry names."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
-
-from jitmlir.dialects import LINALG, LOOPS, TENSORS, VECTORS
-from jitmlir.ir.core import Op
-from jitmlir.passes.context import Context
+from jitmlir.dialects import LINALG, LOOPS, PLACED, TENSORS, TRACED, VECTORS
+from jitmlir.passes.context import Pass
 from jitmlir.passes.dce import remove_dead_code
 from jitmlir.passes.linalg.early_exit import stop_early
 from jitmlir.passes.linalg.fuse import fuse
@@ -29,29 +25,23 @@ from jitmlir.passes.loops.prefetch import prefetch
 from jitmlir.passes.loops.vectorise import vectorise
 from jitmlir.passes.tensor.compress import lower_compactions
 from jitmlir.passes.tensor.cse import merge_equal_ops
+from jitmlir.passes.tensor.flags import drop_library_fences, fence_scalars
 from jitmlir.passes.tensor.hoist import hoist_invariants
 from jitmlir.passes.tensor.matmul import lower_matmuls
 from jitmlir.passes.tensor.promote import promote_temporaries
 from jitmlir.passes.tensor.simplify import simplify
 from jitmlir.passes.tensor.split_complex import split_complex
+from jitmlir.passes.tensor.unused import keep_unused_work
 from jitmlir.passes.unroll import unroll_axes, unroll_reductions
-
-
-class Pass(NamedTuple):
-    run: Callable[[Op, Context], None]
-    leaves: frozenset[str]
-    optional: bool = True
-
-    @property
-    def name(self) -> str:
-        return self.run.__name__
-
 
 #: By the stage of `lower` that shows their result.
 PIPELINE = {
     "tensor": (
-        Pass(lower_compactions, TENSORS, optional=False),
-        Pass(lower_matmuls, TENSORS, optional=False),
+        Pass(keep_unused_work, TRACED, optional=False),
+        Pass(fence_scalars, TRACED, optional=False),
+        Pass(drop_library_fences, TRACED),
+        Pass(lower_compactions, TRACED, optional=False),
+        Pass(lower_matmuls, TRACED, optional=False),
         Pass(split_complex, TENSORS, optional=False),
         Pass(promote_temporaries, TENSORS),
         Pass(unroll_reductions, TENSORS),
@@ -82,7 +72,7 @@ PIPELINE = {
         Pass(vectorise, VECTORS, optional=False),
         Pass(prefetch, VECTORS),
         Pass(expand_ufuncs, LOOPS, optional=False),
-        Pass(place_buffers, LOOPS, optional=False),
+        Pass(place_buffers, PLACED, optional=False),
     ),
 }
 

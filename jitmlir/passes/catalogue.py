@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import sys
+import time
 
-from jitmlir.dialects import TENSORS
-from jitmlir.passes import OPTIONAL, PIPELINE, Pass
+from jitmlir.dialects import TRACED
+from jitmlir.ir import verifier
+from jitmlir.ir.core import Op
+from jitmlir.passes import OPTIONAL, PIPELINE
+from jitmlir.passes.context import Context, Pass
 from jitmlir.support.spelling import suggestion
 
 
@@ -40,9 +44,25 @@ def summary(entry: Pass) -> str:
 def dialects(entry: Pass) -> tuple[frozenset[str], frozenset[str]]:
     """Those that it can be given and those that it can leave, wherever it stands in the pipeline."""
     given = left = frozenset[str]()
-    current = TENSORS
+    current = TRACED.dialects
     for other in in_order():
         if other.name == entry.name:
-            given, left = given | current, left | other.leaves
-        current = other.leaves
+            given, left = given | current, left | other.leaves.dialects
+        current = other.leaves.dialects
     return given, left
+
+
+def run_alone(entry: Pass, function: Op, context: Context) -> float:
+    """Run a pass with its input and its output checked. Gives the seconds that it took."""
+    accepted, left = dialects(entry)
+    for op in function.walk():
+        if op is not function and op.kind.dialect not in accepted:
+            raise ValueError(f"{entry.name} cannot take {op.name}, which belongs to another stage")
+    try:
+        start = time.perf_counter()
+        entry.run(function, context)
+        seconds = time.perf_counter() - start
+        verifier.verify(function, verifier.Stage(entry.leaves.name, left))
+    except Exception as problem:  # IR that was written by hand can break what any pass takes for granted
+        raise ValueError(f"{entry.name} failed on this IR: {problem!r}") from problem
+    return seconds

@@ -12,8 +12,9 @@ from jitmlir.ir import maps, types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.rewrite import Rules, rewrite
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.passes.context import Context
-from jitmlir.passes.linalg.order import continues, has_free_layout
+from jitmlir.passes.linalg.order import continues
 
 _SHORT = 4
 _MOST_COPIES = 16
@@ -56,7 +57,7 @@ def _short_dims(generic: Generic) -> list[int]:
     short = [
         dim for dim in short if sum(maps.estimate(extent) > _SHORT for extent in generic.extents[dim:]) < 2
     ]
-    if any(has_free_layout(access.base) for access in generic.accesses()):
+    if any(BufferSchedule.of(access.base).free_layout for access in generic.accesses()):
         return short
     # An axis that runs on from a long one is better merged with it.
     run = [dim for dim in dims if maps.estimate(generic.extents[dim]) > _SHORT]

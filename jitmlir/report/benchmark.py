@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir.dispatch.workshop import Workshop
+from jitmlir.dispatch.policy import Unit
 from jitmlir.driver import options as _options
 from jitmlir.driver.options import Options
 from jitmlir.function import Compiled
@@ -75,7 +75,7 @@ def benchmark(
         args, function = (function.__self__, *args), function.__func__
     decorated = function if isinstance(function, Compiled) else Compiled(function, _options.checked())
     plain, options = decorated._plain, decorated._options._replace(cache=False)
-    ours, workshop = _afresh(plain, options)
+    ours, unit = _afresh(plain, options)
     chosen = peers_named(peers)
     omitted = [name for name in OPTIONAL if passes and name not in options.disable]
     others: dict[str, Callable[[], adapters.Decorator]] = {
@@ -121,7 +121,7 @@ def benchmark(
         {peer: timings[peer] for peer in chosen if peer in timings},
         {name: timings[f"without {name}"] for name in omitted if f"without {name}" in timings},
         failures,
-        list(workshop.fallbacks),
+        list(unit.fallbacks),
     )
 
 
@@ -140,12 +140,12 @@ def one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
 
 
-def _afresh(plain: Function, options: Options) -> tuple[Function, Workshop]:
+def _afresh(plain: Function, options: Options) -> tuple[Function, Unit]:
     """Its regions do not wait to earn their compilation, so that all of that falls in the first call."""
     compiled = Compiled(plain, options)
-    workshop = compiled._specialisations().workshop
-    workshop.patience = 0
-    return compiled, workshop
+    unit = compiled._specialisations().unit
+    unit.threshold = 0
+    return compiled, unit
 
 
 def _without(name: str, options: Options) -> adapters.Decorator:

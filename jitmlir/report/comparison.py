@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from jitmlir.dispatch.workshop import Fallback
+from jitmlir.dispatch.policy import Fallback
 from jitmlir.report import wording
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from jitmlir.dispatch.policy import Fallback, Unit
 from jitmlir.dispatch.specialisations import Specialisations
-from jitmlir.dispatch.workshop import Fallback, Workshop
 from jitmlir.driver.kernels import Kernel
 from jitmlir.driver.options import Options
 from jitmlir.report import notebook, wording
@@ -79,19 +79,19 @@ def explain(
     earlier: Specialisations | None = None,
 ) -> Report:
     """Compiles afresh, so that the report is of this call alone, and with no wait for a region to earn it."""
-    workshop = Workshop(options._replace(strict=False, cache=False), patience=0, explains=True)
-    versions = Specialisations(plain, workshop, lambda entry: None)
+    unit = Unit(options._replace(strict=False, cache=False), threshold=0, explains=True)
+    versions = Specialisations(plain, unit, lambda entry: None)
     versions.enter(*args, **kwargs)
     kernels = [
         kernel._replace(threads=min(kernel.threads, options.threads))
-        for kernel in workshop.kernels
+        for kernel in unit.kernels
         if kernel.kind != "scalar"
     ]
     return Report(
         getattr(plain, "__name__", "the function"),
         kernels,
-        list(workshop.fallbacks),
-        listings(getattr(plain, "__code__", None), kernels, workshop, is_whole=versions.compiles > 0),
-        workshop.compiles > 0,
+        list(unit.fallbacks),
+        listings(getattr(plain, "__code__", None), kernels, unit, is_whole=versions.compiles > 0),
+        unit.compiles > 0,
         earlier.history.last_change if earlier else None,
     )

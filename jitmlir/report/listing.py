@@ -8,7 +8,7 @@ import textwrap
 from types import CodeType
 from typing import NamedTuple
 
-from jitmlir.dispatch.workshop import Workshop
+from jitmlir.dispatch.policy import Unit
 from jitmlir.driver.kernels import Kernel, Line
 from jitmlir.support.quiet import quietly
 from jitmlir.support.reasons import Reason
@@ -41,22 +41,20 @@ class _Span(NamedTuple):
         return line[0] == self.filename and line[1] in self.lines
 
 
-def listings(
-    code: CodeType | None, kernels: list[Kernel], workshop: Workshop, is_whole: bool
-) -> list[Listing]:
+def listings(code: CodeType | None, kernels: list[Kernel], unit: Unit, is_whole: bool) -> list[Listing]:
     """The function first, then each helper that has something to show."""
     numbers: dict[Line, list[int]] = {}
     for number, kernel in enumerate(kernels, 1):
         for line in kernel.places:
             numbers.setdefault(line, []).append(number)
     scalar: dict[Line, int] = {}
-    for part in (part for part in workshop.kernels if part.kind == "scalar"):
+    for part in (part for part in unit.kernels if part.kind == "scalar"):
         for line in set(part.places) - numbers.keys():
-            scalar[line] = max(scalar.get(line, 1), min(part.threads, workshop.options.threads))
+            scalar[line] = max(scalar.get(line, 1), min(part.threads, unit.options.threads))
     reasons: dict[Line, list[Reason]] = {}
-    for fallback, why in workshop.fallbacks.items():
+    for fallback, why in unit.fallbacks.items():
         reasons.setdefault((fallback.filename, fallback.lineno), []).append(Reason(why, fallback.reason))
-    in_regions = {(file, n) for _, file, first, last in workshop.regions for n in range(first, last + 1)}
+    in_regions = {(file, n) for _, file, first, last in unit.regions for n in range(first, last + 1)}
     compiled = {*numbers, *scalar, *in_regions}
 
     found = []

@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from jitmlir import targets
 from jitmlir.dispatch.specialisations import Specialisations
 from jitmlir.driver.backend import Backend
 from jitmlir.errors import FallbackError
@@ -34,14 +35,16 @@ class Lowered:
     def __init__(self, versions: Specialisations, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         kwargs = dict(kwargs)
         cpu = None if _takes_target(versions.plain, args) else kwargs.pop("target", None)
-        target = host.host_target() if cpu is None else host.named_target(cpu)
+        if cpu is not None and not (isinstance(cpu, str) and cpu in targets.CPUS):
+            raise ValueError(f"target must be one of {', '.join(targets.CPUS)}, not {cpu!r}")
+        target = host.host_target() if cpu is None else targets.for_cpu(targets.CPUS[cpu])
         with versions.compiling():
             try:
                 compilation = versions.compilation(versions.plain, args, kwargs)
                 traced = compilation.trace()
             except Unsupported as problem:
                 code = getattr(versions.plain, "__code__", None)
-                raise FallbackError(*versions.workshop.note_fallback(problem, code)) from None
+                raise FallbackError(*versions.unit.record(problem, code)) from None
             self._backend = Backend(compilation.options, target, compilation.watches_flags(traced))
         self._function, self._texts = traced.function, {}
         for stage in PIPELINE:

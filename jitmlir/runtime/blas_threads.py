@@ -7,7 +7,7 @@ import functools
 import sys
 from typing import NamedTuple
 
-from jitmlir.runtime import capi, cpus, thread_limits
+from jitmlir.runtime import capi, system, thread_limits
 
 _OPENBLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "OMP_NUM_THREADS")
 
@@ -47,5 +47,5 @@ def gauge() -> Gauge:
     if "threadpoolctl" not in sys.modules:
         return Gauge(getter, _count(getter))
     # A limit may be in force already, so the count that BLAS started with has to be worked out.
-    chosen = next(filter(None, map(cpus.from_variable, _GETTERS[name])), sys.maxsize)
-    return Gauge(getter, min(chosen, cpus.in_affinity()))
+    chosen = next(filter(None, map(system.from_variable, _GETTERS[name])), sys.maxsize)
+    return Gauge(getter, min(chosen, system.in_affinity()))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-import time
 from typing import Any
 
 import numpy as np
 
 from jitmlir.ir import frame
+from jitmlir.runtime import system
 
 # Byte offsets into objects.
 TYPE, SIZE, PAYLOAD, TUPLE_ITEMS = 8, 16, 16, type(()).__basicsize__
@@ -85,7 +85,7 @@ def broken_assumption() -> str | None:
         return "it needs CPython with the GIL"
     if getattr(sys.flags, "context_aware_warnings", False):
         return "it needs the warning filters to be those in `warnings.filters`"
-    if sys.byteorder != "little" or object.__basicsize__ != 16 or not hasattr(time, "CLOCK_MONOTONIC"):
+    if sys.byteorder != "little" or object.__basicsize__ != 16 or not system.is_supported():
         return "it needs a 64-bit, little-endian POSIX platform"
     if not all(hasattr(numpy_core, name) for name in ("_ARRAY_API", "_UFUNC_API", "_extobj_contextvar")):
         return "this NumPy lacks hooks that it uses"

@@ -1,7 +1,8 @@
 """Machine code on disk. An entry is named by a hash of all that it was made from, so it is never stale.
 
 It holds a checksum, a line of JSON and the object code. Nothing that goes wrong here fails a call: a
-missing, damaged or unwritable entry is simply compiled again.
+missing, damaged or unwritable entry is simply compiled again. Code is run as it is found, so only a
+folder that nobody else can write to is used.
 """
 
 from __future__ import annotations
@@ -12,11 +13,11 @@ import hashlib
 import json
 import os
 import re
-import stat
 import sys
 import time
 from typing import Any
 
+from jitmlir.runtime import system
 from jitmlir.support.version import VERSION
 
 MOST_BYTES = 256 << 20
@@ -35,11 +36,6 @@ def folder() -> str:
         if os.path.isabs(usual := platformdirs.user_cache_dir("jitmlir")):
             return usual
     return os.devnull
-
-
-def is_trusted(status: os.stat_result) -> bool:
-    """Machine code is run as it is found, so nobody else may be able to put it there."""
-    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def _own_files() -> list[tuple[str, int, int]]:
@@ -78,7 +74,7 @@ def _checksum(name: str, payload: bytes) -> bytes:
 def load(name: str) -> tuple[Any, bytes] | None:
     try:
         with open(os.path.join(where := folder(), name), "rb") as file:
-            if not (is_trusted(os.stat(where)) and is_trusted(os.fstat(file.fileno()))):
+            if not (system.is_trusted(os.stat(where)) and system.is_trusted(os.fstat(file.fileno()))):
                 return None
             checksum, payload = file.read(_CHECKSUM_BYTES), file.read()
     except OSError:
@@ -96,7 +92,7 @@ def store(name: str, facts: Any, code: bytes) -> None:
     partial = os.path.join(where, f"{name}.{os.getpid()}{time.monotonic_ns()}.partial")
     try:
         os.makedirs(where, 0o700, exist_ok=True)
-        if not is_trusted(os.stat(where)):
+        if not system.is_trusted(os.stat(where)):
             return
         with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(_checksum(name, payload) + payload)

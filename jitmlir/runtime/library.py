@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from jitmlir.ir.llvm import Module
-from jitmlir.runtime import capi, disk, dispatcher, host, linker, pool, services
+from jitmlir.runtime import (
+    blas_threads,
+    capi,
+    disk,
+    dispatcher,
+    host,
+    linker,
+    pool,
+    services,
+    system,
+    thread_limits,
+)
 from jitmlir.support.markers import MISSING
 
 _METH_FASTCALL_WITH_KEYWORDS = 0x82
@@ -27,19 +37,20 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
     ("jitmlir_allocate",): (services.generate_allocate,),
 }
 
+
 #: Whether the function being compiled allows code on disk.
 uses_disk = False
 
 _built: dict[tuple[str, ...], Any] = {}
 _lock = threading.RLock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+system.hold_across_forks(_lock)
 
 
-def _address(name: str) -> int | None:
-    known = {"missing": id(MISSING), "empty_tuple": id(()), **capi.numpy_symbols()}
+def address_of(name: str) -> int | None:
+    """That of one of the runtime's own symbols, or of NumPy's."""
     exports = next((names for names in _PARTS if name in names), None)
     if exports is None:
-        return known.get(name)
+        return _VARIABLES[name]() if name in _VARIABLES else capi.numpy_symbols().get(name)
     with _lock:
         if exports not in _built:
             imports, code = _object_code(exports)
@@ -50,7 +61,7 @@ def _address(name: str) -> int | None:
 
 def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
     target = host.host_target()
-    key = disk.key(exports, target)
+    key = disk.key(exports, target.key)
     if uses_disk and (found := disk.load(key)):
         return found
     module = Module()
@@ -67,20 +78,35 @@ def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
 
 def link(code: bytes, exports: Iterable[str], imports: Iterable[str], known: Mapping[str, int]) -> Any:
     """Load object code. Imports that are not ours or NumPy's are found in the process."""
-    addresses = {name: address for name in imports if (address := known.get(name) or _address(name))}
+    addresses = {name: address for name in imports if (address := known.get(name) or address_of(name))}
     return linker.link(code, exports, addresses)
 
 
 @functools.cache
 def thread_pool() -> pool.Pool:
-    return pool.Pool(_address("pool_state") or 0, _address("pool_worker") or 0)
+    return pool.Pool(address_of("pool_state") or 0, address_of("pool_worker") or 0)
+
+
+#: The symbols that are not code.
+_VARIABLES: dict[str, Callable[[], int]] = {
+    "missing": lambda: id(MISSING),
+    "empty_tuple": lambda: id(()),
+    "thread_limit": lambda: thread_limits.current.buffer_info()[0],
+    "blas_getter": lambda: blas_threads.gauge().getter,
+    "blas_usual": lambda: blas_threads.gauge().usual,
+    "workers_started": lambda: thread_pool().started,
+}
+
+
+def start_workers(most: int) -> None:
+    thread_pool().grow(blas_threads.gauge().limited(most) - 1)
 
 
 @functools.cache
 def _method_definition() -> int:
     name = b"dispatch"
     definition = (ctypes.c_int64 * 4)(
-        id(name) + capi.BYTES_DATA, _address("dispatch") or 0, _METH_FASTCALL_WITH_KEYWORDS, 0
+        id(name) + capi.BYTES_DATA, address_of("dispatch") or 0, _METH_FASTCALL_WITH_KEYWORDS, 0
     )
     capi.keep_for_good((name, definition))
     return ctypes.addressof(definition)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,20 +11,12 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite.binding.newpassmanagers import NewPassManager
 
-from jitmlir.ir.target import Target
+from jitmlir.runtime import system
+from jitmlir.targets.target import Target
 
 _library_numbers = itertools.count()
 
-# A fork waits for other threads to leave LLVM, or the child would find its lock held for ever.
-_llvm_lock = llvm.ffi.lib._lock
-os.register_at_fork(
-    before=_llvm_lock.__enter__, after_in_parent=_llvm_lock.__exit__, after_in_child=_llvm_lock.__exit__
-)
-
-_X86_TUNING = (
-    ",-fast-variable-crosslane-shuffle"  # with it, LLVM 22 never finishes lowering some byte shuffles
-    ",+prefer-no-gather,+prefer-no-scatter"  # ours are only of partial vectors, where they are slower
-)
+system.hold_across_forks(llvm.ffi.lib._lock)
 
 
 @functools.cache
@@ -35,9 +26,8 @@ def _machine(target: Target, level: int = 2) -> Any:
     if target.triple != llvm.get_process_triple():
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
-    features = target.features + _X86_TUNING * target.triple.startswith("x86_64")
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, features, opt=level, reloc="pic", codemodel="small"
+        target.cpu, target.features, opt=level, reloc="pic", codemodel="small"
     )
 
 

@@ -11,16 +11,13 @@ needs them starts them again.
 from __future__ import annotations
 
 import ctypes
-import os
-import platform
 import sys
 import time
 
 from jitmlir.ir import frame
 from jitmlir.ir.llvm import Function, Module, Val
-from jitmlir.runtime import capi
-from jitmlir.runtime.cpus import MAX_THREADS
-from jitmlir.runtime.services import nanoseconds
+from jitmlir.runtime import capi, host, system
+from jitmlir.runtime.system import MAX_THREADS
 
 _SPIN_NANOSECONDS = 200_000
 _MOST_SECONDS_TO_END = 2
@@ -51,8 +48,8 @@ def _update(operation: str, cell: Val, number: Val | int) -> Val:
 
 
 def _pause(fn: Function) -> None:
-    if platform.machine() == "x86_64":
-        fn.call("void", "llvm.x86.sse2.pause")
+    if hint := host.host_target().spin_hint:
+        fn.call("void", hint)
 
 
 def _generate_work(module: Module) -> None:
@@ -77,7 +74,7 @@ def _generate_work(module: Module) -> None:
 def _generate_worker(module: Module) -> None:
     fn = module.function("pool_worker", "void", ["i64"], exported=True)
     (me,) = fn.args
-    seen, idle_since = fn.variable(fn.index(0)), fn.variable(nanoseconds(fn))
+    seen, idle_since = fn.variable(fn.index(0)), fn.variable(system.nanoseconds(fn))
     with fn.forever():
         with fn.when(_read(_cell(fn, _DISMISSED, me)).ne(0)):
             _update("xchg", _cell(fn, _ENDED, me), fn.call("i64", "PyThread_get_thread_native_id"))
@@ -92,10 +89,10 @@ def _generate_worker(module: Module) -> None:
                 flags = fn.call("i32", "PyUFunc_getfperr").cast("zext", "i64")
                 with fn.when(flags.ne(0)):
                     _update("or", _cell(fn, _FLAGS), flags)
-                idle_since.set(nanoseconds(fn))
+                idle_since.set(system.nanoseconds(fn))
             _update("sub", _cell(fn, _INSIDE), 1)
         _pause(fn)
-        with fn.when(nanoseconds(fn) - idle_since.get() > _SPIN_NANOSECONDS):
+        with fn.when(system.nanoseconds(fn) - idle_since.get() > _SPIN_NANOSECONDS):
             _update("xchg", _cell(fn, _ASLEEP, me), 1)
             stay_up = fn.variable(_read(_cell(fn, _JOB)).ne(job))
             with fn.when(stay_up.get()):  # unless a caller is already releasing the lock
@@ -104,7 +101,7 @@ def _generate_worker(module: Module) -> None:
                 fn.call(
                     "i32", "PyThread_acquire_lock", _cell(fn, _LOCK, me).load("ptr"), fn.constant("i32", 1)
                 )
-            idle_since.set(nanoseconds(fn))
+            idle_since.set(system.nanoseconds(fn))
 
 
 def _generate_parallel(module: Module) -> None:
@@ -143,7 +140,7 @@ def _generate_parallel(module: Module) -> None:
             fn.ret(failed.eq(0).select(0, ~failed))
         _pause(fn)
         with fn.when(spins > 1000):  # the worker may be waiting for this very core
-            fn.call("i32", "sched_yield")
+            system.give_up_the_core(fn)
             poll = cells.offset(frame.WHILE_WAITING, "i64").load("ptr")
             with fn.when(poll.ne(0)):
                 fn.call("i64", poll, cells, 0)
@@ -162,9 +159,7 @@ class Pool:
         self._worker = worker
         #: The address of the number of workers that have been started.
         self.started = state + 8 * _STARTED
-        os.register_at_fork(
-            before=self._dismiss, after_in_child=lambda: ctypes.memset(state, 0, 8 * _STATE_CELLS)
-        )
+        system.at_fork(self._dismiss, lambda: None, lambda: ctypes.memset(state, 0, 8 * _STATE_CELLS))
 
     def _cells_of(self, thread: int) -> ctypes.Array[ctypes.c_int64]:
         first = _FIRST_THREAD + thread * _CELLS_PER_THREAD
@@ -200,12 +195,7 @@ class Pool:
                 if cells[_ASLEEP]:
                     cells[_ASLEEP] = 0
                     release(cells[_LOCK])
-            if not all(_is_gone(cells[_ENDED]) for cells in workers):
+            if not all(system.is_gone(cells[_ENDED]) for cells in workers):
                 time.sleep(1e-5)
             elif len(workers) == self._state[_STARTED]:  # a signal handler may have started more
                 self._state[_STARTED] = 0
-
-
-def _is_gone(thread_id: int) -> bool:
-    """Linux goes on counting a thread for a moment after its last instruction."""
-    return thread_id != 0 and not os.path.exists(f"/proc/self/task/{thread_id}")

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from jitmlir.dialects.arith import FLAG_BITS
 from jitmlir.ir import frame
-from jitmlir.ir.llvm import Function, Module, Val
-from jitmlir.runtime import capi
+from jitmlir.ir.llvm import Module, Val
+from jitmlir.runtime import capi, system
 from jitmlir.runtime.dispatcher import MISSED, new_array
 
 #: In nanoseconds. Code that holds the GIL must offer it as often as the interpreter does.
@@ -17,12 +16,6 @@ _SAFEPOINT_INTERVAL, _SWITCH_INTERVAL = 40_000_000, 5_000_000
 
 #: A round of a loop on threads that takes longer than this is not waited for.
 _LONG_OVERDUE = 500_000_000
-
-
-def nanoseconds(fn: Function) -> Val:
-    timespec = fn.stack("[2 x i64]")
-    fn.call("i32", "clock_gettime", fn.constant("i32", time.CLOCK_MONOTONIC), timespec)
-    return timespec.load("i64") * 1_000_000_000 + timespec.offset(8).load("i64")
 
 
 @contextmanager
@@ -66,7 +59,7 @@ def _set_aside_flags(cells: Val) -> None:
 
 def _has_passed(cells: Val, interval: Val | int) -> Val:
     """Whether it is so long since Python last ran."""
-    now, last = nanoseconds(cells.fn), cells.offset(frame.LAST_POLL, "i64")
+    now, last = system.nanoseconds(cells.fn), cells.offset(frame.LAST_POLL, "i64")
     with cells.fn.when(last.load("i64").eq(0)):
         last.store(now)
     return now - last.load("i64") >= interval
@@ -84,9 +77,9 @@ def generate_polls(module: Module) -> None:
     stopped = cells.offset(frame.STOPPED, "i64")
     with fn.when(worker.eq(0) & stopped.load("i64").eq(0)), fn.when(_has_passed(cells, _LONG_OVERDUE)):
         # Nothing has been written that Python can see, and the first safepoint checks all that a later does.
-        process, verdict = fn.call("i32", "getpid"), fn.call("i64", "jitmlir_safepoint", cells, 0)
+        process, verdict = system.process_id(fn), fn.call("i64", "jitmlir_safepoint", cells, 0)
         # The child of a handler that forked has lost the workers, and the iterations that they had claimed.
-        is_orphaned = verdict.eq(0) & fn.call("i32", "getpid").ne(process)
+        is_orphaned = verdict.eq(0) & system.process_id(fn).ne(process)
         verdict = is_orphaned.select(fn.index(frame.RERUN), verdict)
         fn.emit(f"store atomic {verdict}, {stopped} monotonic, align 8")
     fn.ret(fn.value("i64", f"load atomic i64, {stopped} monotonic, align 8"))
@@ -107,7 +100,7 @@ def generate_safepoint(module: Module) -> None:
             fn.call("void", "Py_DecRef", cells.offset(cell, "i64").load("ptr"))
             cells.offset(cell, "i64").store(null)
     fn.call("i32", "PyUFunc_getfperr")
-    cells.offset(frame.LAST_POLL, "i64").store(nanoseconds(fn))
+    cells.offset(frame.LAST_POLL, "i64").store(system.nanoseconds(fn))
     fn.ret(outcome.eq(0).select(frame.RAISED, outcome.eq(MISSED).select(fn.index(frame.RERUN), 0)))
 
 

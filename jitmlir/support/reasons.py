@@ -78,6 +78,18 @@ class Unsupported(Exception):
         super().__init__(self.reason.text)
 
 
+class NeedsConstant(Unsupported):
+    """Unsupported only for want of a value known now, which unrolling a loop round it may supply."""
+
+
+class TooLarge(Unsupported):
+    """Compiling would take too long, as a whole or in parts."""
+
+
+class WillRaise(Unsupported):
+    """Python or NumPy raises here. It is left to them, so that the exception is their own."""
+
+
 _BY_MODULE = {
     **dict.fromkeys(("logging", "warnings", "time", "io", "_io"), Code.IO),
     **dict.fromkeys(("numpy.random", "random", "_random"), Code.RANDOM),

@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from jitmlir.ir.core import Location, Op, Value
-from jitmlir.support.reasons import Unsupported
+from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.syntax.callers import called_from
-from jitmlir.tracing import library, resume
+from jitmlir.tracing import library
+from jitmlir.tracing import snapshots as resume
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.templates import Handover, Store, Template
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Diverged, WillRaise
+from jitmlir.tracing.values import Diverged
 
 
 class Exit(NamedTuple):
@@ -39,7 +40,7 @@ class Pending(NamedTuple):
 
 def leave_with(t: Trace, value: Any) -> NoReturn:
     handover = Handover(t)
-    result, stores = handover.describe(value), handover.stores(t.assigned())
+    result, stores = handover.describe(value), handover.stores(t.shared.assigned())
     t.b.add("func.exit", handover.operands, exit=Exit("return", result, "", t.b.location, stores))
     raise Diverged
 
@@ -63,21 +64,23 @@ def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arg
         raise WillRaise("an operation that always raises")
     if condition is False:
         return
-    if t.b.ops is t.prelude:
-        t.miss_if(condition)
+    if t.b.ops is t.hints.prelude:
+        t.hints.miss_if(condition)
         return
     handover = Handover(t)
     result = handover.call(called_from(callers(t), replay), *arguments)
-    exit_ = Exit("raise", result, "", t.b.location, handover.stores(t.assigned()))
+    exit_ = Exit("raise", result, "", t.b.location, handover.stores(t.shared.assigned()))
     _leave(t, [condition, *handover.operands], exit_)
 
 
 def side_exit_if(t: Trace, condition: Value, reason: str) -> None:
     """Where the condition holds, Python takes over at the operation being traced."""
-    if t.b.ops is not t.prelude:
-        _leave(t, [condition], Pending("side", reason, resume.Snapshot(_users_frames(t), t.assigned())))
+    if t.b.ops is not t.hints.prelude:
+        _leave(
+            t, [condition], Pending("side", reason, resume.Snapshot(_users_frames(t), t.shared.assigned()))
+        )
     elif t.has_branched:  # the operation may never be reached
-        t.miss_if(condition)
+        t.hints.miss_if(condition)
     else:
         t.b.add("func.exit_if", (condition,), exit=Exit("side", None, reason, t.b.location))
 
@@ -90,7 +93,7 @@ def resume_if(t: Trace, condition: Value) -> None:
 
 def raise_through_python_if(t: Trace, condition: Value, reason: str) -> None:
     """Where the condition holds, Python runs the operation being traced, and so raises NumPy's own error."""
-    _leave(t, [condition], Pending("raise", reason, resume.Snapshot(_users_frames(t), t.assigned())))
+    _leave(t, [condition], Pending("raise", reason, resume.Snapshot(_users_frames(t), t.shared.assigned())))
 
 
 def _users_frames(t: Trace) -> list[Frame]:
@@ -101,7 +104,7 @@ def _users_frames(t: Trace) -> list[Frame]:
 def leave_to_raise(t: Trace, reason: str, certain: bool) -> NoReturn:
     """Have Python run the current statement, which raises. Unless that is certain, it could go on."""
     frames = _users_frames(t)
-    snapshot = resume.Snapshot(frames, t.assigned(), last_statement=certain and frames == t.frames)
+    snapshot = resume.Snapshot(frames, t.shared.assigned(), last_statement=certain and frames == t.frames)
     _leave(t, [], Pending("raise", reason, snapshot))
     raise Diverged
 
@@ -138,7 +141,7 @@ def _resuming(t: Trace, op: Op, pending: Pending, after_a_write: bool) -> Exit:
     except Unsupported as problem:
         if not after_a_write:
             return Exit(kind, None, reason, op.location)
-        if kind == "resume" and t.strict:  # it raises then, rather than now
+        if kind == "resume" and t.mode.strict:  # it raises then, rather than now
             return Exit("side", None, f"{reason}, and {problem}", op.location)
         problem.location = op.location
         raise

@@ -20,7 +20,7 @@ _TYPICAL_EXTENT, _TYPICAL_SIZE = 256, 1 << 22
 def layout(t: Trace, source: Source) -> tuple[Index, Index] | None:
     """The shape and strides of an array whose extents have been varying, if there are no gaps in it."""
     array = source.value
-    varying = t.history.varying_axes(source) if t.history is not None else []
+    varying = t.mode.history.varying_axes(source) if t.mode.history is not None else []
     order = sorted(
         (axis for axis in range(array.ndim) if array.shape[axis] > 1),
         key=lambda axis: abs(array.strides[axis]),
@@ -58,12 +58,12 @@ def layout(t: Trace, source: Source) -> tuple[Index, Index] | None:
 
 def _measured(t: Trace, array: Source, field: str, axis: int, identity: object, typical: int) -> Extent:
     """Extents that are equal now share one symbol, and must stay equal."""
-    if identity in t.extents:
+    if identity in t.hints.extents:
         if field == "shape":
-            t.guards.steps.append(Guard("same_extent", t.extents[identity], (array, axis)))
-        return affine.of(t.inputs[t.extents[identity]])
+            t.guards.steps.append(Guard("same_extent", t.hints.extents[identity], (array, axis)))
+        return affine.of(t.inputs[t.hints.extents[identity]])
     value = array.value.shape[axis] if field == "shape" else array.value.strides[axis] // array.value.itemsize
-    source = t.extents[identity] = Source((array.path, field, axis), value)
+    source = t.hints.extents[identity] = Source((array.path, field, axis), value)
     low, high = (2, _LARGEST) if value > 0 else (-_LARGEST, -2)
     t.guards.steps += [Guard("measure", source, (array, field, axis)), Guard("within", source, (low, high))]
     symbol = t.input(source, INDEX)

@@ -11,6 +11,7 @@ from jitmlir.ir import affine, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, INDEX, DType, Type
+from jitmlir.support.reasons import NeedsConstant
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     INT_MAX,
@@ -18,7 +19,6 @@ from jitmlir.tracing.values import (
     Array,
     Lazy,
     Method,
-    NeedsConstant,
     Scalar,
     Union,
     children,
@@ -90,12 +90,12 @@ def _cases(value: Any) -> list[Any]:
     return [alternative for _, alternative in value.cases()] if isinstance(value, Union) else [value]
 
 
-class Former:
+class Unifier:
     """Finds forms for a place where paths meet, given what already existed where they parted."""
 
     def __init__(self, t: Trace, is_loop: bool) -> None:
         self.t, self.is_loop = t, is_loop
-        self._first_value, self._first_creation = Value(INDEX).number, len(t.creations)
+        self._first_value, self._first_creation = Value(INDEX).number, len(t.heap)
 
     def _is_old(self, value: Any) -> bool:
         """Whether it can still be used where the paths meet."""
@@ -103,7 +103,7 @@ class Former:
             return (
                 value.number < self._first_value or value in self.t.hints or value in self.t.inputs.values()
             )
-        if self.t.creations.get(id(value), (-1,))[0] >= self._first_creation:
+        if self.t.heap.number(value) >= self._first_creation:
             return False
         parts: Sequence[Any] = children(value)
         if isinstance(value, Affine):

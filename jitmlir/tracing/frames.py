@@ -6,8 +6,9 @@ import ast
 from typing import TYPE_CHECKING, Any
 
 from jitmlir.ir.core import Location, Value
+from jitmlir.support.markers import UNBOUND
 from jitmlir.syntax.scope import Definition, Names
-from jitmlir.tracing.guards import Source
+from jitmlir.tracing.guards import Binding, Guards, Source
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
@@ -43,3 +44,30 @@ class Frame:
         if name in self.definition.globals:
             return None
         return self.parent.scope_of(name) if self.parent else None
+
+
+class Shared:
+    """The globals and closure variables that the outermost frame assigns, and holds as its own."""
+
+    def __init__(self, guards: Guards, frames: list[Frame]) -> None:
+        self._guards, self._frames = guards, frames
+        self.bindings: dict[str, Binding] = {}
+        self.private: Names = frozenset()  # those that no other thread can see
+        self.on_entry: dict[str, Any] = {}  # the values that those which have been read started with
+        self.published: set[str] = set()  # those that a safepoint may have stored by now
+
+    def includes(self, binding: Binding) -> bool:
+        ours = self.bindings.get(binding.name)
+        if ours is None or ours.is_global != binding.is_global:
+            return False
+        return self._guards.same_object(ours.holder, binding.holder)
+
+    def assigned(self) -> dict[str, Any]:
+        """The values that the real variables may not hold yet."""
+        values = {name: self._frames[0].variables.get(name, UNBOUND) for name in self.bindings}
+        return {
+            name: value
+            for name, value in values.items()
+            if value is not UNBOUND
+            and (name in self.published or value is not self.on_entry.get(name, UNBOUND))
+        }

@@ -66,13 +66,17 @@ def _is_our_library(value: Any) -> bool:
     return type(namespace) is dict and str(namespace.get("__package__")) == library.__name__
 
 
+#: The way to an object from an argument or a constant. It is the same from one trace to the next.
+Path = tuple[Any, ...]
+
+
 class Source:
     """Where an object comes from, and the one found there on the call being traced."""
 
     __slots__ = ("fixed", "path", "value")
 
-    def __init__(self, path: tuple[Any, ...], value: Any, fixed: bool = False) -> None:
-        self.path, self.value = path, value  # the path is the same from one trace to the next
+    def __init__(self, path: Path, value: Any, fixed: bool = False) -> None:
+        self.path, self.value = path, value
         self.fixed = fixed  # whether it is always this very object
 
 

@@ -9,17 +9,11 @@ from typing import Any, NamedTuple, NoReturn
 
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.support.markers import UNBOUND
+from jitmlir.support.reasons import NeedsConstant, WillRaise
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing import exits, forms
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import (
-    Diverged,
-    NeedsConstant,
-    Union,
-    WillRaise,
-    children,
-    rebuilt,
-)
+from jitmlir.tracing.values import Diverged, Union, children, rebuilt
 
 #: Paths with more combinations of types than this are not worth tracing one by one.
 _MOST_COMBINATIONS = 64
@@ -35,9 +29,9 @@ class Join:
     """A place where paths meet. They parted after it was made."""
 
     def __init__(self, t: Trace, is_loop: bool = False) -> None:
-        self.t, self.former = t, forms.Former(t, is_loop)
+        self.t, self.unifier = t, forms.Unifier(t, is_loop)
         self.edges: list[Edge] = []
-        self.barrier = len(t.creations) if is_loop else 0  # containers older than this may not change
+        self.barrier = len(t.heap) if is_loop else 0  # containers older than this may not change
         self._start, self._symbols = len(t.b.ops), dict(t.b.symbols)
 
     @contextmanager
@@ -51,7 +45,7 @@ class Join:
     def arrive(self, result: Any = None) -> NoReturn:
         t = self.t
         self.edges.append(Edge(t.b.add("scf.yield"), dict(t.frame.variables), result))
-        self.barrier = len(t.creations)
+        self.barrier = len(t.heap)
         raise Diverged
 
     def follow(self, path: Callable[[], Any]) -> None:
@@ -80,9 +74,9 @@ class Join:
         every = dict.fromkeys(name for edge in self.edges for name in edge.variables)
         names = [name for name in every if live is None or name in live]
         shapes = [
-            self.former.form([edge.variables.get(name, UNBOUND) for edge in self.edges]) for name in names
+            self.unifier.form([edge.variables.get(name, UNBOUND) for edge in self.edges]) for name in names
         ]
-        shapes.append(self.former.form([edge.result for edge in self.edges]))
+        shapes.append(self.unifier.form([edge.result for edge in self.edges]))
         self.connect(op, names, shapes)
         *values, result = (forms.instantiate(t, shape, op.add_result) for shape in shapes)
         t.frame.variables = dict(zip(names, values, strict=True))
@@ -112,11 +106,11 @@ def branch(
 ) -> Any:
     """The result of whichever path the condition picks. Only `live` variables are kept, if it is given."""
     if isinstance(condition, Value) and condition in t.hints:
-        condition = t.assume(condition)
+        condition = t.hints.assume(condition)
     if not isinstance(condition, Value):
         return then() if condition else otherwise()
     frame, join = t.frame, Join(t)
-    t.has_branched, join.barrier = True, len(t.creations)
+    t.has_branched, join.barrier = True, len(t.heap)
     op = t.b.add("scf.if", (condition,), [Region(), Region()])
     variables, statement, evaluated = frame.variables, frame.statement, frame.evaluated
     for region, path in zip(op.regions, (then, otherwise), strict=True):

@@ -18,7 +18,9 @@ from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Reason, Unsupported, about
 from jitmlir.tracing import extents
 from jitmlir.tracing.guards import Binding, Guard, Source
-from jitmlir.tracing.trace import Hint, Trace
+from jitmlir.tracing.hints import Hint
+from jitmlir.tracing.registry import Rule
+from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
@@ -39,7 +41,7 @@ _MODEST_INT = 2**40
 
 #: Bits of an array's flags.
 _WRITEABLE, _WARNS_ON_WRITE = 1 << 10, 1 << 31
-_BY_IDENTITY = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, bool, type(None), type(...))
+_BY_IDENTITY = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, Rule, bool, type(None), type(...))
 #: Those of slots, and of a named tuple's fields.
 _PLAIN_DESCRIPTORS = (types.MemberDescriptorType, type(vars(Guard)["kind"]))
 
@@ -81,7 +83,10 @@ def _wrap(t: Trace, source: Source) -> Any:
         return guards.check("equality", source)
     if kind is range:
         return range(
-            *(t.pin(wrap(t, guards.fetch(source, "attribute", n)), "") for n in ("start", "stop", "step"))
+            *(
+                t.hints.pin(wrap(t, guards.fetch(source, "attribute", n)), "")
+                for n in ("start", "stop", "step")
+            )
         )
     if kind is tuple and len(value) <= MAX_ITEMS:
         return opened(t, Outside(source))
@@ -113,7 +118,7 @@ def _wrap_complex(t: Trace, source: Source) -> Scalar:
     """Each part is an input of its own."""
     kind = type(source.value)
     sources = [t.guards.fetch(source, "attribute", name) for name in ("real", "imag")]
-    with t.in_prelude():
+    with t.hints.in_prelude():
         value = t.b.elementwise("complex.create", [t.ir(wrap(t, one)) for one in sources], np.dtype(kind))
     t.hints[value] = Hint(source.value, frozenset(sources))
     return Scalar(kind, value)
@@ -188,7 +193,7 @@ def item(t: Trace, container: Outside, key: Any) -> Any:
     if is_dict(container):
         if type(key) not in (str, int):
             raise Unsupported(f"a dict key of type {type(key).__name__}")
-        if t.assigns(Binding(source, key, True)):
+        if t.shared.includes(Binding(source, key, True)):
             raise Unsupported("reading a global that is assigned here through its module's dict")
         return wrap(t, t.guards.fetch(source, "item", key))
     size = length(t, container)

@@ -50,10 +50,10 @@ def add(t: Trace) -> None:
         return
     poll = t.b.add("scf.poll", regions=[Region()], work=0)
     with t.b.inside(poll.body.ops):
-        assigned, handover = t.assigned(), Handover(t)
+        assigned, handover = t.shared.assigned(), Handover(t)
         if any(map(_holds_a_container, assigned.values())):
             raise Unsupported("a loop that runs while a global or a closure holds a list or dict made here")
-        t.published.update(assigned)
+        t.shared.published.update(assigned)
         point = Safepoint(handover.stores(assigned), exits.callers(t), t.first_read_in_loop)
         changed = t.b.value(
             "func.safepoint",
@@ -122,7 +122,11 @@ def finish(t: Trace, function: Op) -> list[Safepoint]:
     """Number the safepoints, and tell each what to check, now that all the reads are known."""
     ops = [op for op in function.walk() if op.name == "func.safepoint"]
     stored = {store.binding for op in ops for store in op.attrs["site"].stores}
-    contested = [binding for name, binding in t.shared.items() if binding in stored and name not in t.private]
+    contested = [
+        binding
+        for name, binding in t.shared.bindings.items()
+        if binding in stored and name not in t.shared.private
+    ]
 
     def reads(guard: Guard, binding: Binding) -> bool:
         """Another function's cell may be the very same."""
@@ -132,7 +136,9 @@ def finish(t: Trace, function: Op) -> list[Safepoint]:
         return holder.value is binding.holder.value and (how, key) == binding.fetch
 
     # The value that a shared variable had on entry stands for it until it is assigned.
-    lasting = [guard for guard in t.guards.reads if any(reads(guard, one) for one in t.shared.values())]
+    lasting = [
+        guard for guard in t.guards.reads if any(reads(guard, one) for one in t.shared.bindings.values())
+    ]
     lasting += [
         guard for guard in t.guards.steps if guard.kind == "type" and _may_change_class(guard.source.value)
     ]

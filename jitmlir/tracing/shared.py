@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from jitmlir.support.markers import MISSING, UNBOUND
-from jitmlir.support.reasons import Unsupported
+from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.tracing import joins, outside
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Union, WillRaise
+from jitmlir.tracing.values import Union
 
 
 def declare(t: Trace) -> None:
@@ -27,7 +27,7 @@ def declare(t: Trace) -> None:
     for name in sorted(frame.definition.shared):
         if name.startswith("__") and not name.endswith("__"):
             raise Unsupported("a private variable, whose name is mangled")
-        t.shared[name] = outside.binding(t, frame.function, name, name in frame.definition.globals)
+        t.shared.bindings[name] = outside.binding(t, frame.function, name, name in frame.definition.globals)
 
 
 def free_variable(t: Trace, function: Source, name: str, is_global: bool) -> Any:
@@ -46,18 +46,18 @@ def module_attribute(t: Trace, module: types.ModuleType, name: str) -> Any:
     found = _read(t, Binding(t.guards.constant(vars(module)), name, True))
     if found is MISSING and "__getattr__" in vars(module):
         raise Unsupported(f"{module.__name__}.{name}")
-    return t.pin(found, "") if module in (np, math) else found
+    return t.hints.pin(found, "") if module in (np, math) else found
 
 
 def _read(t: Trace, binding: Binding) -> Any:
     """A global or a closure variable, or `MISSING`, whichever function or module it is reached through."""
     name = binding.name
-    if not t.assigns(binding):
+    if not t.shared.includes(binding):
         return outside.bound_to(t, binding)
 
     def current(value: Any) -> Any:
         if value is UNBOUND:
-            value = t.on_entry[name] = outside.bound_to(t, t.shared[name])
+            value = t.shared.on_entry[name] = outside.bound_to(t, t.shared.bindings[name])
         return value
 
     def defined(value: Any) -> Any:
@@ -74,6 +74,6 @@ def _read(t: Trace, binding: Binding) -> Any:
 def load(t: Trace, names: Iterable[str]) -> None:
     """Read these before a loop that assigns them, so that each iteration need not ask whether it has."""
     for name in sorted(names) if t.frame is t.frames[0] else ():
-        is_unread = name in t.shared and t.frame.variables.get(name, UNBOUND) is UNBOUND
-        if is_unread and (value := _read(t, t.shared[name])) is not MISSING:
+        is_unread = name in t.shared.bindings and t.frame.variables.get(name, UNBOUND) is UNBOUND
+        if is_unread and (value := _read(t, t.shared.bindings[name])) is not MISSING:
             t.frame.variables[name] = value

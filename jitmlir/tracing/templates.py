@@ -111,7 +111,7 @@ class Handover:
         return Called(function, Packed([self.describe(argument) for argument in arguments]))
 
     def stores(self, assigned: dict[str, Any]) -> list[Store]:
-        return [Store(self.t.shared[name], self.describe(value)) for name, value in assigned.items()]
+        return [Store(self.t.shared.bindings[name], self.describe(value)) for name, value in assigned.items()]
 
     def _describe(self, value: Any) -> Template:
         if isinstance(value, Outside):
@@ -129,7 +129,7 @@ class Handover:
         if isinstance(value, Union):
             cases = [(tag, self.describe(alternative)) for tag, alternative in value.cases()]
             return Chosen(self._hand_over(value.tag), cases)
-        if isinstance(value, Lazy) and not (value.consumed and id(value) in self.t.creations):
+        if isinstance(value, Lazy) and not (value.consumed and self.t.heap.number(value) >= 0):
             return self.call(value.function, *value.arguments)
         if isinstance(value, Method):
             return self.call(getattr, value.receiver, value.name)

@@ -7,9 +7,7 @@ import types
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from jitmlir.dialects.expansion import traits
+from jitmlir.dialects.expansion import flags_of
 from jitmlir.dialects.scf import LOOP_OPS
 from jitmlir.ir import frame, rewrite
 from jitmlir.ir.builder import Builder
@@ -17,28 +15,15 @@ from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax.scope import Definition
-from jitmlir.tracing import (
-    calls,
-    exits,
-    inlining,
-    interpreter,
-    outside,
-    safepoints,
-    shared,
-    statements,  # noqa: F401 - importing it fills in the interpreter
-    unused,
-)
+from jitmlir.tracing import exits, outside, safepoints, shared
 from jitmlir.tracing.exits import Exit, Pending
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Source
-from jitmlir.tracing.rules import (  # noqa: F401 - importing a module registers its rules
-    builtins,
-    math_module,
-    parts,
-    reductions,
-    shapes,
-)
-from jitmlir.tracing.rules.opaque import Callback
+
+# Importing a module registers its rules, or fills in the interpreter.
+from jitmlir.tracing.numpy import parts, reductions, shapes  # noqa: F401
+from jitmlir.tracing.numpy.opaque import Callback
+from jitmlir.tracing.python import builtins, calls, inlining, interpreter, math_module, statements  # noqa: F401
 from jitmlir.tracing.safepoints import Safepoint
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Diverged, Method, Outside
@@ -46,7 +31,7 @@ from jitmlir.tracing.values import Diverged, Method, Outside
 _NAMES_IN_WARNINGS = {"np.astype": "cast", "complex.powi": "power", "arith.signal": "scalar arithmetic"}
 
 
-class Culprit(NamedTuple):
+class FlagSource(NamedTuple):
     """An operation that a floating-point warning may be put down to."""
 
     name: str
@@ -58,8 +43,7 @@ class Traced(NamedTuple):
     function: Op
     exits: list[Exit]  # from `frame.FIRST_EXIT` on
     writes_outside: bool
-    has_unused_work: bool
-    culprits: list[Culprit]  # a `func.report_flags` names one by its position
+    flag_sources: list[FlagSource]  # a `func.report_flags` names one by its position
     is_unfenced: bool  # a flag may be one that NumPy would ignore, so NumPy must be asked
     calls: list[Callback]  # as does a `func.call_python`
     safepoints: list[Safepoint]  # and a `func.safepoint`
@@ -88,23 +72,23 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
     name = (plain.node.name if isinstance(plain, Stretch) else getattr(plain, "__name__", "function")).strip(
         "<>"
     )
-    function = Op("func.func", attrs={"name": name}, regions=[Region(t.inputs.values(), t.prelude + t.b.ops)])
+    function = Op(
+        "func.func", attrs={"name": name}, regions=[Region(t.inputs.values(), t.hints.prelude + t.b.ops)]
+    )
     _splice_setups(function)
     _separate_written_inputs(t, function)
     _check_apart(function)
     writes_outside = _settle_exits(t, function)
     _replace_pinned_inputs(t, function)
-    skipped = unused.find(function, lambda op: bool(not op.attrs.get("python") and _flags(op)))
-    if t.flags_may_raise:
-        unused.keep(function, skipped)
-    if t.careful:
-        _hold_in_place(function)
-    callbacks = _finish_calls(function)
-    is_unfenced = not writes_outside and _drop_our_fences(function)
-    found, points = _number_exits(function), safepoints.finish(t, function)
-    return Traced(
-        function, found, writes_outside, bool(skipped), _culprits(function), is_unfenced, callbacks, points
+    callbacks, found, points = (
+        _finish_calls(function),
+        _number_exits(function),
+        safepoints.finish(t, function),
     )
+    is_unfenced = not writes_outside and any(op.attrs.get("is_ours") for op in function.walk())
+    policy = {"flags_raise": t.mode.flags_may_raise, "precise": t.mode.precise, "unfenced": is_unfenced}
+    function.attrs.update((name, True) for name, holds in policy.items() if holds)
+    return Traced(function, found, writes_outside, _flag_sources(function), is_unfenced, callbacks, points)
 
 
 def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
@@ -113,7 +97,7 @@ def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
     args = values[: guards.positional]
     kwargs = dict(zip(guards.keywords, values[guards.positional :], strict=True))
     if isinstance(plain, Stretch):
-        definition, t.private = Definition(plain.node, plain.filename), plain.private
+        definition, t.shared.private = Definition(plain.node, plain.filename), plain.private
         entered = Frame(definition, guards.arguments[0], None, definition.locals)
         entered.variables = dict(zip((arg.arg for arg in plain.node.args.args), args, strict=True))
     elif type(plain) is types.FunctionType:
@@ -200,40 +184,10 @@ def _replace_pinned_inputs(t: Trace, function: Op) -> None:
     pinned = {
         value: b.constant(source.value, value.type)
         for source, value in t.inputs.items()
-        if source in t.pinned
+        if source in t.hints.pinned
     }
     rewrite.replace_uses(function, pinned)
     function.body.ops[:0] = b.ops
-
-
-def _hold_in_place(function: Op) -> None:
-    """LLVM would move arithmetic on numbers past the point at which its flags are reported."""
-
-    def hidden(b: Builder, value: Value) -> Value:
-        is_free = value.dtype.kind in "fc" and value.constant is None
-        return b.value("arith.opaque", (value,), value.type) if is_free else value
-
-    for region in function.all_regions():
-        b = Builder()
-        for op in region.ops:
-            b.location = op.location
-            may_warn = op.name.startswith(("np.", "complex.")) and not op.attrs.get("python") and _flags(op)
-            if may_warn and op.result.type.kind == "scalar" and op.result.dtype.kind in "fc":
-                operands = [hidden(b, value) for value in op.operands]
-                result = b.value(op.name, operands, op.result.type, **op.attrs)
-                op.name, op.operands, op.attrs = "arith.opaque", [result], {}
-            b.ops.append(op)
-        region.ops = b.ops
-
-
-def _drop_our_fences(function: Op) -> bool:
-    """A composition's `errstate` guards against the rare, which does not make up for stopping fusion."""
-    ours = {op for op in function.walk() if op.attrs.get("is_ours")}
-    for region in function.all_regions() if ours else ():
-        region.ops = [
-            op for op in region.ops if op not in ours and not any(value.op in ours for value in op.operands)
-        ]
-    return bool(ours)
 
 
 def _finish_calls(function: Op) -> list[Callback]:
@@ -263,19 +217,13 @@ def _number_exits(function: Op) -> list[Exit]:
     return found
 
 
-def _culprits(function: Op) -> list[Culprit]:
+def _flag_sources(function: Op) -> list[FlagSource]:
     found = []
     for op in function.walk():
         if op.name == "func.report_flags":
-            found.append(Culprit(op.attrs["of"], 0, op.location))
+            found.append(FlagSource(op.attrs["of"], 0, op.location))
             op.attrs["site"] = len(found) - 1
-        elif not op.attrs.get("python") and (flags := _flags(op)):
+        elif flags := flags_of(op):
             name = _NAMES_IN_WARNINGS.get(op.name, op.name.partition(".")[2])
-            found.append(Culprit(op.attrs.get("of", name), flags, op.location))
+            found.append(FlagSource(op.attrs.get("of", name), flags, op.location))
     return found
-
-
-def _flags(op: Op) -> int:
-    if op.name == "tensor.matmul" or op.attrs.get("combiner") in ("np.add", "np.multiply"):
-        return traits(Op("arith.addf")).flags if np.issubdtype(op.operands[0].dtype, np.inexact) else 0
-    return traits(op).flags

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jitmlir.ir import maps, types
-from jitmlir.ir.affine import Affine, Index
+from jitmlir.ir.affine import Affine, Extent, Index
 from jitmlir.ir.core import Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.types import DType
 from jitmlir.support.markers import Marker
-from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.support.reasons import Code, Unsupported, WillRaise
 
 if TYPE_CHECKING:
     from jitmlir.syntax.scope import Definition
@@ -26,18 +26,6 @@ if TYPE_CHECKING:
 
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
 PYTHON_NUMBERS = (bool, int, float, complex)
-
-
-class NeedsConstant(Unsupported):
-    """Unsupported only for want of a value known now, which unrolling a loop round it may supply."""
-
-
-class TooLarge(Unsupported):
-    """Compiling would take too long, as a whole or in parts."""
-
-
-class WillRaise(Unsupported):
-    """Python or NumPy raises here. It is left to them, so that the exception is their own."""
 
 
 class Diverged(Exception):
@@ -213,3 +201,8 @@ def attempt(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         raise
     except Exception as error:
         raise WillRaise(f"{type(error).__name__}: {error}") from None
+
+
+def integer(extent: Extent) -> int | Scalar:
+    """An extent, as the Python int that it is."""
+    return extent if isinstance(extent, int) else Scalar(int, extent)

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import define, difference, outcome
 
+from jitmlir.dispatch.policy import Unit
 from jitmlir.dispatch.regions import residual, sites
-from jitmlir.dispatch.workshop import Workshop
 from jitmlir.driver import options
 
 ARRAYS = ("a", "b", "c", "d")
@@ -146,7 +146,7 @@ def observed(function, seed):
 @pytest.fixture(scope="module", autouse=True)
 def every_region_is_worth_compiling():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sites.gain, "saving", lambda *_: sites._LEAST_SAVING)
+        patch.setattr(sites.gain, "saving", lambda *_: sites.policy.LEAST_SAVING)
         yield
 
 
@@ -154,8 +154,8 @@ def every_region_is_worth_compiling():
 @given(programs(), st.booleans())
 def test_a_rewritten_function_does_what_it_did(lines, explains):
     function = define(lines)
-    workshop = Workshop(options.checked(threads=1, cache=False), patience=0, explains=explains)
-    rewritten = residual.rewrite(function.__code__, function.__globals__, workshop).like(function)
+    unit = Unit(options.checked(threads=1, cache=False), threshold=0, explains=explains)
+    rewritten = residual.rewrite(function.__code__, function.__globals__, unit).like(function)
     for seed in range(4):
         found = difference(observed(function, seed), observed(rewritten, seed))
         assert found is None, "\n".join([found, *lines])

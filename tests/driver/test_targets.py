@@ -5,7 +5,6 @@ import pytest
 from oracle import assert_same
 
 import jitmlir
-from jitmlir.lowering.math import avx512
 from jitmlir.runtime import host
 
 
@@ -26,8 +25,6 @@ def target(request, monkeypatch):
     if request.param == WIDE:
         wide = host.target_for(None)._replace(vector_bytes=64, has_masks=True, has_word_masks=True)
         monkeypatch.setattr(host, "host_target", lambda: wide)
-        if not runnable("x86-64-v4"):  # named instructions are the one thing that LLVM cannot emulate
-            monkeypatch.setattr(avx512, "suits", lambda *_: False)
     else:
         monkeypatch.setenv("JITMLIR_CPU", request.param)
     return host.host_target()

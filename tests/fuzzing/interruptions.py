@@ -15,8 +15,8 @@ import jitmlir
 from fuzzing import test_loop_programs as loops
 from jitmlir.dispatch.regions import sites
 from jitmlir.driver.launch import safepoints as at_run_time
-from jitmlir.lowering import control
-from jitmlir.passes.linalg import parallelise, skew, tile
+from jitmlir.lowering.llvm import control
+from jitmlir.passes.linalg import parallelise, skew
 from jitmlir.runtime import capi, host, library
 from jitmlir.tracing import safepoints
 
@@ -87,21 +87,20 @@ def _enlarged(args, size):
 @contextlib.contextmanager
 def at_every_safepoint(action):
     """Give every loop a safepoint that is always due, and have `action` say whether something has changed."""
-    find, has_changed = library._address, at_run_time.has_changed
+    find, has_changed = library.address_of, at_run_time.has_changed
     small = host.host_target()._replace(l2_bytes=256, l3_bytes=1 << 14)
+    small = small._replace(tuning=small.tuning._replace(falsely_shared=1, worth_waking=100))
     changes = [
         (safepoints, "_BRIEF", -1),
         (control, "_CYCLES_BETWEEN_POLLS", 0),
         (
             library,
-            "_address",
+            "address_of",
             lambda name: capi.address_of("getpid") if name == "jitmlir_poll" else find(name),
         ),
         (at_run_time, "has_changed", lambda *seen: action() or has_changed(*seen)),
         # So that small loops are shared out, tiled in time, and compiled as regions.
         (parallelise, "_ROUND", 1),
-        (parallelise, "_SHARED_BYTES", 1),
-        (tile, "_WORTH_WAKING", 100),
         (skew, "_FEWEST_ROWS", 8),
         (host, "host_target", lambda: small),
         (sites.gain, "saving", lambda *_: 10**9),

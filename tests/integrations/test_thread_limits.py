@@ -8,7 +8,7 @@ import pytest
 from interpreters import run, written
 
 import jitmlir
-from jitmlir.runtime import cpus
+from jitmlir.runtime import system
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ from jitmlir.runtime import cpus
 )
 def test_default(monkeypatch, quota, variables, options, threads):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
-    monkeypatch.setattr(cpus, "quota", lambda root: quota)
+    monkeypatch.setattr(system, "quota", lambda root: quota)
     for name in ("OMP_NUM_THREADS", "JITMLIR_NUM_THREADS"):
         monkeypatch.setenv(name, variables.get(name, ""))
     assert jitmlir.compile(abs, **options)._options.threads == threads
@@ -55,10 +55,10 @@ def test_cgroup_quota(tmp_path, membership, files, quota):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert cpus.quota(str(tmp_path)) == quota
+    assert system.quota(str(tmp_path)) == quota
 
 
-@pytest.mark.skipif(sys.platform != "linux" or cpus.in_affinity() < 2, reason="BLAS must have threads")
+@pytest.mark.skipif(sys.platform != "linux" or system.in_affinity() < 2, reason="BLAS must have threads")
 def test_threadpoolctl_limits_each_call(tmp_path):
     script = """
     import time
@@ -134,7 +134,7 @@ def test_limit_that_blas_does_not_show(tmp_path, limit, variable):
     assert run(written(tmp_path, WORKERS + script), **{variable: "1"}).split() == ["1", "1", "3", "6"]
 
 
-@pytest.mark.skipif(sys.platform != "linux" or cpus.in_affinity() < 2, reason="BLAS must have threads")
+@pytest.mark.skipif(sys.platform != "linux" or system.in_affinity() < 2, reason="BLAS must have threads")
 def test_limit_from_before_the_import(tmp_path):
     script = """
     import os, numpy as np, threadpoolctl

@@ -3,10 +3,10 @@
 from collections import Counter
 
 import jitmlir
+from jitmlir import targets
 from jitmlir.dialects.linalg import Generic
 from jitmlir.driver.compilation import Compilation
 from jitmlir.ir import printer, verifier
-from jitmlir.ir.target import Target
 from jitmlir.passes import PIPELINE
 from jitmlir.passes.context import Context
 from jitmlir.tracing.history import History
@@ -14,18 +14,7 @@ from jitmlir.tracing.history import History
 PASSES = [entry for stage in PIPELINE.values() for entry in stage]
 
 #: Fixed, so that the passes decide alike on every machine.
-TARGET = Target(
-    "x86_64-unknown-linux-gnu",
-    "x86-64-v3",
-    "",
-    vector_bytes=32,
-    has_fma=True,
-    has_masks=False,
-    has_word_masks=True,
-    l1_bytes=32 << 10,
-    l2_bytes=512 << 10,
-    l3_bytes=32 << 20,
-)
+TARGET = targets.for_cpu(targets.CPUS["x86-64-v3"])
 
 
 class IR:

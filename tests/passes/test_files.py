@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jitmlir.cli.opt import run_pass
-from jitmlir.dialects import LINALG, TENSORS
 from jitmlir.ir import affine, maps, parser, printer
 from jitmlir.passes import catalogue
+from jitmlir.passes.catalogue import run_alone
 from jitmlir.passes.context import Context
 from jitmlir.report.interpreter import interpret
 from passes.pipeline import PASSES, TARGET
@@ -30,7 +29,7 @@ def passes_of(path):
 def transformed(path):
     function = parser.parse(path.read_text())
     for entry in passes_of(path):
-        run_pass(entry, function, Context(TARGET, threads=4))
+        run_alone(entry, function, Context(TARGET, threads=4))
     return function
 
 
@@ -61,7 +60,9 @@ def example(value, rng):
 
 
 @pytest.mark.parametrize(
-    "path", [path for path in FILES if passes_of(path)[-1].leaves <= TENSORS | LINALG], ids=lambda p: p.stem
+    "path",
+    [path for path in FILES if "vector" not in passes_of(path)[-1].leaves.dialects],
+    ids=lambda p: p.stem,
 )
 def test_output_computes_what_the_input_does(path):
     """So that writing the expected files anew cannot approve a wrong answer."""

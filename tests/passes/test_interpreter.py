@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import jitmlir
-from jitmlir.dialects import LINALG, TENSORS
 from jitmlir.driver.compilation import Compilation
 from jitmlir.driver.reference import machine
 from jitmlir.ir import parser, printer
@@ -116,7 +115,7 @@ def outcomes(function, *args):
     inputs = [source.value for source in compilation.t.inputs]
     yield interpret(root, inputs)
     for entry in PASSES:
-        if entry.leaves <= TENSORS | LINALG:
+        if "vector" not in entry.leaves.dialects:
             entry.run(root, Context(TARGET, threads=4))
             yield interpret(root, inputs)
 

@@ -210,7 +210,7 @@ class TestVerifier:
         b.read(*whole(x))
         b.add("func.exit", exit=3)
         verify(function, TENSORS)
-        with pytest.raises(InvalidIR, match=r"tensor.read does not belong in this stage \(line 7\)"):
+        with pytest.raises(InvalidIR, match=r"tensor.read does not belong in the loops stage \(line 7\)"):
             verify(function, LOOPS)
 
 

@@ -110,9 +110,11 @@ class TestPlaceBuffers:
             return first[::-1] + second
 
         first, second = self.placed(in_turn, np.ones(5000))
-        assert first["offset"] == second["offset"]
-        first, second = (buffer for buffer in self.placed(together, np.ones(5000)) if "offset" in buffer)
-        assert first["offset"] + first["bytes"] <= second["offset"]
+        assert first.get("offset") == second.get("offset")
+        first, second = (
+            buffer for buffer in self.placed(together, np.ones(5000)) if buffer["place"] == "arena"
+        )
+        assert first.get("offset", 0) + first["bytes"] <= second["offset"]
 
     def test_each_thread_has_its_own_scratch(self):
         def normalised(x):

@@ -13,7 +13,7 @@ from jitmlir.ir.core import KINDS
 from jitmlir.ir.memory import Resource, reads, writes
 from jitmlir.ir.parser import ParseError, parse
 from jitmlir.ir.verifier import InvalidIR, verify
-from jitmlir.lowering.emitter import EMITTERS, emits
+from jitmlir.lowering.llvm.emitter import EMITTERS, emits
 from jitmlir.passes import catalogue
 from jitmlir.passes.context import Context
 from jitmlir.report.interpreter import interpret

@@ -16,8 +16,8 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.parser import ParseError, parse
 from jitmlir.ir.printer import to_text
-from jitmlir.lowering.arithmetic import Mode
-from jitmlir.lowering.function import to_llvm
+from jitmlir.lowering.llvm.arithmetic import Mode
+from jitmlir.lowering.llvm.function import to_llvm
 from jitmlir.passes import PIPELINE
 from jitmlir.passes.context import Context
 from jitmlir.tracing.history import History

@@ -184,7 +184,7 @@ def test_products_that_share_an_operand_each_get_their_panels():
         return x @ p, x @ q
 
     args = whole(100, 32), whole(32, 32, seed=1), whole(32, 32, seed=2)
-    assert sum(nest.is_scheduled for nest in after("pack_panels", projections, *args).nests()) == 2
+    assert sum(nest.schedule.in_panels for nest in after("pack_panels", projections, *args).nests()) == 2
     assert_same(projections, *args)
 
 

@@ -5,12 +5,13 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import jitmlir
-from jitmlir.cli import bench
+from jitmlir import cli
 from jitmlir.passes import OPTIONAL
 from jitmlir.report import benchmark as benchmarking
 from jitmlir.report import peers
@@ -127,14 +128,13 @@ class TestCommand:
             sys.modules.pop(name, None)
 
     def test_prints_a_table_and_writes_json(self, capsys):
-        assert bench.main(["model.py:scale", "--args", "rng.random(9), SCALE", "--budget=0", "--json=f"]) == 0
+        assert status_of(["model.py:scale", "--args", "rng.random(9), SCALE", "--budget=0", "--json=f"]) == 0
         assert capsys.readouterr().out.startswith("scale: ")
         assert json.loads(Path("f").read_text())["name"] == "scale"
 
     def test_sweeps_sizes(self, capsys):
         assert (
-            bench.main(["model.py:scale", "--args=np.ones(n)", "--sizes=9,1e4", "--budget=0", "--json=-"])
-            == 0
+            status_of(["model.py:scale", "--args=np.ones(n)", "--sizes=9,1e4", "--budget=0", "--json=-"]) == 0
         )
         small, large = json.loads(capsys.readouterr().out)
         assert (small["n"], large["n"]) == (9, 10_000)
@@ -173,7 +173,8 @@ class TestCommand:
 
 def status_of(arguments):
     try:
-        return bench.main(arguments)
+        with mock.patch.object(sys, "argv", ["jitmlir", "bench", *arguments]):
+            return cli.main()
     except SystemExit as end:
         return end.code
 

@@ -184,7 +184,7 @@ def test_a_line_in_many_kernels(kernels, text):
 def test_ordinary_calls_keep_no_kernels():
     f = jitmlir.compile(softmax, strict=True, cache=False)
     f(X)
-    assert not f._specialisations().workshop.kernels
+    assert not f._specialisations().unit.kernels
 
 
 @pytest.mark.parametrize("member", ["explain", "lower"])

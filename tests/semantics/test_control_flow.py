@@ -103,14 +103,14 @@ def test_loop_carried_dependence_sees_the_previous_iteration(jit):
 def test_explicit_float_accumulation_keeps_its_order(jit):
     @jit
     def sums(a):
-        plain = careful = lost = 0.0
+        plain = precise = lost = 0.0
         for x in a:
             plain += x
             y = x - lost
-            t = careful + y
-            lost = (t - careful) - y
-            careful = t
-        return plain, careful, lost
+            t = precise + y
+            lost = (t - precise) - y
+            precise = t
+        return plain, precise, lost
 
     rng = np.random.default_rng(1)
     return [sums(rng.standard_normal(3000) * 10 ** rng.uniform(-8, 8, 3000)) for _ in range(2)]

@@ -15,7 +15,7 @@ import pytest
 from oracle import assert_faithful, assert_same, define, outcome
 
 import jitmlir
-from jitmlir.tracing import library
+from jitmlir.tracing import library, registry
 
 FILES = [
     runpy.run_path(str(path)) for path in sorted(Path(__file__).with_name("library_examples").glob("*.py"))
@@ -66,9 +66,12 @@ def memory_of(result, args):
 
 
 def test_every_composition_has_an_example():
-    functions, methods = library.tables()
+    assert library.find(np.sort).composition
+    composed = {key: entry.subject for key, entry in registry.ENTRIES.items() if entry.composition}
+    functions = [subject for key, subject in composed.items() if isinstance(key, int)]
+    methods = [(key[0].__name__, key[1]) for key in composed if isinstance(key, tuple)]
     keys = [key for file in FILES for key, examples in file["EXAMPLES"].items() if examples]
-    missing = [function for function, _ in functions.values() if not any(function is key for key in keys)]
+    missing = [function for function in functions if not any(function is key for key in keys)]
     assert missing + [name for name in map(".".join, methods) if name not in keys] == []
 
 

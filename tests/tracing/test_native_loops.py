@@ -6,7 +6,7 @@ from oracle import assert_faithful, assert_same, define
 from scipy import special
 
 import jitmlir
-from jitmlir.tracing import inner_loops
+from jitmlir.tracing.numpy import inner_loops
 
 #: An older NumPy lacks some of the loops, so those calls need only be right.
 IS_RECENT = np.lib.NumpyVersion(np.__version__) >= "2.2.0"

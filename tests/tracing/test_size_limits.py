@@ -6,7 +6,7 @@ from oracle import assert_same, define
 
 import jitmlir
 from jitmlir.passes.context import HORIZON
-from jitmlir.tracing import inlining, interpreter
+from jitmlir.tracing.python import inlining, interpreter
 
 
 def test_too_many_statements_are_not_compiled_in_parts_either(monkeypatch):

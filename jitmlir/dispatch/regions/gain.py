@@ -17,7 +17,7 @@ _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 _UNKNOWN_ITERATIONS = 1000
 
 #: Each of these stands for a step that the interpreter would have taken.
-_INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.excuse", "scf.yield")
+_INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.discard_flag", "scf.yield")
 
 
 def saving(t: Trace, function: Op) -> float:
@@ -43,9 +43,9 @@ def saving(t: Trace, function: Op) -> float:
 
 def _at_most(t: Trace, extent: Extent, otherwise: int) -> int:
     """On this call, as far as the arguments tell."""
-    if (exact := t.hint(extent)) is not None:
+    if (exact := t.hints.of(extent)) is not None:
         return max(int(exact.value), 0)
-    hints = [t.hint(-bound) for bound in affine.lower_bounds(-extent, keep=t.hints.__contains__)]
+    hints = [t.hints.of(-bound) for bound in affine.lower_bounds(-extent, keep=t.hints.__contains__)]
     most: int = min((hint.value for hint in hints if hint), default=otherwise)
     return max(most, 0) if most < 1 << 31 else otherwise
 

@@ -20,13 +20,13 @@ import types
 from typing import Any
 
 from jitmlir.dispatch.ownership import FLOW
+from jitmlir.dispatch.policy import Unit
 from jitmlir.dispatch.regions import stretches
 from jitmlir.dispatch.regions.constants import Constants
-from jitmlir.dispatch.regions.sites import CallSite, Home, Probe, Site, Switch
+from jitmlir.dispatch.regions.sites import CallSite, Enclosing, Probe, Site, Switch
 from jitmlir.dispatch.regions.splitting import Splitter
 from jitmlir.dispatch.regions.stretches import SCOPE, Member
 from jitmlir.dispatch.regions.variables import liveness
-from jitmlir.dispatch.workshop import Workshop
 from jitmlir.ir.core import Location
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax import rewriting, scope, trees
@@ -88,7 +88,7 @@ class Residual:
 
 
 def rewrite(
-    code: types.CodeType, namespace: dict[str, Any], workshop: Workshop, is_hot: bool = False
+    code: types.CodeType, namespace: dict[str, Any], unit: Unit, is_hot: bool = False
 ) -> Residual | None:
     """None if the function cannot be rewritten, or has nothing that could gain by it.
 
@@ -98,11 +98,11 @@ def rewrite(
         node = definition_of(code, namespace)
         if not trees.can_be_rewritten(node):
             return None
-        return _Rewriter(node, code, namespace, workshop, is_hot).residual()
+        return _Rewriter(node, code, namespace, unit, is_hot).residual()
     except (Unsupported, RecursionError, SyntaxError):  # the last two, for code that nests too deeply
         return None
     except Exception as problem:
-        workshop.note_fallback(problem, code)
+        unit.record(problem, code)
         return None
 
 
@@ -112,7 +112,7 @@ class _Rewriter:
         node: ast.FunctionDef | ast.Lambda,
         code: types.CodeType,
         namespace: dict[str, Any],
-        workshop: Workshop,
+        unit: Unit,
         is_hot: bool,
     ) -> None:
         self.node, self.code, self.constants, self.is_hot = node, code, Constants(), is_hot
@@ -132,7 +132,7 @@ class _Rewriter:
         private = private.intersection(variables) - seen - globals_
         self.cells = seen | private
         plain = variables.union(self.splitter.temporaries) - self.cells - globals_
-        self.home = Home(code, namespace, plain, globals_, private, workshop, rewrite)
+        self.enclosing = Enclosing(code, namespace, plain, globals_, private, unit, rewrite)
         self.switches: list[Switch] = []
 
     def residual(self) -> Residual | None:
@@ -167,26 +167,26 @@ class _Rewriter:
         return result
 
     def _note_if_never_traced(self, statement: ast.stmt) -> None:
-        if self.home.workshop.explains and isinstance(statement, ast.Try | ast.With):
+        if self.enclosing.unit.explains and isinstance(statement, ast.Try | ast.With):
             problem = Unsupported(Code.HANDLER.of(type(statement).__name__.lower()))
             problem.location = Location(self.code.co_filename, statement.lineno, self.code.co_name)
-            self.home.workshop.note_fallback(problem, self.code)
+            self.enclosing.unit.record(problem, self.code)
 
     def _run(self, run: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
-        members = [Member.of(one, self.home.variables, self.liveness.after[one]) for one in run]
+        members = [Member.of(one, self.enclosing.variables, self.liveness.after[one]) for one in run]
         result: list[ast.stmt] = []
         sites: list[Site | None] = []
-        inputs = stretches.inputs(members, self.home.variables)
+        inputs = stretches.inputs(members, self.enclosing.variables)
         for position, member in enumerate(members):
             statement, site = member.statement, None
             if self.splitter.has_work(statement):
-                site = Site(self.home, members[position:], sorted(inputs[position]), sites, position)
+                site = Site(self.enclosing, members[position:], sorted(inputs[position]), sites, position)
                 site.is_earned = self.is_hot and not in_loop
                 self.switches.append(site)
                 result += placed([self._entry(site)], statement)
-            elif self.home.workshop.explains and self.splitter.may_not_compile(statement):
-                (own_inputs,) = stretches.inputs([member], self.home.variables)
-                probe = Probe(self.home, [member], sorted(own_inputs), [], 0)
+            elif self.enclosing.unit.explains and self.splitter.may_not_compile(statement):
+                (own_inputs,) = stretches.inputs([member], self.enclosing.variables)
+                probe = Probe(self.enclosing, [member], sorted(own_inputs), [], 0)
                 self.switches.append(probe)
                 result += placed([self._entry(probe)], statement)
             sites.append(site)
@@ -202,7 +202,7 @@ class _Rewriter:
         return result
 
     def _is_on(self, site: Switch) -> ast.expr:
-        template = "SITE.on and FLOW.is_main" if self.home.workshop.main_flow_only else "SITE.on"
+        template = "SITE.on and FLOW.is_main" if self.enclosing.unit.main_flow_only else "SITE.on"
         return expression(template, SITE=self.constants.node(site), FLOW=self.constants.node(FLOW))
 
     def _call(self, site: Site) -> ast.expr:
@@ -258,7 +258,7 @@ class _Rewriter:
             field = "value" if isinstance(node, ast.DictComp) else "elt"
             setattr(changed, field, self._item(getattr(node, field), getattr(changed, field), bound))
         elif self.splitter.may_call_the_user(node):
-            self.switches.append(site := CallSite(self.home))
+            self.switches.append(site := CallSite(self.enclosing))
             holes = {"SITE": self.constants.node(site), "ON": self._is_on(site), "WRITTEN": node.func}
             changed.func = expression("SITE.choose(CALLEE) if ON else WRITTEN", **holes, CALLEE=changed.func)
         return changed
@@ -270,7 +270,9 @@ class _Rewriter:
             return otherwise
         name = f".item{len(self.switches)}"
         member = Member(placed([assign(name, item)], item)[0], (name,), False, frozenset([name]))
-        site = Site(self.home, [member], sorted(scope.used(item) & (self.home.variables | bound)), [], 0)
+        site = Site(
+            self.enclosing, [member], sorted(scope.used(item) & (self.enclosing.variables | bound)), [], 0
+        )
         self.switches.append(site)
         template = "(OUT[0], OUT := None)[0] if ON and (OUT := ENTER) else WRITTEN"
         return expression(template, OUT=name, ON=self._is_on(site), ENTER=self._call(site), WRITTEN=otherwise)

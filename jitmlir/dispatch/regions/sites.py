@@ -8,31 +8,25 @@ import types
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from jitmlir.dispatch import policy
 from jitmlir.dispatch.ownership import is_main_flow, is_users
+from jitmlir.dispatch.policy import Unit
 from jitmlir.dispatch.regions import constants, gain, stretches
 from jitmlir.dispatch.regions.stretches import SCOPE, Member
 from jitmlir.dispatch.versions import Versions
-from jitmlir.dispatch.workshop import Workshop
 from jitmlir.driver import verification
 from jitmlir.driver.compilation import Compilation
-from jitmlir.driver.launch.program import Program
-from jitmlir.support.reasons import Unsupported
+from jitmlir.runtime.artefact import Loaded
+from jitmlir.support.reasons import TooLarge, Unsupported
 from jitmlir.syntax import rewriting, scope
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing.tracer import Stretch, Traced
-from jitmlir.tracing.values import TooLarge, WillRaise
 
 if TYPE_CHECKING:
     from jitmlir.dispatch.regions.residual import Residual
 
-#: A region that saves fewer nanoseconds than this on a run is left alone.
-_LEAST_SAVING = 1500
 
-#: A site that has come to nothing this many times switches itself off.
-_CHANCES = 4
-
-
-class Home(NamedTuple):
+class Enclosing(NamedTuple):
     """The function that a site is in."""
 
     code: types.CodeType
@@ -40,8 +34,8 @@ class Home(NamedTuple):
     variables: Names  # those that only its frame holds
     globals: Names  # those that it declares so
     private: Names  # those that are in cells only for the sake of its own handlers
-    workshop: Workshop
-    rewrite: Callable[[types.CodeType, dict[str, Any], Workshop], Residual | None]
+    unit: Unit
+    rewrite: Callable[[types.CodeType, dict[str, Any], Unit], Residual | None]
 
 
 class Switch:
@@ -77,14 +71,18 @@ class Site(Switch, Versions):
     """The start of a region that takes in as many of the following statements as can be traced."""
 
     unbound = NameError
-    most_compiles, most_refusals = 8, 16
 
     def __init__(
-        self, home: Home, members: list[Member], parameters: list[str], run: list[Site | None], position: int
+        self,
+        enclosing: Enclosing,
+        members: list[Member],
+        parameters: list[str],
+        run: list[Site | None],
+        position: int,
     ) -> None:
         Switch.__init__(self)
-        Versions.__init__(self, home.workshop, self._decline)
-        self.home, self.members, self.parameters = home, members, parameters
+        Versions.__init__(self, enclosing.unit, self._decline, policy.FOR_A_REGION)
+        self.enclosing, self.members, self.parameters = enclosing, members, parameters
         self._run, self._position = run, position
         self._has_prospects, self._declines, self._lost = False, 0, 0.0
         self.is_earned = False  # whether its runs in Python have paid for compiling
@@ -94,7 +92,7 @@ class Site(Switch, Versions):
 
     def _decline(self, *inputs: Any) -> None:
         self._declines += 1
-        if self._declines >= _CHANCES and not self._has_prospects:
+        if self._declines >= policy.CHANCES and not self._has_prospects:
             self.switch_off()
 
     def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
@@ -109,26 +107,25 @@ class Site(Switch, Versions):
                 stopped_at = _position_in(node.body[-count - 1 :], compilation.statement())
                 count = 0 if isinstance(problem, TooLarge) else min(stopped_at, count - 1)
                 if count == 0:
-                    if not isinstance(problem, WillRaise):
-                        self.workshop.note_fallback(problem, self.home.code)
+                    self.unit.judge(problem, self.enclosing.code)
                     compilation.pin_assumptions()
-                    self.refuse(compilation, self._decline, counts=True)
+                    self.refuse(compilation, self._decline)
                     return self._decline
         for covered in self._run[self._position + 1 : self._position + count]:
             if covered is not None and not covered.is_useful():
                 covered.switch_off()
         saving = gain.saving(compilation.t, traced.function)
-        if saving < _LEAST_SAVING:
-            self.refuse(compilation, self._decline, counts=True)
+        if saving < policy.LEAST_SAVING:
+            self.refuse(compilation, self._decline)
             return self._decline
         self._has_prospects = True
-        is_early = saving < self.workshop.patience and not self.is_earned
+        is_early = saving < self.unit.threshold and not self.is_earned
         if is_early and is_main_flow():
             return self._wait(compilation, saving)
         first, last = self.members[0].statement, self.members[count - 1].statement
-        code = self.home.code
+        code = self.enclosing.code
         last_line = last.end_lineno or last.lineno
-        self.workshop.regions[code.co_name, code.co_filename, first.lineno, last_line] = None
+        self.unit.regions[code.co_name, code.co_filename, first.lineno, last_line] = None
         if verification.is_wanted():
             cells = rewriting.cells_of(args[0])
             compilation.reference = rewriting.closed_over(
@@ -151,31 +148,33 @@ class Site(Switch, Versions):
 
         def count(*inputs: Any) -> Any:
             self._lost += saving
-            if self._lost <= self.workshop.patience and is_main_flow():
+            if self._lost <= self.unit.threshold and is_main_flow():
                 return None
             self.is_earned = True
             self.withdraw(program)
             return self.enter(*inputs)
 
         guards = compilation.t.guards
-        self.history.record(compilation.shapes, compilation.t.pinned, guards.steps)
+        self.history.record(compilation.shapes, compilation.t.hints.pinned, guards.steps)
         thread = guards.fetch(guards.constant(threading.get_ident), "call")
         thread.value = threading.main_thread().ident
         guards.check("equality", thread)
-        program: Program = self.refuse(compilation, count, counts=True)
+        program: Loaded = self.refuse(compilation, count)
         return count
 
     def _region(self, count: int, args: tuple[Any, ...]) -> tuple[ast.FunctionDef, Compilation]:
-        members, home = self.members[:count], self.home
+        members, enclosing = self.members[:count], self.enclosing
         parameters = [SCOPE, *self.parameters]
         needed = stretches.inputs(members, frozenset(self.parameters))[0]
         outputs = stretches.outputs(members)
         shared = scope.assigned(member.statement for member in members) - outputs
         body = [rewriting.assign(name, SCOPE) for name in sorted(outputs - needed)] + stretches.body(members)
-        declared = shared & home.globals, shared - home.globals
-        node = rewriting.definition(home.code.co_name, parameters, body, members[0].statement, *declared)
+        declared = shared & enclosing.globals, shared - enclosing.globals
+        node = rewriting.definition(enclosing.code.co_name, parameters, body, members[0].statement, *declared)
         ignored = frozenset(n for n, name in enumerate(self.parameters, 1) if name not in needed)
-        return node, self.compilation(Stretch(node, home.code.co_filename, home.private), args, {}, ignored)
+        return node, self.compilation(
+            Stretch(node, enclosing.code.co_filename, enclosing.private), args, {}, ignored
+        )
 
 
 def _traced(compilation: Compilation) -> Traced:
@@ -198,19 +197,17 @@ class Probe(Site):
         self.switch_off()
         try:
             self._region(1, args)[1].trace()
-        except WillRaise:
-            pass
         except Unsupported as problem:
-            self.workshop.note_fallback(problem, self.home.code)
+            self.unit.judge(problem, self.enclosing.code)
         return self._decline
 
 
 class CallSite(Switch):
     """A call that Python makes. If it is to a function of the user's, that is rewritten too."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, enclosing: Enclosing) -> None:
         super().__init__()
-        self.home, self._declines = home, 0
+        self.enclosing, self._declines = enclosing, 0
         self._callees: dict[Residual, None] = {}
         self._is_asking = self._recurses = False
 
@@ -229,9 +226,9 @@ class CallSite(Switch):
             self._recurses = True
             return twin if function is callee else types.MethodType(twin, callee.__self__)
         residual = self._residual(function) if type(function) is types.FunctionType else None
-        if self._declines < _CHANCES:
+        if self._declines < policy.CHANCES:
             self._declines += 1
-            if self._declines == _CHANCES and not self.is_useful():
+            if self._declines == policy.CHANCES and not self.is_useful():
                 self.switch_off()
         if residual is None:
             return callee
@@ -240,11 +237,11 @@ class CallSite(Switch):
         return twin if function is callee else types.MethodType(twin, callee.__self__)
 
     def _residual(self, function: types.FunctionType) -> Residual | None:
-        code, namespace, known = function.__code__, function.__globals__, self.home.workshop.residuals
+        code, namespace, known = function.__code__, function.__globals__, self.enclosing.unit.residuals
         key = (id(code), id(namespace))
         if key not in known:
-            is_ours = namespace is self.home.namespace or is_users(code.co_filename)
-            rewritten = self.home.rewrite(code, namespace, self.home.workshop) if is_ours else None
+            is_ours = namespace is self.enclosing.namespace or is_users(code.co_filename)
+            rewritten = self.enclosing.rewrite(code, namespace, self.enclosing.unit) if is_ours else None
             known[key] = (rewritten, code, namespace)  # the last two are held so that their ids stay theirs
         residual: Residual | None = known[key][0]
         return residual

@@ -16,8 +16,7 @@ import numpy as np
 from jitmlir.dispatch.ownership import is_users
 from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.scope import Names
-from jitmlir.tracing import library
-from jitmlir.tracing.rules import registry
+from jitmlir.tracing import library, registry
 
 #: The fields that hold each kind's operands, all of which are always evaluated, in this order.
 _OPERANDS: dict[type, tuple[str, ...]] = {
@@ -57,14 +56,10 @@ class Splitter:
         callee = self.meaning(node.func)
         if callee is None:
             method = node.func.attr if isinstance(node.func, ast.Attribute) else None
-            return (np.generic, method) not in registry.MEMBERS
+            return method is None or not registry.find(np.generic, method).rule
         is_scalar_type = isinstance(callee, type) and issubclass(callee, np.generic)
-        return not (
-            isinstance(callee, np.ufunc)
-            or is_scalar_type
-            or id(callee) in library.tables()[0]
-            or any(callee is known for known in registry.FUNCTIONS)
-        )
+        entry = library.find(callee)
+        return not (isinstance(callee, np.ufunc) or is_scalar_type or entry.rule or entry.composition)
 
     def may_call_the_user(self, node: Any) -> bool:
         if not self.is_foreign_call(node):

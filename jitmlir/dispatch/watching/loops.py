@@ -51,16 +51,16 @@ class Loop(Place):
 
     node: ast.For | ast.While
 
-    def __init__(self, node: ast.For | ast.While, home: Scope, watcher: Watching) -> None:
-        super().__init__(node, getattr(home.node, "name", "<module>"), watcher)
-        self.home, self.is_hot = home, False
+    def __init__(self, node: ast.For | ast.While, enclosing: Scope, watcher: Watching) -> None:
+        super().__init__(node, getattr(enclosing.node, "name", "<module>"), watcher)
+        self.enclosing, self.is_hot = enclosing, False
         self._versions: dict[Any, types.CodeType | None] = {}
 
     @functools.cached_property
     def globals(self) -> scope.Names:
-        if isinstance(self.home.node, ast.Module):
+        if isinstance(self.enclosing.node, ast.Module):
             return scope.assigned([self.node])
-        return scope.declared(trees.own_nodes(self.home.node.body), ast.Global)
+        return scope.declared(trees.own_nodes(self.enclosing.node.body), ast.Global)
 
     @functools.cached_property
     def outputs(self) -> list[str]:
@@ -86,7 +86,7 @@ class Loop(Place):
 
     def _state(self, iterator: Any, frame: types.FrameType) -> dict[str, Any]:
         """Every variable goes along, since a call may look at its caller's."""
-        found = {} if isinstance(self.home.node, ast.Module) else frames.variables(frame)
+        found = {} if isinstance(self.enclosing.node, ast.Module) else frames.variables(frame)
         state = {name: value for name, value in found.items() if name.isidentifier()} | {_LOCALS: locals}
         if type(iterator) is _RANGE_ITERATOR:
             _, (whole,), spent = iterator.__reduce__()
@@ -104,7 +104,7 @@ class Loop(Place):
     @functools.cached_property
     def _own(self) -> scope.Names:
         """The variables of the loop's function."""
-        node = self.home.node
+        node = self.enclosing.node
         if isinstance(node, ast.Module):
             return frozenset()
         return scope.assigned(node.body).union(scope.parameters(node)) - self.globals
@@ -114,8 +114,8 @@ class Loop(Place):
         mentioned = scope.used(self.node).union(self.outputs)
         return (
             mentioned.difference(self.outputs) & self._own <= bound
-            and scope.in_closures(self.home.node.body).isdisjoint(self.outputs)
-            and self.home.unsteady.isdisjoint(mentioned - self._own)
+            and scope.in_closures(self.enclosing.node.body).isdisjoint(self.outputs)
+            and self.enclosing.unsteady.isdisjoint(mentioned - self._own)
         )
 
     def _function(self, names: tuple[str, ...], namespace: dict[str, Any]) -> types.CodeType:
@@ -130,11 +130,13 @@ class Loop(Place):
             )
         body = [*(taking(name) for name in names), loop]
         if self.outputs:  # all go back, but only those that are named are sure to be up to date
-            after = liveness(self.home.node.body, own, Splitter(namespace, own, frozenset())).after[self.node]
+            after = liveness(self.enclosing.node.body, own, Splitter(namespace, own, frozenset())).after[
+                self.node
+            ]
             needed = rewriting.names(name for name in self.outputs if name in after)
             body += quote(
                 "STATE.update(LOCALS())\nif False: (NEEDED,)", STATE=STATE, LOCALS=_LOCALS, NEEDED=needed
             )
         node = rewriting.definition(self.function_name, [STATE], body, loop, self.globals)
-        code = rewriting.compile_function(node, self.home.file)
+        code = rewriting.compile_function(node, self.enclosing.file)
         return code.replace(co_consts=(*code.co_consts, Origin(node)))

@@ -49,9 +49,9 @@ def prepare(
     unsteady = _rebound_round_functions(pristine)
     for node, original in twins.items():
         if isinstance(original, ast.FunctionDef | ast.Module) and _is_self_contained(original, is_main):
-            home = Scope(original, plain, unsteady.get(original, frozenset()))
+            enclosing = Scope(original, plain, unsteady.get(original, frozenset()))
             for block, loop in list(_candidates(node, depth=0)):
-                places.append(place := Loop(twins[loop], home, watcher))  # type: ignore[arg-type]
+                places.append(place := Loop(twins[loop], enclosing, watcher))  # type: ignore[arg-type]
                 _add_check(block, loop, place, constants, f".items{len(places)}")
         if (
             isinstance(original, ast.FunctionDef)
@@ -146,7 +146,7 @@ def _add_check(
     block: list[ast.stmt], node: ast.For | ast.While, loop: Loop, constants: Constants, iterator: str
 ) -> None:
     # The iterator is kept in a variable, unless it would be a module's. That runs only once.
-    items = "ITEMS" if isinstance(loop.home.node, ast.FunctionDef) else "LOOP.items"
+    items = "ITEMS" if isinstance(loop.enclosing.node, ast.FunctionDef) else "LOOP.items"
     rest = items if isinstance(node, ast.For) else "None"
 
     def code(template: str, **holes: rewriting.Filling) -> list[ast.stmt]:

@@ -14,21 +14,16 @@ import types
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from jitmlir.dispatch import policy
 from jitmlir.dispatch.ownership import is_main_flow, is_the_compilers, is_users
 from jitmlir.driver import options
 from jitmlir.support import hooks
 
 if TYPE_CHECKING:
     from jitmlir.dispatch.watching.places import Place
-    from jitmlir.dispatch.workshop import Workshop
 
-#: In nanoseconds of counted work. Loading the compiler takes about as long, and must be made up for.
-_HOT = 100_000_000
 
-#: A region is compiled once it would have saved this many nanoseconds.
-_PATIENCE = 20_000_000
-
-#: Finding a code object's functions scans the heap, so it is not done again for this many times `_HOT`.
+#: Finding a code object's functions scans the heap, so it is not done again for this many times `policy.HOT`.
 _REST_AFTER_A_SWAP = 10
 
 
@@ -44,12 +39,11 @@ class Watcher:
         hooks.after_import("numba", self.stop)
 
     @functools.cached_property
-    def workshop(self) -> Workshop:
+    def unit(self) -> policy.Unit:
         from jitmlir.dispatch.regions.constants import release_at_exit
-        from jitmlir.dispatch.workshop import Workshop
 
         release_at_exit(self)  # it outlasts the program's modules, and leads to their globals
-        return Workshop(self._options, _PATIENCE, main_flow_only=True)
+        return policy.Unit(self._options, policy.THRESHOLD_WHEN_WATCHING, main_flow_only=True)
 
     def compile(self, source: bytes, filename: str, is_main: bool) -> types.CodeType:
         """A module's code. If it uses NumPy, its loops can be taken over while they run."""
@@ -74,7 +68,7 @@ class Watcher:
         try:
             from jitmlir.dispatch.regions.residual import rewrite
 
-            residual = rewrite(code, namespace, self.workshop, is_hot)
+            residual = rewrite(code, namespace, self.unit, is_hot)
         except RecursionError:  # the program has left too little of the stack to load the compiler
             residual = None
         self._overhead += time.perf_counter() - start
@@ -95,7 +89,7 @@ class Watcher:
             done = place.count(work.estimate(place.node.body, frames.in_sight(frame), counted))
             for other, caller in (self._running(frame) | {place: frame}).items():
                 other.work += done
-                if other.work >= _HOT:
+                if other.work >= policy.HOT:
                     other.work = 0
                     self._take_over(other, caller)
         except RecursionError:
@@ -124,7 +118,7 @@ class Watcher:
             place.wait(1)
         else:
             # Closures that are made later start with this code again.
-            place.work, place.on = -_HOT * _REST_AFTER_A_SWAP, has_arrays
+            place.work, place.on = -policy.HOT * _REST_AFTER_A_SWAP, has_arrays
             own = [f for f in gc.get_referrers(code) if type(f) is types.FunctionType and f.__code__ is code]
             nearby += own
             for function in own if not has_arrays else ():
@@ -164,17 +158,16 @@ class Watcher:
 
     def report(self) -> None:
         lines, seconds = ["nothing was compiled: no NumPy code ran for long enough"], self._overhead
-        if "workshop" in vars(self):
-            workshop, where = self.workshop, os.path.relpath
+        if "unit" in vars(self):
+            unit, where = self.unit, os.path.relpath
             lines = [
-                f"compiled {where(file)}:{first}-{last} in {name}"
-                for name, file, first, last in workshop.regions
+                f"compiled {where(file)}:{first}-{last} in {name}" for name, file, first, last in unit.regions
             ] or ["nothing was compiled"]
             lines += [
                 f"left to Python {where(file)}:{line}: {reason}"
-                for reason, file, line in workshop.fallbacks
+                for reason, file, line in unit.fallbacks
                 if not is_the_compilers(file)
             ]
-            seconds += workshop.seconds
+            seconds += unit.seconds
         for line in [*lines, f"{seconds:.2f} s spent compiling"]:
             print(f"jitmlir: {line}", file=sys.stderr)

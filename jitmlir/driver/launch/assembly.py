@@ -1,4 +1,4 @@
-"""The program for one compiled specialisation."""
+"""Puts one compiled version together as an artefact."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from jitmlir.driver.launch import safepoints, scratch, warnings
-from jitmlir.driver.launch.needs import Needs
-from jitmlir.driver.launch.program import Program
+from jitmlir.driver.launch.program import Program, symbol, table
+from jitmlir.driver.launch.requirements import Requirements
 from jitmlir.errors import FallbackError
 from jitmlir.ir import frame
-from jitmlir.runtime import blas_threads, library, thread_limits
+from jitmlir.runtime import library
+from jitmlir.runtime.artefact import Artefact
 from jitmlir.tracing.exits import Exit
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.tracer import Traced
@@ -28,65 +29,61 @@ class Settings(NamedTuple):
     hits: array.array[int]  # its one item counts the runs
 
 
-def assemble(t: Trace, traced: Traced, needs: Needs, code: Any, settings: Settings) -> Program:
-    program = Program(settings.plain, t.inputs, needs.cells)
-    program.keep((code, settings.hits))
+def assemble(t: Trace, traced: Traced, required: Requirements, code: bytes, settings: Settings) -> Artefact:
+    program = Program(settings.plain, t.inputs, required.cells)
     program.check(t.guards)
-    if settings.watches_flags and (traced.writes_outside or traced.has_unused_work):
-        warnings.require_policy(program, t.flags_may_raise)
-    _provide_buffers(program, t, needs)
-    if needs.uses_threads:
+    if settings.watches_flags and (traced.writes_outside or required.has_unused_work):
+        warnings.require_policy(program, t.mode.flags_may_raise)
+    _provide_buffers(program, t, required)
+    if required.uses_threads:
         _provide_threads(program, settings.threads)
     if traced.calls:
         program.step("set_cell", frame.CALLBACKS, program.keep(traced.calls))
     if traced.safepoints:
         addresses = [safepoints.assemble(program, point) for point in traced.safepoints]
-        program.step("set_cell", frame.SAFEPOINTS, program.table(addresses))
+        program.step("set_cell", frame.SAFEPOINTS, table(addresses))
     if settings.watches_flags:
         reporter = functools.partial(
-            warnings.report, traced.culprits, not traced.writes_outside, traced.is_unfenced
+            warnings.report, traced.flag_sources, not traced.writes_outside, traced.is_unfenced
         )
         program.step("clear_flags", program.keep(reporter))
-    offsets = array.array("q", [0] * (frame.FIRST_EXIT + len(traced.exits)))
-    program.keep(offsets)
+    offsets = [0] * (frame.FIRST_EXIT + len(traced.exits))
+    # Another thread would find arrays that have moved on beside variables that have not.
+    releases_gil = required.releases_gil and traced.stored <= t.shared.private
     program.step(
-        "run",
-        code[frame.ENTRY],
-        offsets.buffer_info()[0],
-        # Another thread would find arrays that have moved on beside variables that have not.
-        needs.releases_gil and traced.stored <= t.private,
-        settings.hits.buffer_info()[0],
+        "run", symbol(frame.ENTRY), ["table", offsets], int(releases_gil), program.keep(settings.hits, "data")
     )
     start = len(program.words)
     program.step("forward")  # for `frame.RERUN`, whose offset stays zero
     for number, exit_ in enumerate(traced.exits, frame.FIRST_EXIT):
         offsets[number] = len(program.words) - start
         _leave(program, exit_, settings, can_rerun=not traced.writes_outside)
-    program.forget_sources()
-    return program
+    given = {name: len(program.constants) + n for n, name in enumerate(t.native_symbols)}
+    program.constants += t.native_symbols.values()
+    return program.finish(code, {name: given.get(name) for name in required.imports})
 
 
-def _provide_buffers(program: Program, t: Trace, needs: Needs) -> None:
+def _provide_buffers(program: Program, t: Trace, required: Requirements) -> None:
     sources = list(t.inputs)
-    for position, cell in needs.owned_arguments:
+    for position, cell in required.owned_arguments:
         program.step("copy", cell, program.cell_of(sources[position]))
-    for cell, dtype, sizes, is_zeroed in needs.results:
+    for cell, dtype, sizes, is_zeroed in required.results:
         program.step(
             "allocate_zeros" if is_zeroed else "allocate",
             cell,
             program.keep(np.dtype(dtype)),
             len(sizes) // 2,
-            program.table(sizes),
+            table(sizes),
         )
-    if needs.arena_bytes:
-        scratch.provide(program, needs.cells[1], needs.arena_bytes)
+    if required.arena_bytes:
+        scratch.provide(program, required.cells[1], required.arena_bytes)
 
 
 def _provide_threads(program: Program, most: int) -> None:
-    pool, gauge = library.thread_pool(), blas_threads.gauge()
-    limit = thread_limits.current.buffer_info()[0]
-    grow = program.keep(lambda: pool.grow(gauge.limited(most) - 1))
-    program.step("provide_threads", most, limit, *gauge, pool.started, grow)
+    watched = map(symbol, ("thread_limit", "blas_getter", "blas_usual", "workers_started"))
+    program.step(
+        "provide_threads", most, *watched, program.keep(functools.partial(library.start_workers, most))
+    )
 
 
 def _refuse(*details: Any) -> NoReturn:
@@ -97,7 +94,9 @@ def _leave(program: Program, exit_: Exit, settings: Settings, can_rerun: bool) -
     if exit_.kind == "side" and settings.strict:
         assert exit_.location is not None
         refusal = functools.partial(_refuse, exit_.reason, *exit_.location[:2])
-        program.step("finish", program.make("call", program.keep(refusal), program.make("constant", id(()))))
+        program.step(
+            "finish", program.make("call", program.keep(refusal), program.make("constant", program.keep(())))
+        )
     elif exit_.result is None:
         program.step("forward")
     else:

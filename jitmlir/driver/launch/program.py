@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from jitmlir.ir import frame
 from jitmlir.runtime import capi
+from jitmlir.runtime.artefact import Artefact, Loaded, Word
 from jitmlir.runtime.dispatcher import ANY, BORROWED, OWNED, REQUIRED, STEPS
 from jitmlir.support.markers import UNBOUND
 from jitmlir.tracing import templates
@@ -18,55 +18,54 @@ from jitmlir.tracing.guards import FETCHES, Binding, Guard, Guards, Source
 from jitmlir.tracing.templates import Store, Template
 
 
+def symbol(name: str) -> Word:
+    return ["symbol", name]
+
+
+def table(words: Iterable[Word]) -> Word:
+    return ["table", list(words)]
+
+
 class Program:
-    """Steps for the dispatcher, and every object whose address is in them."""
+    """An artefact's steps and constants, while they are being put together."""
 
     def __init__(
         self, plain: Callable[..., Any], inputs: Iterable[Source] = (), cells: Sequence[int] = ()
     ) -> None:
-        """`cells` are those of `Needs`, if there is machine code to run."""
-        self._kept: list[Any] = []
+        """`cells` are those of `Requirements`, if there is machine code to run."""
+        self.constants: list[object] = []
         self._numbers = {source: frame.HEADER_CELLS + n for n, source in enumerate(inputs)}
         self._objects: dict[Source, int] = {}
         self._first_result, first_object, self._size = cells or [frame.HEADER_CELLS + len(self._numbers)] * 3
-        self.words = array.array("q", [self._size, first_object, self.keep(plain)])
+        self.words: list[Word] = [first_object, self.keep(plain)]
 
-    @property
-    def address(self) -> int:
-        """Taking this finishes the program."""
-        self.words[0] = self._size
-        return self.words.buffer_info()[0]
+    def finish(self, code: bytes = b"", imports: Mapping[str, int | None] = {}) -> Artefact:
+        return Artefact([self._size, *self.words], self.constants, code, imports)
 
-    def keep(self, item: Any) -> int:
-        self._kept.append(item)
-        return id(item)
-
-    def table(self, numbers: Iterable[int]) -> int:
-        words = array.array("q", [*numbers, 0])
-        self.keep(words)
-        return words.buffer_info()[0]
+    def keep(self, item: object, kind: str = "object") -> Word:
+        self.constants.append(item)
+        return [kind, len(self.constants) - 1]
 
     def new_cell(self) -> int:
         """One that holds an object, which is released when the call ends."""
         self._size += 1
         return self._size - 1
 
-    def step(self, name: str, *operands: int) -> None:
+    def step(self, name: str, *operands: Word) -> None:
         assert len(operands) == len(STEPS[name].operand_types)
-        self.words.extend((STEPS[name].opcode, *((operand + 2**63) % 2**64 - 2**63 for operand in operands)))
+        self.words += (STEPS[name].opcode, *operands)
 
-    def make(self, name: str, *operands: int) -> int:
+    def make(self, name: str, *operands: Word) -> int:
         """Add a step that puts an object in a new cell."""
         cell = self.new_cell()
         self.step(name, cell, *operands)
         return cell
 
     @contextmanager
-    def subroutine(self) -> Iterator[array.array[int]]:
+    def subroutine(self) -> Iterator[Word]:
         """Steps that are kept apart. They start with the range of cells to empty after each run."""
-        main, self.words = self.words, array.array("q", [self._size, 0])
-        self.keep(self.words)
-        yield self.words
+        main, self.words = self.words, [self._size, 0]
+        yield ["table", self.words]
         self.words[1], self.words = self._size, main
 
     def cell_of(self, source: Source) -> int:
@@ -74,10 +73,6 @@ class Program:
             assert source.fixed
             return self.make("constant", self.keep(source.value))
         return self._objects[source]
-
-    def forget_sources(self) -> None:
-        """They hold the arguments of the call that was traced, which must not be kept alive."""
-        self._numbers, self._objects = {}, {}
 
     # Guards
 
@@ -106,7 +101,7 @@ class Program:
     def _fetched(self, parent: Source, how: str, key: Any) -> int:
         _, c_function, new_reference = FETCHES[how]
         argument = key if how in ("tuple_item", "list_item") else self.keep(key)
-        function, mode = capi.address_of(c_function), OWNED if new_reference else BORROWED
+        function, mode = symbol(c_function), OWNED if new_reference else BORROWED
         if parent in self._objects:
             return self.make("fetch", function, self._objects[parent], argument, mode)
         return self.make("fetch_from", function, self.keep(parent.value), argument, mode)
@@ -115,7 +110,7 @@ class Program:
         """`cell` holds the object, and `number` its value or its data's address."""
         kind, value, detail = guard.kind, guard.source.value, guard.detail
         if kind == "identity":
-            self.step("between", cell, self.keep(value), id(value))
+            self.step("between", cell, self.keep(value), self.keep(value))
         elif kind == "type":
             self.step("has_type", cell, self.keep(type(value)))
         elif kind == "length":
@@ -135,9 +130,9 @@ class Program:
                 for axis, n in enumerate(sizes)
             ]
             flags = value.flags.num & (capi.ALIGNED | capi.WRITEABLE | capi.WARN_ON_WRITE)
-            self.step("array", number, cell, self.keep(value.dtype), flags, value.ndim, self.table(layout))
+            self.step("array", number, cell, self.keep(value.dtype), flags, value.ndim, table(layout))
         elif kind == "same_object":
-            self.step("same", cell, self.cell_of(detail), value is detail.value)
+            self.step("same", cell, self.cell_of(detail), int(value is detail.value))
         else:
             assert kind == "disjoint"
             self.step("disjoint", cell, self.cell_of(detail), value.itemsize, detail.value.itemsize)
@@ -151,7 +146,7 @@ class Program:
         if guard.kind == "same_extent":
             array, axis = guard.detail
             self.step("measure", frame.ARENA, self.cell_of(array), capi.ARRAY_SHAPE, axis, 0)
-            self.step("same", number, frame.ARENA, True)
+            self.step("same", number, frame.ARENA, 1)
         else:
             array, field, axis = guard.detail
             in_elements = array.value.itemsize.bit_length() - 1
@@ -166,7 +161,7 @@ class Program:
         for (binding, _), value in zip(stores, values, strict=True):
             self.bound_to(binding)
             name = self.keep(binding.name) if binding.is_global else 0
-            self.step("assign", self.cell_of(binding.holder), value, name, id(UNBOUND))
+            self.step("assign", self.cell_of(binding.holder), value, name, self.keep(UNBOUND))
 
     def build(self, template: Template, built: dict[int, int]) -> int:
         """Gives the cell that will hold the object. `built` has those of the templates met so far."""
@@ -181,7 +176,7 @@ class Program:
             return self.cell_of(template.source)
         if isinstance(template, templates.Packed):
             items = [self.build(item, built) for item in template.items]
-            return self.make("pack", len(items), self.table(items))
+            return self.make("pack", len(items), table(items))
         if isinstance(template, templates.Called):
             return self.make("call", self.keep(template.function), self.build(template.arguments, built))
         source = self._first_result + template.cell
@@ -202,7 +197,7 @@ class Program:
 
     def _box(self, kind: type, source: int) -> int:
         if kind in (int, bool):
-            maker = capi.address_of("PyLong_FromLongLong" if kind is int else "PyBool_FromLong")
+            maker = symbol("PyLong_FromLongLong" if kind is int else "PyBool_FromLong")
             return self.make("fetch", maker, source, 0, REQUIRED)
         if kind is float:
             return self.make("box_float", source)
@@ -211,11 +206,10 @@ class Program:
 
 def forwarding(
     plain: Callable[..., Any], guards: Guards | None = None, inputs: Iterable[Source] = ()
-) -> Program:
+) -> Loaded:
     """A program that calls `plain` whenever the guards hold."""
     program = Program(plain, inputs=inputs)
     if guards is not None:
         program.check(guards)
     program.step("forward")
-    program.forget_sources()
-    return program
+    return Loaded(program.finish())

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.driver.launch.program import Program
+from jitmlir.driver.launch.program import Program, table
+from jitmlir.runtime.artefact import Word
 from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing.guards import FETCHES, Guard
 from jitmlir.tracing.safepoints import Safepoint
@@ -17,8 +18,8 @@ from jitmlir.tracing.safepoints import Safepoint
 _PLAIN_VALUES = frozenset({int, float, complex, str, np.float32, np.float64})
 
 
-def assemble(program: Program, point: Safepoint) -> int:
-    """The address of steps that miss if something has changed. Entering a Python function is what runs
+def assemble(program: Program, point: Safepoint) -> Word:
+    """Steps that miss if something has changed. Entering a Python function is what runs
     signal handlers and lets in other threads, so all the stores come before that.
     """
     with program.subroutine() as steps:
@@ -27,15 +28,13 @@ def assemble(program: Program, point: Safepoint) -> int:
         seen = [program.cell_of(source) for guard in point.guards for source in _sources(guard)]
         reads = list(map(_read, point.guards))
         check = with_frames(point.callers, functools.partial(has_changed, reads))
-        answer = program.make(
-            "call", program.keep(check), program.make("pack", len(seen), program.table(seen))
-        )
-        program.step("between", answer, id(False), id(False))
+        answer = program.make("call", program.keep(check), program.make("pack", len(seen), table(seen)))
+        program.step("between", answer, program.keep(False), program.keep(False))
         # After the last moment at which another thread can run, or its write could be lost.
         for binding, cell in zip(point.contested, before, strict=True):
-            program.step("same", cell, program.bound_to(binding), True)
+            program.step("same", cell, program.bound_to(binding), 1)
         program.step("finish", answer)
-    return steps.buffer_info()[0]
+    return steps
 
 
 def _sources(guard: Guard) -> list[Any]:

@@ -30,4 +30,4 @@ def release() -> None:
 
 def provide(program: Program, owner: int, size: int) -> None:
     size += frame.ARENA_ALIGNMENT
-    program.step("arena", owner, size, id(_spare), program.keep(functools.partial(_make, size)))
+    program.step("arena", owner, size, program.keep(_spare), program.keep(functools.partial(_make, size)))

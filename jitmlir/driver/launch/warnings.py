@@ -14,7 +14,7 @@ from jitmlir.driver.launch.program import Program
 from jitmlir.runtime import capi
 from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing.guards import Source
-from jitmlir.tracing.tracer import Culprit
+from jitmlir.tracing.tracer import FlagSource
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}
 
@@ -47,7 +47,12 @@ def require_policy(program: Program, raises: bool) -> None:
     filters = Source(("filters",), None)
     program.fetch(filters, Source(("warnings",), vars(warnings), fixed=True), "item", "filters")
     program.step(
-        "warning_policy", errstate, program.cell_of(filters), id(_seen), program.keep(may_raise), id(raises)
+        "warning_policy",
+        errstate,
+        program.cell_of(filters),
+        program.keep(_seen),
+        program.keep(may_raise),
+        program.keep(raises),
     )
 
 
@@ -57,7 +62,7 @@ def _numpy_reporter() -> Any:
     return ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_int)(address)
 
 
-def report(culprits: list[Culprit], can_rerun: bool, must_rerun: bool, code: int) -> int:
+def report(flag_sources: list[FlagSource], can_rerun: bool, must_rerun: bool, code: int) -> int:
     """Have NumPy warn or raise, at the user's line. Gives 1 if the plain function should run instead."""
     site, modes = code >> FLAG_BITS, dict(np.geterr())
     flags = [flag for flag in _REPLAYS if code & flag]
@@ -67,7 +72,9 @@ def report(culprits: list[Culprit], can_rerun: bool, must_rerun: bool, code: int
     for flag in flags:
         # Fused code does not say which operation raised a flag, so the first that could have is named.
         name, _, location = (
-            culprits[site] if site >= 0 else next((c for c in culprits if c.flags & flag), culprits[0])
+            flag_sources[site]
+            if site >= 0
+            else next((c for c in flag_sources if c.flags & flag), flag_sources[0])
         )
         assert location is not None
         if flag in _REPLAYS:  # along an axis, there is nothing to divide and so no other warning

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dialects import LINALG, TENSORS
 from jitmlir.driver.options import Options
-from jitmlir.driver.reference.buffers import Array
 from jitmlir.driver.reference.machine import Outcome, interpret
 from jitmlir.ir import digest, frame, verifier
 from jitmlir.ir.core import Op
@@ -18,6 +16,7 @@ from jitmlir.ir.kinds import NotInterpretable
 from jitmlir.passes import catalogue
 from jitmlir.passes.context import Context
 from jitmlir.runtime import host
+from jitmlir.support import results
 from jitmlir.support.logs import log
 
 
@@ -41,7 +40,7 @@ def _search(function: Op, arguments: Sequence[Any], options: Options) -> str | N
     taken = [op for op in function.walk() if op.attrs.get("exit") == expected.exit]
     raises = any(op.attrs.get("kind") == "raise" for op in taken)
     for entry in catalogue.in_order():
-        if not entry.leaves <= TENSORS | LINALG:
+        if "vector" in entry.leaves.dialects:
             break
         if entry.name in options.disable:
             continue
@@ -62,13 +61,9 @@ def _search(function: Op, arguments: Sequence[Any], options: Options) -> str | N
 
 
 def _agree(expected: Outcome, found: Outcome, tolerance: float) -> bool:
-    def is_close(x: Array, y: Array) -> bool:
-        if x.shape != y.shape or x.dtype.kind not in "fc":
-            return np.array_equal(x, y)
-        largest = float(np.abs(x).max(initial=0, where=np.isfinite(x)))
-        slack = tolerance * largest + 16 * max(expected.rounding, found.rounding)
-        return np.allclose(x, y, rtol=0, atol=min(slack, np.finfo(x.dtype).max), equal_nan=True)
-
-    ours, theirs = (outcome.results + outcome.arguments for outcome in (expected, found))
-    with np.errstate(all="ignore"):
-        return expected.exit == found.exit and len(ours) == len(theirs) and all(map(is_close, ours, theirs))
+    slack = 16 * max(expected.rounding, found.rounding)
+    want, got = (outcome.results + outcome.arguments for outcome in (expected, found))
+    is_alike = expected.exit == found.exit and len(want) == len(got)
+    return is_alike and not any(
+        results.difference(x, y, tolerance, slack) for x, y in zip(want, got, strict=True)
+    )

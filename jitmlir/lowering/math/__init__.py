@@ -10,9 +10,9 @@ import functools
 from collections.abc import Callable
 
 from jitmlir.ir.llvm import Val, bits_of
-from jitmlir.ir.target import Target
 from jitmlir.lowering.math import exact, exponential, libm, logarithm, power, trigonometric
 from jitmlir.lowering.math.floats import opaque
+from jitmlir.targets.target import Target
 
 FUNCTIONS: dict[str, Callable[..., Val]] = {
     "exp": exponential.exp,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from jitmlir.ir.llvm import Val
-from jitmlir.ir.target import Target
 from jitmlir.lowering.math import libm
 from jitmlir.lowering.math.floats import (
     fma,
@@ -17,6 +16,7 @@ from jitmlir.lowering.math.floats import (
     replace,
     with_sign,
 )
+from jitmlir.targets.target import Target
 
 
 def fmod(target: Target, x: Val, y: Val) -> Val:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 
 from jitmlir.ir.llvm import Val
-from jitmlir.ir.target import Target
-from jitmlir.lowering.math import avx512
 from jitmlir.lowering.math.coefficients import EXPM1, LN2, TANH
 from jitmlir.lowering.math.floats import (
     Whole,
@@ -22,6 +20,7 @@ from jitmlir.lowering.math.floats import (
     replace,
     with_sign,
 )
+from jitmlir.targets.target import Target
 
 _LN2 = math.log(2)
 
@@ -43,8 +42,8 @@ def scale(target: Target, x: Val, n: Whole, argument: Val | None = None) -> Val:
     def unless_unbounded(value: Val) -> Val:
         return value if argument is None else argument.compare("ueq", math.inf).select(argument, value)
 
-    if avx512.suits(target, x):
-        return avx512.scale(x, unless_unbounded(n.value))
+    if (floats := target.floats) and floats.suits(x):
+        return floats.scale(x, unless_unbounded(n.value))
     # 2 ** n may be out of range. Half of it goes straight into the exponent of x, where there is room.
     form = format_of(x)
     half = n.low_bits.binary("lshr", 1) << form.fraction_bits
@@ -54,7 +53,7 @@ def scale(target: Target, x: Val, n: Whole, argument: Val | None = None) -> Val:
 
 def zero_if_vanishing(target: Target, x: Val, n: Whole) -> Val:
     """`x`, or zero where scaling would give that anyway: AVX-512 underflows ten times slower."""
-    if not avx512.suits(target, x):
+    if not (target.floats and target.floats.suits(x)):
         return x
     form = format_of(x)
     vanishes = n.value.bits().compare("ugt", form.encode(-(form.bias + form.fraction_bits)))

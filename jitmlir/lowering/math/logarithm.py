@@ -9,8 +9,7 @@ import math
 from collections.abc import Callable
 
 from jitmlir.ir.llvm import Val
-from jitmlir.ir.target import Target
-from jitmlir.lowering.math import avx512, libm
+from jitmlir.lowering.math import libm
 from jitmlir.lowering.math.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
 from jitmlir.lowering.math.floats import (
     Table,
@@ -28,6 +27,7 @@ from jitmlir.lowering.math.floats import (
     with_sign,
     within,
 )
+from jitmlir.targets.target import FloatInstructions, Target
 
 
 def split(x: Val) -> tuple[Val, Val]:
@@ -39,9 +39,9 @@ def split(x: Val) -> tuple[Val, Val]:
     return k.cast("trunc", "i32").cast("sitofp", x.scalar), f
 
 
-def _split_avx512(x: Val) -> tuple[Val, Val]:
+def _split_natively(floats: FloatInstructions, x: Val) -> tuple[Val, Val]:
     """As `split`, but right for subnormals too."""
-    k, m = avx512.exponent(x), avx512.significand(x)
+    k, m = floats.exponent(x), floats.significand(x)
     high = m.bits() >= format_of(x).encode(math.sqrt(2))
     return high.select(k + 1.0, k), high.select(m * 0.5, m) - 1.0
 
@@ -83,8 +83,8 @@ def _specials(x: Val) -> Val:
 
 
 def _logarithm(name: str, combine: Callable[[Val, Val], Val], target: Target, x: Val) -> Val:
-    if avx512.suits(target, x):
-        return avx512.logarithm_specials(combine(*_split_avx512(x)), x)
+    if (floats := target.floats) and floats.suits(x):
+        return floats.logarithm_specials(combine(*_split_natively(floats, x)), x)
     result = x.fn.variable(combine(*split(x)))
     special = ~is_positive_normal(x)
     with x.fn.when(special.any(), unlikely=True):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from jitmlir.ir.llvm import Val, mangled
-from jitmlir.ir.target import Target
 from jitmlir.lowering.math import exponential, libm, logarithm
 from jitmlir.lowering.math.coefficients import EXPM1, INVERSE_CBRT, LN2, LOG_EXTENDED, TWELFTH
 from jitmlir.lowering.math.floats import (
@@ -25,6 +24,7 @@ from jitmlir.lowering.math.floats import (
     with_sign,
     within,
 )
+from jitmlir.targets.target import Target
 
 
 def _extended_log(x: Val) -> tuple[Val, Val]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from jitmlir.ir.llvm import Val
-from jitmlir.ir.target import Target
 from jitmlir.lowering.math import libm
 from jitmlir.lowering.math.coefficients import ASIN, ATAN, COS, HALF_PI, QUARTER_PI, SIN
 from jitmlir.lowering.math.floats import (
@@ -25,6 +24,7 @@ from jitmlir.lowering.math.floats import (
     replace,
     with_sign,
 )
+from jitmlir.targets.target import Target
 
 #: Up to here, three pieces of pi / 2 leave `r` accurate and within the polynomials' interval.
 _REDUCIBLE = {"float": 2.0**17, "double": 2.0**40}

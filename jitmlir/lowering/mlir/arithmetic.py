@@ -61,7 +61,7 @@ def _primitive(t: Translator, op: Op) -> Name:
 translates("affine.apply")(lambda t, op: t.index(op.attrs["expr"]))
 translates("affine.symbol", "arith.opaque")(lambda t, op: t.names[op.operands[0]])
 # MLIR has no floating-point flags.
-translates("arith.signal", "arith.excuse")(lambda t, op: None)
+translates("arith.signal", "arith.discard_flag")(lambda t, op: None)
 
 
 @translates("arith.constant")

@@ -7,6 +7,7 @@ from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.ir.types import Type
 from jitmlir.lowering.mlir import syntax
 from jitmlir.lowering.mlir.syntax import Name, listed
@@ -104,7 +105,7 @@ def allocate(t: Translator, buffer: Value) -> Name:
     """Gives the allocation, to free it by."""
     type_ = f"memref<?x{stored(as_real(buffer.type).dtype)}>"
     allocation = t.text.define(f"memref.alloc({_reach(t, buffer.type)}) : {type_}", type_)
-    if buffer.op is not None and "zeroed" in buffer.op.attrs:
+    if BufferSchedule.of(buffer).zeroed:
         zero = zeros(t, types.scalar(as_real(buffer.type).dtype))
         t.text.op(f"linalg.fill ins({zero} : {zero.type}) outs({allocation} : {type_})")
     t.names[buffer] = _reinterpreted(t, allocation, t.index(0), buffer.type)

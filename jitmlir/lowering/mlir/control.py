@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from jitmlir.dialects.scf import carried, without_polls
 from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.lowering.mlir import buffers, calls, syntax, tensors
 from jitmlir.lowering.mlir.syntax import Name, declared, listed, typed, types_of
 from jitmlir.lowering.mlir.translator import Translator, upstream_type
@@ -141,7 +142,7 @@ class _Flow:
         values = self._passed(op.operands, to)
         if to in self._targets:
             self._jump(self._targets[to], values)
-        elif not to.attrs.get("threaded"):
+        elif not LoopSchedule(to.attrs).threaded:
             self.t.text.op(f"scf.yield {typed(values)}")
 
     @contextmanager
@@ -160,7 +161,7 @@ class _Flow:
     def _for(self, op: Op) -> None:
         t, count = self.t, self.t.index(op.attrs["count"])
         counter = t.names[op.body.args[0]] = t.text.fresh("index")
-        if op.attrs.get("threaded"):
+        if LoopSchedule(op.attrs).threaded:
             head = f"scf.forall ({counter}) in ({count})"
         else:
             pairs = zip(t.define(op.body.args[1:]), self._passed(op.operands, op), strict=True)

@@ -14,17 +14,15 @@ from jitmlir.ir.core import Op, Region
 from jitmlir.ir.types import BOOL
 from jitmlir.passes.context import Context
 
-_BLOCK = 4096  # elements
-
 #: By combiner: how its result compares with zero once no further term can change it.
 _SETTLED = {"np.bitwise_or": "np.not_equal", "np.bitwise_and": "np.equal"}
 
 
 def stop_early(function: Op, context: Context) -> None:
     def rewrite(b: Builder, generic: Generic) -> Generic | None:
-        if not (_can_stop(generic) and _is_long(generic)):
+        if not (_can_stop(generic) and _is_long(generic, context)):
             return generic
-        _search(b, generic)
+        _search(b, generic, context)
         return None
 
     rewrite_generics(function, rewrite)
@@ -44,15 +42,18 @@ def _can_stop(generic: Generic) -> bool:
     )
 
 
-def _is_long(generic: Generic) -> bool:
+def _is_long(generic: Generic, context: Context) -> bool:
     reduced = generic.reduced_dims(generic.outputs[0])
-    return maps.volume([generic.extents[dim] for dim in reduced]) >= 2 * _BLOCK
+    return maps.volume([generic.extents[dim] for dim in reduced]) >= 2 * context.tuning.search_block
 
 
-def _search(b: Builder, generic: Generic) -> None:
+def _search(b: Builder, generic: Generic, context: Context) -> None:
     """Each block overwrites the result, which until then is the identity."""
     first = generic.reduced_dims(generic.outputs[0])[0]
-    extent, rows = generic.extents[first], max(_BLOCK // maps.volume(generic.extents[first + 1 :]), 1)
+    extent, rows = (
+        generic.extents[first],
+        max(context.tuning.search_block // maps.volume(generic.extents[first + 1 :]), 1),
+    )
     with ExitStack() as stack:
         for dim in range(first):
             generic = generic.slice(dim, stack.enter_context(b.loop(generic.extents[dim])), 1)

@@ -9,6 +9,7 @@ from jitmlir.ir import maps
 from jitmlir.ir.core import Op
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.grouping import group_nests
 from jitmlir.passes.linalg.panels import contraction_in
@@ -24,9 +25,7 @@ def fuse(function: Op, context: Context) -> None:
 
     def merge(first: Generic, second: Generic) -> Generic | None:
         # Fusing a copy back into its source would undo what keeps an update apart from its inputs.
-        is_write_back = any(
-            access.base.op and "written_back" in access.base.op.attrs for access in second.inputs
-        )
+        is_write_back = any(BufferSchedule.of(access.base).written_back for access in second.inputs)
         reductions = sum(output.combiner is not None for output in first.outputs + second.outputs)
         if is_write_back or reductions > _MOST_REDUCTIONS or first.size() + second.size() > _LARGEST_BODY:
             return None

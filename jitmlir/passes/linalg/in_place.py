@@ -80,7 +80,7 @@ class WriteBack(NamedTuple):
         copy, dim = self.member
         ends = [copy.slice(dim, first, self.margin) for first in (start, start + length - self.margin)]
         result = Generic(ends[0].extents, copy.location)
-        result.vector = copy.vector
+        result.schedule.vector = copy.vector
         for side, end in enumerate(ends):
             source, target = end.accesses()
             aside = Access(margins, (number, side, *maps.D[: len(copy.extents)]))

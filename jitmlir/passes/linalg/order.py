@@ -13,17 +13,8 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.rewrite import replace_ops
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.passes.context import Context
-
-#: Elements at most this far apart are loaded together and shuffled, rather than one by one.
-SHUFFLED_STRIDE = 4
-
-_HORIZONTAL_COST = 30
-_LOOP_ENTRY_COST = 4
-
-
-def has_free_layout(base: Value) -> bool:
-    return base.op is not None and "free_layout" in base.op.attrs
 
 
 def distance(access: Access, dim: int) -> int:
@@ -37,7 +28,7 @@ def continues(generic: Generic, outer: int, inner: int) -> bool:
     extent = generic.extents[inner]
 
     def is_seamless(access: Access) -> bool:
-        if has_free_layout(access.base):
+        if BufferSchedule.of(access.base).free_layout:
             return len({outer, inner} & maps.dims_in(access.index)) != 1
         return access.stride(outer) == affine.product(access.stride(inner), extent)
 
@@ -45,24 +36,24 @@ def continues(generic: Generic, outer: int, inner: int) -> bool:
 
 
 def order_loops(function: Op, context: Context) -> None:
-    setups: dict[Op, list[Op]] = {}
+    setups: dict[Value, list[Op]] = {}
 
     def order(_: Builder, generic: Generic) -> Generic:
-        if generic.is_scheduled:
+        if generic.schedule.in_panels:
             return generic
         generic = generic.permuted(_memory_order(generic))
         costs = {
             dim: _cost(generic, dim, context) for dim in reversed(generic.splittable_dims(context.fastmath))
         }
-        generic.vector = min(costs, key=costs.__getitem__, default=None)
+        generic.schedule.vector = min(costs, key=costs.__getitem__, default=None)
         for output in generic.outputs:
-            alloc = output.access.base.op
-            if alloc is not None and alloc.attrs.pop("free_layout", False):
-                setups[alloc] = _lay_out(output.access, generic)
+            if (schedule := BufferSchedule.of(output.access.base)).free_layout:
+                schedule.free_layout = False
+                setups[output.access.base] = _lay_out(output.access, generic)
         return generic
 
     rewrite_generics(function, order)
-    replace_ops(function, "memref.alloc", lambda b, op: b.ops.extend([*setups.get(op, ()), op]))
+    replace_ops(function, "memref.alloc", lambda b, op: b.ops.extend([*setups.get(op.result, ()), op]))
 
 
 def _memory_order(generic: Generic) -> list[int]:
@@ -70,7 +61,7 @@ def _memory_order(generic: Generic) -> list[int]:
     dims = range(len(generic.extents))
     outside = dict.fromkeys(((x, y) for x in dims for y in dims), 0)  # the votes for x to go outside y
     for position, access in enumerate(generic.accesses()):
-        if not has_free_layout(access.base):
+        if not BufferSchedule.of(access.base).free_layout:
             weight = generic.bytes_touched(access) * (1 + (position >= len(generic.inputs)))
             steps = [distance(access, dim) for dim in dims]
             for x, y in outside:
@@ -92,21 +83,27 @@ def _cost(generic: Generic, dim: int, context: Context) -> float:
         first -= 1
         run *= extents[first]
     vectors = math.ceil(run / lanes)
-    cost = generic.cost() + _LOOP_ENTRY_COST / vectors
+    cost = generic.cost() + context.tuning.loop_entry_cost / vectors
     for position, access in enumerate(generic.accesses()):
-        step = 1 if has_free_layout(access.base) else distance(access, dim)
+        step = 1 if BufferSchedule.of(access.base).free_layout else distance(access, dim)
         used = maps.dims_in(access.index)
         # An input that is used again is packed, or loaded outside the loops that reuse it.
         reuse = math.prod(extent for other, extent in enumerate(extents) if other not in used)
         if step > 1:
             near = sum(other.base is access.base for other in generic.accesses()) >= step
-            gather = 2 * SHUFFLED_STRIDE if near else 2 * step if step <= SHUFFLED_STRIDE else 2 * lanes
+            gather = (
+                2 * context.tuning.shuffled_stride
+                if near
+                else 2 * step
+                if step <= context.tuning.shuffled_stride
+                else 2 * lanes
+            )
             cost += gather * (1.5 if position >= len(generic.inputs) else 1) / reuse
     for output in generic.outputs:
         reduced = generic.reduced_dims(output)
         if dim in reduced:
             alongside = math.prod(extents[other] for other in reduced if not first <= other <= dim)
-            cost += _HORIZONTAL_COST / (vectors * alongside)
+            cost += context.tuning.horizontal_cost / (vectors * alongside)
     return cost * vectors / run
 
 

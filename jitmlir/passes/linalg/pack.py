@@ -10,11 +10,9 @@ from jitmlir.ir.maps import Access
 from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.order import distance
 
-_LEAST_REUSE = 8
-
 
 def pack_operands(function: Op, context: Context) -> None:
-    rewrite_generics(function, _packed)
+    rewrite_generics(function, lambda b, generic: _packed(b, generic, context))
 
 
 def packed_copy(b: Builder, generic: Generic, access: Access, lane: int) -> tuple[Generic, Access]:
@@ -27,9 +25,9 @@ def packed_copy(b: Builder, generic: Generic, access: Access, lane: int) -> tupl
     return copy, packed.through(tuple(maps.D[dim] for dim in dims))
 
 
-def _packed(b: Builder, generic: Generic) -> Generic:
+def _packed(b: Builder, generic: Generic, context: Context) -> Generic:
     vector = generic.vector
-    if vector is None or generic.is_scheduled:
+    if vector is None or generic.schedule.in_panels:
         return generic
     copies: dict[frozenset[int], Generic] = {}
     inputs = {}
@@ -37,9 +35,9 @@ def _packed(b: Builder, generic: Generic) -> Generic:
         used = maps.dims_in(access.index)
         # Loops inside the last that it depends on reuse it from a register anyway.
         repeats = [generic.extents[dim] for dim in range(max(used, default=0)) if dim not in used]
-        if distance(access, vector) > 1 and maps.volume(repeats) >= _LEAST_REUSE:
+        if distance(access, vector) > 1 and maps.volume(repeats) >= context.tuning.least_reuse:
             copy, access = packed_copy(b, generic, access, vector)
-            copy.vector = None  # a gather either way, and this is far less code
+            copy.schedule.vector = None  # a gather either way, and this is far less code
             if (earlier := copies.setdefault(frozenset(used), copy)) is not copy:
                 earlier.absorb(copy)
         inputs[access] = value

@@ -14,12 +14,10 @@ from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.passes.context import Context
-from jitmlir.passes.linalg.order import distance, has_free_layout
+from jitmlir.passes.linalg.order import distance
 from jitmlir.passes.linalg.pack import packed_copy
-
-#: With fewer rows to use each panel, or fewer terms in each result, packing does not pay.
-FEWEST_ROWS_TO_PACK, _FEWEST_TERMS, _FEWEST_COLUMNS = 24, 8, 5
 
 #: Fewer rows read the shared operand where it lies, this many of its lines abreast.
 _STRIP_DEPTHS = (8, 10, 12, 9, 11, 7, 6, 13, 14, 15, 5)
@@ -41,16 +39,14 @@ def pack_panels(function: Op, context: Context) -> None:
         found = contraction_in(generic, context)
         if found is None:
             return generic
-        alloc = generic.outputs[0].access.base.op
-        if alloc is not None:
-            alloc.attrs.pop("free_layout", None)
+        BufferSchedule.of(generic.outputs[0].access.base).free_layout = False
         width = 2 * context.target.vector_bytes // generic.widest_element()
         columns = maps.estimate(generic.extents[found.column])
         whole = columns // width * width
         for start, length, step in ((0, whole, width), (whole, columns - whole, columns - whole)):
             if length:
                 nest = _in_panels(generic.slice(found.column, start, length), found.column, step)
-                nest = _packed(b, nest) if found.rows >= FEWEST_ROWS_TO_PACK else _in_strips(nest)
+                nest = _packed(b, nest) if found.rows >= context.tuning.rows_to_pack else _in_strips(nest)
                 b.ops.append(nest.without_unit_dims().to_op())
         return None
 
@@ -64,14 +60,14 @@ def contraction_in(generic: Generic, context: Context) -> _Contraction | None:
     if (
         len(generic.outputs) > 1
         or not maps.is_static(terms)
-        or maps.volume(terms) < _FEWEST_TERMS
+        or maps.volume(terms) < context.tuning.terms_to_pack
         or generic.size() > _LARGEST_BODY
     ):
         return None
     kept = sorted(maps.dims_in(output.access.index))
     contiguous = (
         kept
-        if has_free_layout(output.access.base)
+        if BufferSchedule.of(output.access.base).free_layout
         else [dim for dim in kept if distance(output.access, dim) == 1]
     )
     if not contiguous or len(generic.splittable_dims(context.fastmath)) < len(dims) or generic.gathered():
@@ -82,9 +78,15 @@ def contraction_in(generic: Generic, context: Context) -> _Contraction | None:
     )
     rows = [generic.extents[dim] for dim in kept if dim not in shared and dim != column]
     columns, found = generic.extents[column], _Contraction(column, maps.volume(rows))
-    if not (isinstance(columns, int) and columns >= _FEWEST_COLUMNS and any(map(generic.is_reduced, shared))):
+    if not (
+        isinstance(columns, int)
+        and columns >= context.tuning.columns_to_pack
+        and any(map(generic.is_reduced, shared))
+    ):
         return None
-    return found if found.rows >= FEWEST_ROWS_TO_PACK or _suits_strips(generic, found, context) else None
+    return (
+        found if found.rows >= context.tuning.rows_to_pack or _suits_strips(generic, found, context) else None
+    )
 
 
 def _suits_strips(generic: Generic, found: _Contraction, context: Context) -> bool:
@@ -111,7 +113,7 @@ def _in_panels(generic: Generic, column: int, width: int) -> Generic:
     generic = generic.reindexed(
         index, (*sizes[0], maps.estimate(generic.extents[column]) // width, width, *sizes[1])
     )
-    generic.vector, generic.is_scheduled = lane, True
+    generic.schedule.vector, generic.schedule.in_panels = lane, True
     return generic
 
 

@@ -15,7 +15,7 @@ from jitmlir.passes.linalg import polls
 from jitmlir.passes.linalg.tile import cycles_worth_threads, wakes_blas_threads
 from jitmlir.passes.loops.buffers import bounded_bytes
 
-_CHUNKS, _FEWEST_ITERATIONS, _SHARED_BYTES, _MATH_CYCLES = 64, 8, 1024, 25
+_CHUNKS, _FEWEST_ITERATIONS = 64, 8
 
 #: What a loop counts as when only the data knows its length.
 _UNKNOWN_ITERATIONS, _LOOSE_BOUND = 12, 1 << 30
@@ -39,7 +39,11 @@ def parallelise(function: Op, context: Context) -> None:
             if op.name == "scf.for":
                 poll = polls.take(op)
                 fewest = _fewest_worth_threads(op, in_loop, context)
-                if fewest is not None and _is_self_contained(op, can_rerun) and _is_independent(op, memory):
+                if (
+                    fewest is not None
+                    and _is_self_contained(op, can_rerun, context)
+                    and _is_independent(op, memory)
+                ):
                     _share_out(b, op, poll, fewest, can_rerun, context)
                     continue
                 polls.put_back(op, poll)
@@ -56,13 +60,13 @@ def _cycles(op: Op, context: Context) -> int:
     if op.name == "scf.poll":
         return 0
     if op.name == "linalg.generic":
-        return 2 * Generic.of(op).cycles(context.target)
+        return 2 * Generic.of(op).cycles(context.target.vector_bytes)
     if op.name == "blas.matmul":
         return 4 * maps.volume(op.attrs["extents"]) // context.target.vector_bytes
     inside = sum(_cycles(inner, context) for region in op.regions for inner in region.ops)
     if op.name not in LOOP_OPS:
         is_free = op.name.startswith(("affine.", "scf.", "arith.constant"))
-        return inside + (_MATH_CYCLES if op.name.startswith("math.") else not is_free)
+        return inside + (context.tuning.math_cycles if op.name.startswith("math.") else not is_free)
     count = op.attrs.get("count")
     most = None if count is None else affine.greatest(count)
     if most is None or most > _LOOSE_BOUND:
@@ -73,18 +77,18 @@ def _cycles(op: Op, context: Context) -> int:
 def _fewest_worth_threads(loop: Op, in_loop: bool, context: Context) -> int | None:
     """The number of iterations from which threads pay, if the loop can have that many."""
     each = 1 + sum(_cycles(op, context) for op in loop.body.ops)
-    fewest = max(cycles_worth_threads(in_loop) * 2 // each, _FEWEST_ITERATIONS)
+    fewest = max(cycles_worth_threads(in_loop, context) * 2 // each, _FEWEST_ITERATIONS)
     most = affine.greatest(loop.attrs["count"])
     # Iterations that each write a column would fight over its cache lines, unless there are many of them.
     for (base, index), shape in effects(loop).writes:
         counted = affine.substitute_all(index, {loop.body.args[0]: maps.D[len(shape)]})
         step = Access(base, counted).stride(len(shape))
         if isinstance(step, int) and step and len(base.shape) > 1:
-            fewest = max(fewest, _SHARED_BYTES // abs(step * base.dtype.itemsize))
+            fewest = max(fewest, context.tuning.falsely_shared // abs(step * base.dtype.itemsize))
     return fewest if most is None or fewest <= most else None
 
 
-def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
+def _is_self_contained(loop: Op, can_rerun: bool, context: Context) -> bool:
     """An iteration may fail, or be cut short, only if Python can then start again, since later ones may have
     run. One that cannot be cut short must be known to end.
     """
@@ -102,7 +106,7 @@ def _is_self_contained(loop: Op, can_rerun: bool) -> bool:
             op.name == "memref.alloc" and bounded_bytes(op.result.dtype, op.result.shape) is None
         ):
             return False
-        if wakes_blas_threads(op):
+        if wakes_blas_threads(op, context):
             return False
     return not loop.operands
 

@@ -28,7 +28,7 @@ class Sweep(NamedTuple):
     lag: int = 0
 
 
-class Schedule(NamedTuple):
+class Skew(NamedTuple):
     sweeps: dict[Op, Sweep]
     period: int  # the lag that each time step adds
 
@@ -39,7 +39,7 @@ class _Touch(NamedTuple):
     writes: bool
 
 
-def schedule_of(loop: Op, memory: Memory) -> Schedule | None:
+def skew_of(loop: Op, memory: Memory) -> Skew | None:
     """None unless each step is just nests that look a fixed number of rows to either side.
 
     The body may be recast on the way, to the same effect.
@@ -77,7 +77,7 @@ def schedule_of(loop: Op, memory: Memory) -> Schedule | None:
         for x, y in _rivals(touches[earlier], touches[later])
         if origins[x.place.access.base] & origins[y.place.access.base]
     ]
-    return Schedule(sweeps, max(gaps))
+    return Skew(sweeps, max(gaps))
 
 
 def _stores_as_nests(loop: Op) -> None:

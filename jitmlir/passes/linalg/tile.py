@@ -38,31 +38,28 @@ from jitmlir.passes.linalg.tile_groups import (
 from jitmlir.passes.linalg.tile_sizes import rows_per_band, rows_per_tile
 from jitmlir.passes.loops.buffers import bounded_bytes
 
-# In cycles. Inside a loop the workers are still spinning from last time, so far less work pays for them.
-_WORTH_WAKING, _WORTH_SHARING = 40_000, 6_000
 
-#: BLAS starts its own threads for a larger product than this. They spin long afterwards, so ours must then
-#: win a core from them, and would still be spinning on it at the next product.
-_SERIAL_PRODUCT, _WORTH_CONTENDING = 64**3, 600_000
+def cycles_worth_threads(in_loop: bool, context: Context) -> int:
+    return context.tuning.worth_sharing if in_loop else context.tuning.worth_waking
 
 
-def cycles_worth_threads(in_loop: bool) -> int:
-    return _WORTH_SHARING if in_loop else _WORTH_WAKING
-
-
-def wakes_blas_threads(op: Op) -> bool:
-    return op.name == "blas.matmul" and maps.volume(op.attrs["extents"]) > _SERIAL_PRODUCT
+def wakes_blas_threads(op: Op, context: Context) -> bool:
+    return op.name == "blas.matmul" and maps.volume(op.attrs["extents"]) > context.tuning.serial_product
 
 
 def tile(function: Op, context: Context) -> None:
     memory, users = Memory(function), count_users([function])
-    least = _WORTH_CONTENDING if any(map(wakes_blas_threads, function.walk())) else 0
+    least = (
+        context.tuning.worth_contending
+        if any(wakes_blas_threads(op, context) for op in function.walk())
+        else 0
+    )
 
     def visit(region: Region, in_loop: bool, in_tile: bool) -> None:
         """Inside a tile the threads are all in use, so only cache can be a reason to cut it again."""
-        worth_threads = max(cycles_worth_threads(in_loop), least)
+        worth_threads = max(cycles_worth_threads(in_loop, context), least)
         nests = (Generic.of(op) for op in region.ops if op.name == "linalg.generic")
-        if sum(nest.cycles(context.target) for nest in nests) >= worth_threads:
+        if sum(nest.cycles(context.target.vector_bytes) for nest in nests) >= worth_threads:
             users.update(carried_over(region) if in_loop else ())  # the next iteration is a user too
             steps = group_nests(
                 region.ops, memory, lambda op: alone(op, context), Grouper(memory, users, context).joined
@@ -197,7 +194,8 @@ class _Tiling:
     def _is_worth_threads(self, b: Builder, worth_threads: int) -> list[Value]:
         """The run-time test of that, if the size is not known now."""
         heaviest = max(
-            (generic for generic, _ in self.group), key=lambda generic: generic.cycles(self.context.target)
+            (generic for generic, _ in self.group),
+            key=lambda generic: generic.cycles(self.context.target.vector_bytes),
         )
         if maps.is_static(heaviest.extents):
             return []

@@ -12,6 +12,7 @@ from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, whole, within
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.passes.context import Context
 
 WIDEST_VECTOR = 64
@@ -36,7 +37,7 @@ Group = list[Member]
 
 
 def cycles(group: Group, context: Context) -> int:
-    return sum(member.generic.cycles(context.target) for member in group)
+    return sum(member.generic.cycles(context.target.vector_bytes) for member in group)
 
 
 def split_reductions(group: Group) -> list[tuple[Generic, Output]]:
@@ -125,7 +126,7 @@ def private_buffers(group: Group, users: Counter[Value]) -> dict[Value, int]:
 
 def _is_scratch(base: Value) -> bool:
     alloc = base.producer("memref.alloc")
-    return alloc is not None and "zeroed" not in alloc.attrs
+    return alloc is not None and not BufferSchedule(alloc.attrs).zeroed
 
 
 class Grouper:
@@ -140,7 +141,7 @@ class Grouper:
         second_yields = cycles(second, self.context) <= cycles(first, self.context)
         light = second if second_yields else first
         options = [light]
-        if len(light) == 1 and not light[0].generic.is_scheduled:
+        if len(light) == 1 and not light[0].generic.schedule.in_panels:
             dims = light[0].generic.splittable_dims(self.context.fastmath)
             options += [[light[0]._replace(dim=dim)] for dim in dims if dim != light[0].dim]
         for option in options:

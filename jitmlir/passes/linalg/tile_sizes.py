@@ -17,31 +17,20 @@ from jitmlir.passes.linalg.tile_groups import (
     slices,
     split_reductions,
 )
-from jitmlir.passes.loops.jam import STREAMS, rows_in_registers
-
-_TILE_CYCLES, _MOST_TILES = 20_000, 128
 
 #: The estimate of a run-time extent may be a loose bound, and scratch is sized by the tile.
 _MOST_GUESSED_ROWS = 1 << 17
 
-# The fewest rows in a tile: for each partial result, each row of halo, and each pass over packed panels.
-_ROWS_PER_PARTIAL, _ROWS_PER_HALO, _ROWS_PER_PANEL = 16, 8, 48
 _LARGE_PARTIAL = 1024  # bytes
 
 #: Less than one byte in this many being touched again is no reason to fit the cache.
 _LEAST_SHARE = 16
 
-#: As many as `jam_rows` reads at once, so that a band leaves it no odd rows.
-_BAND_ROWS = STREAMS
-
-#: A larger band than this is gone from the cache before it is read again.
-_MOST_L2S_IN_A_BAND = 4
-
 
 def rows_per_tile(group: Group, write_back: WriteBack | None, context: Context) -> int:
-    extent, target = group[-1].extent, context.target
+    extent, target, tuning = group[-1].extent, context.target, context.tuning
     total = maps.estimate(extent)
-    rows = total / min(max(cycles(group, context) // _TILE_CYCLES // 2 * 2, 2), _MOST_TILES)
+    rows = total / min(max(cycles(group, context) // tuning.tile_cycles // 2 * 2, 2), tuning.most_tiles)
     if _passes_rows_on(group) or write_back:
         # What one nest leaves for the next should still be in cache: L1 if it can be, else L2.
         row_bytes = _row_bytes(group)
@@ -49,15 +38,15 @@ def rows_per_tile(group: Group, write_back: WriteBack | None, context: Context) 
     halo = max(maps.estimate(member.extent - extent) for member in group)
     halo = max(halo, write_back.margin if write_back else 0)
     reuses_panels = any(
-        generic.is_scheduled and any(dim not in maps.dims_in(access.index) for access in generic.inputs)
+        generic.schedule.in_panels and any(dim not in maps.dims_in(access.index) for access in generic.inputs)
         for generic, dim in group
     )
     partial = sum(generic.bytes_touched(output.access) for generic, output in split_reductions(group))
-    for_partials = 0 if not partial else _ROWS_PER_PARTIAL * (4 if partial > _LARGE_PARTIAL else 1)
-    fewest = max(for_partials, _ROWS_PER_HALO * halo, _ROWS_PER_PANEL * reuses_panels)
+    for_partials = 0 if not partial else tuning.rows_per_partial * (4 if partial > _LARGE_PARTIAL else 1)
+    fewest = max(for_partials, tuning.rows_per_halo * halo, tuning.rows_per_panel * reuses_panels)
     if fewest > rows:  # then there may be so few tiles that an odd one out would show
         rows = total / max(total // fewest // 2 * 2, 2)
-    unit = rows_in_registers(target) if reuses_panels else 1
+    unit = tuning.rows_in_registers if reuses_panels else 1
     if _is_cut_across_vectors(group, context):
         unit = WIDEST_VECTOR
     count = math.ceil((rows if isinstance(extent, int) else min(rows, _MOST_GUESSED_ROWS)) / unit)
@@ -68,16 +57,19 @@ def rows_per_tile(group: Group, write_back: WriteBack | None, context: Context) 
 
 
 def rows_per_band(group: Group, tile_rows: int, context: Context) -> int | None:
-    """None unless a tile outgrows the cache for the sake of its partial results alone."""
-    l2s_per_row = _row_bytes(group) / context.target.l2_bytes
+    """None unless a tile outgrows the cache for the sake of its partial results alone.
+
+    A band has as many rows as `jam_rows` reads at once, so it leaves that no odd ones.
+    """
+    l2s_per_row, tuning = _row_bytes(group) / context.target.l2_bytes, context.tuning
     is_worthwhile = (
         _passes_rows_on(group)
-        and tile_rows >= 2 * _BAND_ROWS
+        and tile_rows >= 2 * tuning.rows_abreast
         and tile_rows * l2s_per_row > 1 / 2
-        and _BAND_ROWS * l2s_per_row <= _MOST_L2S_IN_A_BAND
+        and tuning.rows_abreast * l2s_per_row <= tuning.l2s_in_a_band
         and not _is_cut_across_vectors(group, context)
     )
-    return _BAND_ROWS if is_worthwhile and _can_take_bands(group) else None
+    return tuning.rows_abreast if is_worthwhile and _can_take_bands(group) else None
 
 
 def _can_take_bands(group: Group) -> bool:
@@ -86,7 +78,9 @@ def _can_take_bands(group: Group) -> bool:
     return (
         bool(reductions)
         and all(maps.is_static(partial_shape(*reduction)) for reduction in reductions)
-        and not any(member.generic.is_scheduled or member.extent != group[-1].extent for member in group)
+        and not any(
+            member.generic.schedule.in_panels or member.extent != group[-1].extent for member in group
+        )
     )
 
 

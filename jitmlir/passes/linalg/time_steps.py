@@ -18,7 +18,7 @@ from jitmlir.ir.memory import VARIABLES, Memory, affects
 from jitmlir.ir.rewrite import replace_uses
 from jitmlir.passes.context import Context
 from jitmlir.passes.linalg import polls
-from jitmlir.passes.linalg.skew import Schedule, Sweep, schedule_of
+from jitmlir.passes.linalg.skew import Skew, Sweep, skew_of
 
 _FEWEST_STEPS, _MOST_STEPS = 3, 16
 
@@ -38,10 +38,10 @@ def tile_time_steps(function: Op, context: Context) -> None:
             is_candidate = op.name == "scf.for" and not any(affects(one, VARIABLES) for one in op.walk())
             if is_candidate and _bytes_swept(op) > context.target.l3_bytes:
                 poll = polls.take(op)
-                schedule = schedule_of(op, memory)
-                if schedule and (blocking := _blocking(op, schedule, context)):
+                skew = skew_of(op, memory)
+                if skew and (blocking := _blocking(op, skew, context)):
                     b.location = op.location
-                    _emit(b, op, poll, schedule, blocking, context)
+                    _emit(b, op, poll, skew, blocking, context)
                     continue
                 polls.put_back(op, poll)
             b.ops.append(op)
@@ -60,15 +60,15 @@ def _bytes_swept(loop: Op) -> int:
     return sum(min(size, maps.volume(base.shape) * base.dtype.itemsize) for base, size in touched.items())
 
 
-def _blocking(loop: Op, schedule: Schedule, context: Context) -> _Blocking | None:
+def _blocking(loop: Op, skew: Skew, context: Context) -> _Blocking | None:
     """Bands that fit L2 if they can take enough steps, or else a thread's share of L3."""
-    total = max(maps.estimate(sweep.first + sweep.length) for sweep in schedule.sweeps.values())
+    total = max(maps.estimate(sweep.first + sweep.length) for sweep in skew.sweeps.values())
     row_bytes, target = max(_bytes_swept(loop) // total, 1), context.target
     most_rows = min(target.l3_bytes // (4 * context.threads) // row_bytes, total // (2 * context.threads))
-    last_lag = max(sweep.lag for sweep in schedule.sweeps.values())
-    wanted = 2 * (schedule.period * (_MOST_STEPS - 1) + last_lag)
+    last_lag = max(sweep.lag for sweep in skew.sweeps.values())
+    wanted = 2 * (skew.period * (_MOST_STEPS - 1) + last_lag)
     rows = min(max(target.l2_bytes // 2 // row_bytes, wanted, 1), most_rows)
-    steps = min((rows // 2 - last_lag) // max(schedule.period, 1) + 1, _MOST_STEPS)
+    steps = min((rows // 2 - last_lag) // max(skew.period, 1) + 1, _MOST_STEPS)
     steps = min(steps, maps.estimate(loop.attrs["count"]))
     return _Blocking(rows, steps) if steps >= _FEWEST_STEPS else None
 
@@ -94,15 +94,13 @@ def _hoist_allocations(b: Builder, loop: Op) -> None:
         body.ops[-1].operands += [*ring[1:], ring[0]]
 
 
-def _emit(
-    b: Builder, loop: Op, poll: Op | None, schedule: Schedule, blocking: _Blocking, context: Context
-) -> None:
+def _emit(b: Builder, loop: Op, poll: Op | None, skew: Skew, blocking: _Blocking, context: Context) -> None:
     """The user's loop becomes the innermost, and a new one that gives its results goes round the blocks."""
     results, counter, count = loop.results, loop.body.args[0], b.maximum(loop.attrs["count"], 0)
     _hoist_allocations(b, loop)
     carried, following = loop.body.args[1:], loop.body.ops[-1].operands
     total: Extent = 0
-    for sweep in schedule.sweeps.values():
+    for sweep in skew.sweeps.values():
         total = b.maximum(total, sweep.first + sweep.length)
 
     def block(number: Extent, buffers: list[Value]) -> list[Value]:
@@ -126,8 +124,8 @@ def _emit(
             counter.op = inside.add("affine.symbol", [inside.apply(done + affine.of(step))])
             counter.op.results.append(counter)
             for op in loop.body.ops:
-                if sweep := schedule.sweeps.get(op):
-                    lag = affine.of(step) * schedule.period + sweep.lag
+                if sweep := skew.sweeps.get(op):
+                    lag = affine.of(step) * skew.period + sweep.lag
                     _emit_part(inside, Generic.of(op), sweep, tile * blocking.rows, blocking.rows, phase, lag)
                 else:
                     inside.ops.append(op)

@@ -19,12 +19,10 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, effects, is_flag_fence
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.ir.types import INDEX, DType
 from jitmlir.passes import masked
 from jitmlir.passes.context import HORIZON, Context
-
-#: What storing a value and loading it again costs, in vector additions.
-_ROUND_TRIP_IN_CACHE, _ROUND_TRIP_IN_MEMORY = 8, 32
 
 _MOST_COPIED_COST = 600
 
@@ -60,7 +58,7 @@ def _tensors(op: Op) -> list[Value]:
 def temporary(b: Builder, dtype: DType, shape: Index) -> Access:
     """A buffer whose layout a later pass may choose."""
     base = b.alloc(dtype, shape)
-    b.ops[-1].attrs["free_layout"] = True
+    BufferSchedule.of(base).free_layout = True
     return Access(base, maps.identity(shape))
 
 
@@ -123,7 +121,9 @@ class _Lowering:
         # Nests that take it element for element end up fused or tiled together, so it stays in cache.
         is_shifted = len({index for _, index in needs}) > 1
         spills = is_shifted and size * value.dtype.itemsize > self.context.target.l2_bytes // 8
-        round_trip = _ROUND_TRIP_IN_MEMORY if spills else _ROUND_TRIP_IN_CACHE
+        round_trip = (
+            self.context.tuning.round_trip_in_memory if spills else self.context.tuning.round_trip_in_cache
+        )
         return (
             repeats * self.cost[value] > round_trip or (len(needs) - 1) * self.cost[value] > _MOST_COPIED_COST
         )
@@ -233,7 +233,7 @@ class _Lowering:
         others += generic.gathered() + ([] if nest.axes else self._upstream_of(generic))
         if self.memory.any_overlap(others, [Place(destination, extents)]):
             between = temporary(b, destination.base.dtype, extents)
-            b.ops[-1].attrs["written_back"] = True
+            BufferSchedule.of(between.base).written_back = True
             generic.outputs = [generic.outputs[0]._replace(access=between)]
             copy = Generic.copying(between, destination, extents, op.location)
             if masked.is_shared(written, destination.base, self.memory):

@@ -8,17 +8,15 @@ from jitmlir.dialects.linalg import Generic, Output
 from jitmlir.ir import maps
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.memory import underlying
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.passes.context import Context
-
-#: The C library maps fresh pages for a block this large, rather than clearing used ones.
-_ALWAYS_MAPPED = 32 << 20
 
 
 def zero_lazily(function: Op, context: Context) -> None:
     untouched: set[Value] = set()
     kept = []
     for op in function.body.ops:
-        if op.name == "memref.alloc" and _is_huge_and_plain(op.result):
+        if op.name == "memref.alloc" and _is_huge_and_plain(op.result, context):
             untouched.add(op.result)
         left = _without_fills(Generic.of(op), untouched) if op.name == "linalg.generic" and untouched else op
         if left is not None:
@@ -28,8 +26,11 @@ def zero_lazily(function: Op, context: Context) -> None:
     function.body.ops = kept
 
 
-def _is_huge_and_plain(buffer: Value) -> bool:
-    if not maps.is_static(buffer.shape) or maps.volume(buffer.shape) * buffer.dtype.itemsize < _ALWAYS_MAPPED:
+def _is_huge_and_plain(buffer: Value, context: Context) -> bool:
+    if (
+        not maps.is_static(buffer.shape)
+        or maps.volume(buffer.shape) * buffer.dtype.itemsize < context.tuning.always_mapped
+    ):
         return False
     return buffer.type.strides == maps.dense_strides(maps.static(buffer.shape), range(len(buffer.shape)))
 
@@ -41,9 +42,8 @@ def _without_fills(nest: Generic, untouched: set[Value]) -> Op | None:
         return is_zero and buffer in untouched and 2 * maps.volume(nest.extents) > maps.volume(buffer.shape)
 
     for output in list(filter(is_fill, nest.outputs)):
-        alloc = underlying(output.access.base).op
-        assert alloc is not None
-        alloc.attrs = {"zeroed": True}
+        schedule = BufferSchedule.of(underlying(output.access.base))
+        schedule.zeroed, schedule.free_layout = True, False
         nest.outputs.remove(output)
     nest.prune()
     return nest.to_op() if nest.outputs else None

@@ -13,14 +13,15 @@ import math
 from typing import NamedTuple
 
 from jitmlir.dialects.scf import LOOP_OPS, carried
-from jitmlir.ir import affine, frame
+from jitmlir.ir import affine, frame, maps
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import VARIABLES, Memory, affects, underlying
+from jitmlir.ir.schedule import BufferSchedule, LoopSchedule
 from jitmlir.ir.types import DType
 from jitmlir.passes.context import Context
 
-_LARGEST_ON_STACK, _STACK_BUDGET = 1024, 32 << 10
+_STACK_BUDGET = 32 << 10
 
 #: For a run-time size: a looser bound than this is no basis for setting memory aside.
 _LARGEST_BOUND = 64 << 20
@@ -79,7 +80,7 @@ class _Survey:
             return 0, self._position
         around = self.around[alloc]
         # Threads are at different points of their loop, so all that is in it is live together.
-        depth = next((n for n, op in enumerate(around) if op.attrs.get("threaded")), len(around))
+        depth = next((n for n, op in enumerate(around) if LoopSchedule(op.attrs).threaded), len(around))
         spans = [self.extent[use[depth]] for use in self.uses.get(alloc.result, ())] or [(0, 0)]
         return min(first for first, _ in spans), max(last for _, last in spans)
 
@@ -104,22 +105,25 @@ def place_buffers(function: Op, context: Context) -> None:
     for alloc, around in survey.around.items():
         buffer, size = alloc.result, bounded_bytes(alloc.result.dtype, alloc.result.shape)
         alloc.operands = survey.earlier_instances(alloc)
-        if "zeroed" in alloc.attrs:
-            alloc.attrs = {"place": "array", "zeroed": True}
-        elif buffer in survey.escaping:
-            is_fixed = not around and all(isinstance(extent, int) for extent in buffer.shape)
-            alloc.attrs = {"place": "array"} if is_fixed else {"place": "heap", "exact": True}
-        elif size is None or alloc.operands:
-            alloc.attrs = {"place": "heap", "exact": False}
-        elif size <= _LARGEST_ON_STACK and stack + size <= budget and buffer not in survey.borrowed:
+        is_zeroed, alloc.attrs = BufferSchedule(alloc.attrs).zeroed, {}
+        schedule = BufferSchedule(alloc.attrs)
+        if is_zeroed or (buffer in survey.escaping and not around and maps.is_static(buffer.shape)):
+            schedule.place, schedule.zeroed = "array", is_zeroed
+        elif buffer in survey.escaping or size is None or alloc.operands:
+            schedule.place, schedule.exact = "heap", buffer in survey.escaping
+        elif (
+            size <= context.tuning.largest_on_stack
+            and stack + size <= budget
+            and buffer not in survey.borrowed
+        ):
             stack += size
-            alloc.attrs = {"place": "stack", "bytes": size}
+            schedule.place, schedule.bytes = "stack", size
         else:
             # An odd number of cache lines, so that equal buffers do not compete for the same cache sets.
             size = (-(-size // frame.ARENA_ALIGNMENT) | 1) * frame.ARENA_ALIGNMENT
-            copies = context.threads if any(op.attrs.get("threaded") for op in around) else 1
-            claims.append(_first_fit(claims, *survey.lifetime(alloc), size * copies))
-            alloc.attrs = {"place": "arena", "offset": claims[-1].offset, "bytes": size, "copies": copies}
+            schedule.copies = context.threads if any(LoopSchedule(op.attrs).threaded for op in around) else 1
+            claims.append(_first_fit(claims, *survey.lifetime(alloc), size * schedule.copies))
+            schedule.place, schedule.offset, schedule.bytes = "arena", claims[-1].offset, size
     function.attrs["arena_bytes"] = max((claim.offset + claim.size for claim in claims), default=0)
     _allocate_before_writing(function, survey)
 
@@ -148,12 +152,12 @@ def _allocate_before_writing(function: Op, survey: _Survey) -> None:
             moved.append(op)
 
     early = {inner for op in ops[:first_write] for inner in op.walk()}
-    for alloc in (alloc for alloc in survey.around if alloc.attrs["place"] == "heap"):
+    for alloc in (alloc for alloc in survey.around if BufferSchedule(alloc.attrs).place == "heap"):
         is_reused = not alloc.operands and alloc.result not in survey.published
         if alloc not in early and is_reused and can_move(alloc):
             move(alloc)
         if alloc in early or alloc.result in known:
-            alloc.attrs["reruns"] = True
+            BufferSchedule(alloc.attrs).reruns = True
     for region in function.all_regions() if moved else ():
         region.ops = [op for op in region.ops if op not in moved]
     function.body.ops[first_write:first_write] = moved

@@ -47,5 +47,5 @@ def _merged(b: Builder, generic: Generic) -> Generic:
             generic = generic.reindexed(
                 index, (*extents[:outer], b.multiply(extents[outer], extents[inner]), *extents[inner + 1 :])
             )
-            generic.vector = vector if vector is None or vector <= outer else vector - 1
+            generic.schedule.vector = vector if vector is None or vector <= outer else vector - 1
     return generic

@@ -10,28 +10,24 @@ from jitmlir.dialects.linalg import Generic, rewrite_generics
 from jitmlir.ir import affine, maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
-from jitmlir.ir.target import CACHE_LINE
 from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.order import distance
-
-#: Hardware prefetches this many streams.
-_MOST_STREAMS = 32
 
 
 def interchange(function: Op, context: Context) -> None:
     def improve(b: Builder, generic: Generic) -> Generic | None:
-        if generic.vector is None or generic.is_scheduled:
+        if generic.vector is None or generic.schedule.in_panels:
             return generic
         across = _transposed_along(generic, generic.vector, context)
         if across is None:
             short = _short_reductions(generic, generic.vector, context)
             return _sunk(generic, short) if short else _four_rows_at_a_time(generic, generic.vector)
         extent = generic.extents[across]
-        with b.loop(b.divide(extent + _MOST_STREAMS - 1, _MOST_STREAMS)) as strip:
-            start = strip * _MOST_STREAMS
+        with b.loop(b.divide(extent + context.tuning.streams - 1, context.tuning.streams)) as strip:
+            start = strip * context.tuning.streams
             b.ops.append(
                 _sunk(
-                    generic.slice(across, start, b.minimum(_MOST_STREAMS, extent - start)), [across]
+                    generic.slice(across, start, b.minimum(context.tuning.streams, extent - start)), [across]
                 ).to_op()
             )
         return None
@@ -70,16 +66,16 @@ def _short_reductions(generic: Generic, vector: int, context: Context) -> list[i
     rows = maps.volume([generic.extents[dim] for dim in dims if dim != vector])
     if vector in dims:  # then the lanes are combined once for each result, not once for each row
         others = [dim for dim in range(dims[0], len(generic.extents)) if dim not in dims]
-        return dims if maps.volume([generic.extents[dim] for dim in others]) <= _MOST_STREAMS else []
+        return dims if maps.volume([generic.extents[dim] for dim in others]) <= context.tuning.streams else []
     block = rows * maps.estimate(generic.extents[vector]) * generic.widest_element()
-    return dims if rows <= _MOST_STREAMS // 4 or block <= 2 * context.target.l1_bytes else []
+    return dims if rows <= context.tuning.streams // 4 or block <= 2 * context.target.l1_bytes else []
 
 
 def _transposed_along(generic: Generic, vector: int, context: Context) -> int | None:
-    if maps.estimate(generic.extents[vector]) * CACHE_LINE <= context.target.l1_bytes // 4:
+    if maps.estimate(generic.extents[vector]) * context.tuning.cache_line <= context.target.l1_bytes // 4:
         return None
     for access in generic.accesses():
-        if distance(access, vector) * access.base.dtype.itemsize >= CACHE_LINE:
+        if distance(access, vector) * access.base.dtype.itemsize >= context.tuning.cache_line:
             for dim in range(vector):
                 if distance(access, dim) == 1 and not generic.is_reduced(dim):
                     return dim

@@ -9,30 +9,18 @@ from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
-from jitmlir.ir.target import Target
 from jitmlir.passes.context import Context
 
 _LARGEST_BODY = 16
 
 _WORTH_THE_CODE = 2000
 
-#: The rows of a large matrix to read at once, if each has this many bytes.
-STREAMS, _LONG_ROW = 6, 4096
-
-
-def rows_in_registers(target: Target) -> int:
-    """Two accumulators for each, and three or four registers left for operands.
-
-    With 32 registers LLVM loads every row's operand before it uses any, so each row takes three.
-    """
-    return 10 if target.vector_bytes == 64 else 6 if target.has_fma else 4
-
 
 def jam_rows(function: Op, context: Context) -> None:
     def rewrite(b: Builder, generic: Generic) -> Generic | None:
-        row, count = _row_dim(generic), rows_in_registers(context.target)
+        row, count = _row_dim(generic), context.tuning.rows_in_registers
         if row is None:
-            row, count = _matrix_rows(generic, context), STREAMS
+            row, count = _matrix_rows(generic, context), context.tuning.rows_abreast
         if row is None or generic.vector is None or generic.extents[row] == 0:
             return generic
         extent = generic.extents[row]
@@ -54,7 +42,7 @@ def _row_dim(generic: Generic) -> int | None:
     output, last = generic.outputs[0], len(generic.extents) - 1
     reduced = generic.reduced_dims(output)
     first = max(maps.dims_in(output.access.index), default=-1) + 1  # of the innermost loops that reduce
-    is_in_registers = last in reduced and (reduced[0] == first or generic.is_scheduled)
+    is_in_registers = last in reduced and (reduced[0] == first or generic.schedule.in_panels)
     if (
         len(generic.outputs) > 1
         or not is_in_registers
@@ -80,7 +68,7 @@ def _matrix_rows(generic: Generic, context: Context) -> int | None:
     used = {frozenset(maps.dims_in(access.index)) for access in generic.inputs}
     size = max((maps.volume(a.base.shape) * a.base.dtype.itemsize for a in generic.inputs), default=0)
     meets_vector = generic.vector == 1 and generic.reduced_dims(generic.outputs[0]) == [1] and {1} in used
-    is_long = maps.estimate(generic.extents[1]) * generic.widest_element() >= _LONG_ROW
+    is_long = maps.estimate(generic.extents[1]) * generic.widest_element() >= context.tuning.long_row
     return 0 if meets_vector and is_long and size > 2 * context.target.l2_bytes else None
 
 
@@ -88,13 +76,13 @@ def _jammed(generic: Generic, row: int, start: Extent, blocks: Extent, count: in
     rank = len(generic.extents)
     extents = (*generic.extents[:row], blocks, *generic.extents[row + 1 :])
     result = Generic(extents, generic.location)
-    result.vector, result.is_scheduled = generic.vector, generic.is_scheduled
+    result.schedule = generic.schedule.copy()
     for offset in range(count):
         index = tuple(
             maps.D[dim] * count + start + offset if dim == row else maps.D[dim] for dim in range(rank)
         )
         result.absorb(generic.reindexed(index, extents))
-    if not generic.is_scheduled or generic.vector is None:
+    if not generic.schedule.in_panels or generic.vector is None:
         return result.without_unit_dims()
     # Each panel stays in L1 while all the rows go past it.
     order = [dim for dim in range(rank) if dim != row]

@@ -13,17 +13,15 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.types import BOOL, INT32, INT64
-from jitmlir.passes.linalg.order import SHUFFLED_STRIDE
-
-LONGEST_RECORD = 16
+from jitmlir.targets.tuning import Tuning
 
 
-def _records(accesses: Sequence[Access], dim: int) -> list[dict[int, Access]]:
+def _records(accesses: Sequence[Access], dim: int, tuning: Tuning) -> list[dict[int, Access]]:
     """Accesses that take the fields of one array of records, by their distance from the first field."""
     groups: list[dict[int, Access]] = []
     for access in sorted(accesses, key=lambda access: _constant_part(access.index)):
         stride = access.stride(dim)
-        is_line = access.base.type.strides == (1,) and stride in range(2, LONGEST_RECORD + 1)
+        is_line = access.base.type.strides == (1,) and stride in range(2, tuning.longest_record + 1)
         for group in groups if is_line else ():
             offset = access.index[0] - group[0].index[0] if group[0].base is access.base else None
             if isinstance(offset, int) and isinstance(stride, int) and offset < stride:
@@ -41,8 +39,8 @@ def _constant_part(index: Index) -> int:
 class Lanes:
     """One vector's worth of a loop: `count` of its `width` lanes are real."""
 
-    def __init__(self, b: Builder, width: int, count: Extent) -> None:
-        self.b, self.width, self.count = b, width, count
+    def __init__(self, b: Builder, tuning: Tuning, width: int, count: Extent) -> None:
+        self.b, self.tuning, self.width, self.count = b, tuning, width, count
 
     def widened(self, value: Value, width: int) -> Value:
         if value.type.lanes == width or value.type.kind == "memref":
@@ -93,9 +91,15 @@ class Lanes:
     def load(self, accesses: Sequence[Access], position: Index, dim: int | None) -> list[Value]:
         found = {a: self.b.load(a.through(position)) for a in accesses if dim is None or a.stride(dim) == 0}
         width, count = self.width, self.count
-        for group in _records([a for a in accesses if a not in found], dim) if dim is not None else ():
+        for group in (
+            _records([a for a in accesses if a not in found], dim, self.tuning) if dim is not None else ()
+        ):
             at, stride = group[0].through(position), group[0].stride(dim or 0)
-            if isinstance(stride, int) and stride > 0 and (stride <= SHUFFLED_STRIDE or len(group) > 1):
+            if (
+                isinstance(stride, int)
+                and stride > 0
+                and (stride <= self.tuning.shuffled_stride or len(group) > 1)
+            ):
                 # A power of two, since LLVM 22 can take the wrong lanes from a vector of any other length.
                 lanes = 1 << (width * stride - 1).bit_length()
                 loaded = self._load(at, lanes, (count - 1) * stride + max(group) + 1)
@@ -135,7 +139,9 @@ class Lanes:
         for access, value in values.items():
             if value.type.kind == "scalar":
                 self.b.store(value, access.through(position))
-        for group in _records([a for a, value in values.items() if value.type.kind != "scalar"], dim or 0):
+        for group in _records(
+            [a for a, value in values.items() if value.type.kind != "scalar"], dim or 0, self.tuning
+        ):
             stride = group[0].stride(dim or 0)
             if stride == len(group) > 1:
                 picks = [field * width + lane for lane in range(width) for field in range(len(group))]

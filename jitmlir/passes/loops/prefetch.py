@@ -13,8 +13,6 @@ from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import underlying
 from jitmlir.passes.context import Context
 
-_BYTES_AHEAD, _L2S_IN_A_LARGE_ARRAY = 768, 4
-
 
 def prefetch(function: Op, context: Context) -> None:
     def visit(region: Region, tile: Value | None, fetched: set[Value]) -> None:
@@ -24,9 +22,11 @@ def prefetch(function: Op, context: Context) -> None:
             for inner in op.regions:
                 is_tile = op.name == "scf.forall"
                 visit(inner, inner.args[0] if is_tile else tile, set() if is_tile else fetched)
-            if _streams_in(op, context) and not any(_is_near(op, other) for other in streams):
+            if _streams_in(op, context) and not any(_is_near(op, other, context) for other in streams):
                 is_at_hand = tile is not None and underlying(op.operands[0]) in fetched
-                op.attrs["prefetch"] = _next_tile(op, tile, context) if tile and is_at_hand else _BYTES_AHEAD
+                op.attrs["prefetch"] = (
+                    _next_tile(op, tile, context) if tile and is_at_hand else context.tuning.prefetch_bytes
+                )
                 streams.append(op)
         fetched.update(underlying(op.operands[0]) for op in streams)
 
@@ -84,8 +84,8 @@ def _next_tile(load: Op, tile: Value, context: Context) -> int:
     ahead = Access(load.operands[0], index).stride(0) * load.result.dtype.itemsize
     return (
         ahead
-        if isinstance(ahead, int) and _BYTES_AHEAD < ahead <= context.target.l2_bytes // 4
-        else _BYTES_AHEAD
+        if isinstance(ahead, int) and context.tuning.prefetch_bytes < ahead <= context.target.l2_bytes // 4
+        else context.tuning.prefetch_bytes
     )
 
 
@@ -95,12 +95,12 @@ def _streams_in(op: Op, context: Context) -> bool:
     buffer, count = underlying(op.operands[0]), op.attrs["count"]
     is_whole = isinstance(count, int) and count * op.result.dtype.itemsize >= context.target.vector_bytes
     size = maps.volume(buffer.shape) * buffer.dtype.itemsize
-    return is_whole and size >= _L2S_IN_A_LARGE_ARRAY * context.target.l2_bytes
+    return is_whole and size >= context.tuning.l2s_to_prefetch * context.target.l2_bytes
 
 
-def _is_near(load: Op, other: Op) -> bool:
+def _is_near(load: Op, other: Op, context: Context) -> bool:
     if load.operands != other.operands:
         return False
     *outer, gap = (x - y for x, y in zip(load.attrs["index"], other.attrs["index"], strict=True))
     is_on_one_line = isinstance(gap, int) and all(difference == 0 for difference in outer)
-    return is_on_one_line and abs(gap) * load.result.dtype.itemsize < _BYTES_AHEAD
+    return is_on_one_line and abs(gap) * load.result.dtype.itemsize < context.tuning.prefetch_bytes

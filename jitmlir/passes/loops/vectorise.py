@@ -18,24 +18,22 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, underlying
 from jitmlir.ir.rewrite import replace_ops
-from jitmlir.ir.target import Target
+from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.ir.types import BOOL
 from jitmlir.passes import masked
 from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.order import distance
 from jitmlir.passes.loops import accumulate
 from jitmlir.passes.loops.accumulate import State
-from jitmlir.passes.loops.lanes import LONGEST_RECORD, Lanes
+from jitmlir.passes.loops.lanes import Lanes
+from jitmlir.targets.target import Target
 
 #: A body larger than this gets no separate copy for the last, partial vector.
 _LARGE_BODY = 60
 
-#: An op under a mask that costs this much is skipped for a vector in which nothing is picked.
-_WORTH_SKIPPING = 20
-
 
 def vectorise(function: Op, context: Context) -> None:
-    in_cache = {op for loop in function.walk() if "in_cache" in loop.attrs for op in loop.walk()}
+    in_cache = {op for loop in function.walk() if LoopSchedule(loop.attrs).in_cache for op in loop.walk()}
     memory = Memory(function)
 
     def build(b: Builder, op: Op) -> None:
@@ -51,7 +49,7 @@ def _lane_count(generic: Generic, target: Target) -> int:
     if generic.vector is None:
         return 1
     step = max(distance(access, generic.vector) for access in generic.accesses())
-    is_mostly_loads = generic.size() < 16 and (generic.gathered() or step > LONGEST_RECORD)
+    is_mostly_loads = generic.size() < 16 and (generic.gathered() or step > target.tuning.longest_record)
     # A vector that is filled lane by lane gains nothing from the widest registers, and has a longer tail.
     register_bytes = min(target.vector_bytes, 32) if is_mostly_loads else target.vector_bytes
     lanes = max(register_bytes // generic.widest_element(), 2)
@@ -60,7 +58,7 @@ def _lane_count(generic: Generic, target: Target) -> int:
     gathers = generic.gathered() or step > 1
     registers = 1 if gathers or generic.size() > 250 else 4 if reductions == 1 and generic.size() < 16 else 2
     extent = maps.estimate(generic.extents[generic.vector])
-    registers = 2 if generic.is_scheduled else registers
+    registers = 2 if generic.schedule.in_panels else registers
     while registers > 1 and -extent % (lanes * registers) - -extent % lanes > extent // 8:
         registers //= 2
     # Part of a register would leave the other lanes to raise flags of their own.
@@ -122,7 +120,7 @@ class _Nest:
         for n, first in self.first_reduced.items():
             if self._spills(n, first):
                 _Nest(self.b, self._initialiser(self.generic.outputs[n]), self.context, False, {}).emit()
-        self._level((), Lanes(self.b, self.width, self.width), {}, {})
+        self._level((), Lanes(self.b, self.context.tuning, self.width, self.width), {}, {})
 
     def _spills(self, n: int, first: int) -> bool:
         return any(dim < first for dim in self.generic.reduced_dims(self.generic.outputs[n]))
@@ -137,12 +135,12 @@ class _Nest:
         fill = Generic(self.generic.extents, self.generic.location)
         fill.outputs = [Output(output.access, accumulate.identity(self.b, output, 1))]
         fill = fill.permuted(sorted(maps.dims_in(output.access.index)))
-        fill.vector = len(fill.extents) - 1 if fill.extents else None
+        fill.schedule.vector = len(fill.extents) - 1 if fill.extents else None
         return fill
 
     def _is_compensated(self, n: int) -> bool:
         output, dims = self.generic.outputs[n], range(self.first_reduced[n], self.rank)
-        if self.context.fastmath or (self.generic.is_scheduled and _is_product(output)):
+        if self.context.fastmath or (self.generic.schedule.in_panels and _is_product(output)):
             return False  # a panel needs every register, and BLAS does no better
         terms = maps.volume([self.generic.extents[dim] for dim in dims])
         chain = terms // self.width if self.generic.vector in dims else terms
@@ -182,7 +180,7 @@ class _Nest:
             width = self.width if vector in self.dims[op.result] else 1
             operands = [lanes.widened(values.get(value, value), width) for value in op.operands]
             values[op.result] = b.value(op.name, operands, types.vector(op.result.dtype, width), **op.attrs)
-            if (mask := _mask_of(op)) and mask in values and traits(op).cost >= _WORTH_SKIPPING:
+            if (mask := _mask_of(op)) and mask in values and traits(op).cost >= lanes.tuning.worth_skipping:
                 values[op.result] = _only_if_any(b, b.ops.pop(), values[mask])
         b.location = self.generic.location
         return values
@@ -260,9 +258,13 @@ class _Nest:
         if self.generic.size() > _LARGE_BODY and is_contiguous and maps.estimate(extent) > width:
             count = b.divide(extent + width - 1, width)
             return repeat(
-                count, state, lambda n: (n * width, Lanes(b, width, b.minimum(width, extent - n * width)))
+                count,
+                state,
+                lambda n: (n * width, Lanes(b, lanes.tuning, width, b.minimum(width, extent - n * width))),
             )
         whole = b.divide(extent, width) if not affine.never_negative(width - 1 - extent) else 0
         state = repeat(whole, state, lambda counter: (counter * width, lanes))
         rest = extent - whole * width
-        return repeat(b.minimum(rest, 1), state, lambda _: (whole * width, Lanes(b, width, rest)))
+        return repeat(
+            b.minimum(rest, 1), state, lambda _: (whole * width, Lanes(b, lanes.tuning, width, rest))
+        )

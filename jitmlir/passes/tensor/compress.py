@@ -17,20 +17,17 @@ from jitmlir.passes.dce import remove_dead_code
 
 _WORD, _UINT32 = 32, np.dtype(np.uint32)
 
-#: A shorter line is not worth turning into bits.
-_WORTH_WORDS = 256
-
 
 def lower_compactions(function: Op, context: Context) -> None:
     if any(op.name == "tensor.compress" for op in function.walk()):
         remove_dead_code(function, context)  # once it has a loop, a dead one is no longer seen to be
         memory = Memory(function)
         for region in function.all_regions():
-            _lower(region, memory)
+            _lower(region, memory, context)
         remove_dead_code(function, context)
 
 
-def _lower(region: Region, memory: Memory) -> None:
+def _lower(region: Region, memory: Memory, context: Context) -> None:
     b, listed = Builder(), dict[tuple[Value, Index], Value]()
     for op in region.ops:
         if op.name != "tensor.compress":
@@ -42,7 +39,7 @@ def _lower(region: Region, memory: Memory) -> None:
         strides = tuple(map(source.stride, range(len(values.shape))))
         base = b.reinterpret(source.through((0,) * len(strides)), values.shape, strides)
         if (mask, strides) not in listed:  # the mask is a private copy, which never changes
-            listed[mask, strides] = _offsets(b, mask, strides, packed.shape[0])
+            listed[mask, strides] = _offsets(b, mask, strides, packed.shape[0], context)
         offsets = Access(listed[mask, strides], maps.identity(packed.shape))
         picked = b.cast(b.read(offsets, packed.shape), INT64)
         if not _holds_positions(b.ops, source, memory):
@@ -104,13 +101,13 @@ def _words(b: Builder, mask: Value) -> Value:
     return words
 
 
-def _offsets(b: Builder, mask: Value, strides: Index, count: Extent) -> Value:
+def _offsets(b: Builder, mask: Value, strides: Index, count: Extent, context: Context) -> Value:
     """Of the picked elements. Only the bits that are set are visited, so a sparse mask is quick."""
     mask, strides = _as_lines(b, mask, strides)
     is_static = maps.is_static(mask.shape + strides)
     is_near = is_static and maps.volume(mask.shape) * max(map(abs, maps.static(strides))) < 2**31
     offsets, length = b.alloc(INT32 if is_near else INT64, (count + 1,)), mask.shape[-1]
-    words = _words(b, mask) if maps.estimate(length) >= _WORTH_WORDS else None
+    words = _words(b, mask) if maps.estimate(length) >= context.tuning.shortest_in_words else None
     done = 0 if words is None else words.shape[-1] * _WORD
 
     def note(position: Index, taken: Extent) -> None:

@@ -12,9 +12,6 @@ from jitmlir.ir.memory import Memory, effects, is_flag_fence
 from jitmlir.ir.types import BOOL
 from jitmlir.passes.context import Context
 
-#: Cheaper work is no dearer than loading its result.
-_WORTH_STORING = 8
-
 
 def hoist_invariants(function: Op, context: Context) -> None:
     memory = Memory(function)
@@ -28,14 +25,14 @@ def hoist_invariants(function: Op, context: Context) -> None:
                 inner.name == "tensor.write" for inner in op.body.ops
             ):
                 b.location = op.location
-                _hoist(b, op, memory)
+                _hoist(b, op, memory, context.tuning.round_trip_in_cache)
             b.ops.append(op)
         region.ops = b.ops
 
     visit(function.body)
 
 
-def _invariant_costs(loop: Op, memory: Memory) -> dict[Op, int]:
+def _invariant_costs(loop: Op, memory: Memory, worth_storing: int) -> dict[Op, int]:
     writes, varying = effects(loop).writes, set(loop.body.args)
     costs: dict[Op, int] = {}
     for op in loop.body.ops:
@@ -50,7 +47,7 @@ def _invariant_costs(loop: Op, memory: Memory) -> dict[Op, int]:
             )
         ):
             own = (
-                _WORTH_STORING
+                worth_storing
                 if op.name == "tensor.reduce"
                 else traits(op).cost * (op.result.type.kind == "tensor")
             )
@@ -73,16 +70,16 @@ def _exposed(loop: Op, invariant: dict[Op, int], memory: Memory) -> set[Op | Non
     return found
 
 
-def _hoist(b: Builder, loop: Op, memory: Memory) -> None:
+def _hoist(b: Builder, loop: Op, memory: Memory, worth_storing: int) -> None:
     if any(map(is_flag_fence, loop.body.ops)):
         return
-    costs, body, poll = _invariant_costs(loop, memory), loop.body, poll_of(loop)
+    costs, body, poll = _invariant_costs(loop, memory, worth_storing), loop.body, poll_of(loop)
     polls = [op for op in loop.walk() if op.name == "scf.poll"]
     exposed = _exposed(loop, costs, memory) if polls else set()
     wanted = {value.op for op in body.ops if op not in costs for value in op.operands}
     for op in reversed(costs):  # a view is free, so what it shows is stored instead
         wanted.update([op.operands[0].op] if op in wanted and op.name == "tensor.view" else [])
-    for op in [op for op in reversed(costs) if op in wanted and costs[op] >= _WORTH_STORING]:
+    for op in [op for op in reversed(costs) if op in wanted and costs[op] >= worth_storing]:
         if op.result.type.kind != "tensor" or op.name == "tensor.view" or (op in exposed and polls != [poll]):
             continue
         stored = Access(b.alloc(op.result.dtype, op.result.shape), maps.identity(op.result.shape))

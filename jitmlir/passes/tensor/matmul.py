@@ -12,36 +12,20 @@ from jitmlir.ir.maps import Access
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.types import FLOAT16, FLOAT32
 from jitmlir.passes.context import Context
-from jitmlir.passes.linalg.panels import FEWEST_ROWS_TO_PACK, strip_depth
-
-#: Below this many multiplications, a call to BLAS costs more than it saves.
-_WORTH_A_CALL = 8192
-
-#: With a side this short, the product runs at the speed of memory whoever does it.
-_THIN = 4
-
-#: Within these our packed kernel keeps up with BLAS, and shares its tiles with the work round it.
-#: Each is the fewest rows, the most terms, and the most bytes to pack.
-_PACKING_LIMITS = ((FEWEST_ROWS_TO_PACK, 512, 256 << 10), (192, 1024, 3 << 20))
-
-#: Up to this many rows, reading a large matrix once in strips beats BLAS, which copies it first.
-_MOST_ROWS_FOR_STRIPS = 16
-
-#: With no work to share tiles with, BLAS wins from this side on, and from this size if one side is a vector.
-_BLAS_AT_ITS_PEAK, _BEYOND_L2 = 90, 1 << 19
+from jitmlir.passes.linalg.panels import strip_depth
 
 
 def lower_matmuls(function: Op, context: Context) -> None:
     is_alone = sum(op.name in ("tensor.matmul", "tensor.write") for op in function.walk()) == 1
 
     def lower(b: Builder, op: Op) -> None:
-        _stack_rows(b, op)
+        _stack_rows(b, op, context)
         (_call_blas if _suits_blas(op, is_alone, context) else _spell_out)(b, op)
 
     replace_ops(function, "tensor.matmul", lower)
 
 
-def _stack_rows(b: Builder, op: Op) -> None:
+def _stack_rows(b: Builder, op: Op, context: Context) -> None:
     """Matrices that lie end to end and meet the same right-hand one are one taller matrix."""
     while len(op.attrs["extents"]) > 3 and maps.is_static(op.attrs["extents"]):
         *batch, count, m, n, k = op.attrs["extents"]
@@ -49,8 +33,8 @@ def _stack_rows(b: Builder, op: Op) -> None:
         last = len(batch)
         is_seamless = m == 1 or all(one.stride(last) == one.stride(last + 1) * m for one in (left, product))
         if (
-            count * m * n * k <= _WORTH_A_CALL
-            or min(n, k) <= _THIN
+            count * m * n * k <= context.tuning.worth_blas
+            or min(n, k) <= context.tuning.thin
             or (count > 1 and (right.stride(last) != 0 or not is_seamless))
         ):
             return
@@ -70,11 +54,11 @@ def _stack_rows(b: Builder, op: Op) -> None:
 def _suits_blas(op: Op, is_alone: bool, context: Context) -> bool:
     *batch, m, n, k = map(maps.estimate, op.attrs["extents"])
     kind, is_bare = op.operands[0].dtype.char, is_alone and not batch
-    if kind not in "fdFD" or m * n * k <= _WORTH_A_CALL:
+    if kind not in "fdFD" or m * n * k <= context.tuning.worth_blas:
         return False
-    if min(m, n, k) <= _THIN:
-        return is_bare and (m == 1) != (n == 1) and m * n * k > _BEYOND_L2
-    is_blas_ahead = min(m, n, k) > _BLAS_AT_ITS_PEAK and (is_bare or _is_symmetric(op))
+    if min(m, n, k) <= context.tuning.thin:
+        return is_bare and (m == 1) != (n == 1) and m * n * k > context.tuning.blas_vector_size
+    is_blas_ahead = min(m, n, k) > context.tuning.blas_peak_side and (is_bare or _is_symmetric(op))
     return kind in "FD" or is_blas_ahead or not _suits_our_kernels(op, context)
 
 
@@ -91,13 +75,15 @@ def _suits_our_kernels(op: Op, context: Context) -> bool:
         return False
     right = matmul_places(op)[1].access
     size = maps.volume((n, k)) * right.base.dtype.itemsize
-    if maps.estimate(m) >= FEWEST_ROWS_TO_PACK:
+    if maps.estimate(m) >= context.tuning.rows_to_pack:
         return any(
             maps.estimate(m) >= rows and maps.estimate(k) <= terms and size <= most
-            for rows, terms, most in _PACKING_LIMITS
+            for rows, terms, most in context.tuning.packing_limits
         )
     has_strips = not batch and strip_depth(k) is not None and right.stride(1) == 1
-    return has_strips and maps.estimate(m) <= _MOST_ROWS_FOR_STRIPS and size > context.target.l2_bytes
+    return (
+        has_strips and maps.estimate(m) <= context.tuning.rows_for_strips and size > context.target.l2_bytes
+    )
 
 
 def _call_blas(b: Builder, op: Op) -> None:

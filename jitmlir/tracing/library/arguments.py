@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import require
+from jitmlir.tracing.numpy.intrinsics import require
+
+#: The default of an argument for which None has a meaning, or is an error.
+ABSENT: Any = object
 
 
 def counted_from_the_start(axis: Any, ndim: int) -> Any:

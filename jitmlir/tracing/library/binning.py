@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, look_up, raises_unless, require, tally
-from jitmlir.tracing.library.intrinsics import constant, has_fixed_shape, while_tracing
+from jitmlir.tracing.library import composes
+from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, raises_unless, require, while_tracing
+from jitmlir.tracing.numpy.unchecked import look_up, tally
 
 #: With this many entries in the table for each key, checking its order costs more than the search.
 _SPARSE = 64

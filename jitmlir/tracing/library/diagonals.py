@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import counted_from_the_start
-from jitmlir.tracing.library.intrinsics import constant, read_only, reindexed
+from jitmlir.tracing.numpy.intrinsics import constant, read_only, reindexed, require
 
 
 def _offset(k: Any) -> Any:

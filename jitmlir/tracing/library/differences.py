@@ -6,9 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
-from jitmlir.tracing.library.arguments import along, axes_named, counted_from_the_start, on_axis, replaced
-from jitmlir.tracing.library.intrinsics import ABSENT, constant
+from jitmlir.tracing.library import composes
+from jitmlir.tracing.library.arguments import (
+    ABSENT,
+    along,
+    axes_named,
+    counted_from_the_start,
+    on_axis,
+    replaced,
+)
+from jitmlir.tracing.numpy.intrinsics import constant, require
 
 
 @composes(np.diff)

@@ -13,13 +13,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
-from jitmlir.tracing.library.intrinsics import (
+from jitmlir.tracing.library import composes
+from jitmlir.tracing.numpy.intrinsics import (
     empty_in_order,
     has_fixed_shape,
     likely_shape,
     memory_order,
     reindexed,
+    require,
     while_tracing,
 )
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import call_loop, composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import counted_from_the_start, replaced
-from jitmlir.tracing.library.intrinsics import constant
+from jitmlir.tracing.numpy.intrinsics import constant, require
+from jitmlir.tracing.numpy.native import call_loop
 
 #: Earlier versions lay some results out differently, and take the axes of `rfftn` in another order.
 _IS_RECENT = np.lib.NumpyVersion(np.__version__) >= "2.2.0"

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import on_axis
-from jitmlir.tracing.library.intrinsics import constant, while_tracing
+from jitmlir.tracing.numpy.intrinsics import constant, require, while_tracing
 
 
 def _open_grid(vectors: Any) -> Any:

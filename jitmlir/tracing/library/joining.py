@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import along, counted_from_the_start, is_python_number, replaced
 from jitmlir.tracing.library.grids import count_of, range_of
-from jitmlir.tracing.library.intrinsics import constant, empty_in_order, stride_sizes, while_tracing
 from jitmlir.tracing.library.views import with_axes
+from jitmlir.tracing.numpy.intrinsics import constant, empty_in_order, require, stride_sizes, while_tracing
 
 
 def _joined_order(layouts: list[tuple[int | None, ...]]) -> tuple[int, ...]:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import call_loop, composes, require
-from jitmlir.tracing.library.intrinsics import constant
+from jitmlir.tracing.library import composes
+from jitmlir.tracing.numpy.intrinsics import constant, require
+from jitmlir.tracing.numpy.native import call_loop
 
 
 def _result_class(function: Any) -> Any:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import counted_from_the_start
-from jitmlir.tracing.library.intrinsics import constant
 from jitmlir.tracing.library.linear_algebra import svd
+from jitmlir.tracing.numpy.intrinsics import constant, require
 
 
 def _euclidean(x: Any, axis: Any, keepdims: Any) -> Any:

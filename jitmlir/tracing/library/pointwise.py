@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import is_python_number
-from jitmlir.tracing.library.intrinsics import while_tracing
+from jitmlir.tracing.numpy.intrinsics import require, while_tracing
 
 
 @composes(np.nan_to_num)

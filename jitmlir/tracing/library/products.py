@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import as_tuple, counted_from_the_start
-from jitmlir.tracing.library.intrinsics import constant
 from jitmlir.tracing.library.views import sliding_window_view, with_axes
+from jitmlir.tracing.numpy.intrinsics import constant, require
 
 #: Up to this many coefficients, a polynomial is one fused expression rather than a pass for each.
 _MOST_FUSED_TERMS = 32

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, raises_unless, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import along, as_tuple, counted_from_the_start, replaced
-from jitmlir.tracing.library.intrinsics import constant, has_fixed_shape, while_tracing
 from jitmlir.tracing.library.views import with_axes
+from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, raises_unless, require, while_tracing
 
 #: Keeps the sum of the counts from wrapping.
 _MOST_REPEATS = 2**31

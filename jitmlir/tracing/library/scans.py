@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import counted_from_the_start
-from jitmlir.tracing.library.intrinsics import empty_in_order, memory_order, while_tracing
+from jitmlir.tracing.numpy.intrinsics import empty_in_order, memory_order, require, while_tracing
 
 
 def _accumulator(ufunc: Any, given: Any, wanted: Any) -> Any:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import counted_from_the_start
+from jitmlir.tracing.numpy.intrinsics import require
 
 _COUNTS_ARE_INTS = not isinstance(np.count_nonzero(np.ones(1)), np.generic)  # before NumPy 2.3
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, look_up, raises_unless, require, sorted_rows
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import counted_from_the_start
-from jitmlir.tracing.library.intrinsics import constant
+from jitmlir.tracing.numpy.intrinsics import constant, raises_unless, require
+from jitmlir.tracing.numpy.native import sorted_rows
+from jitmlir.tracing.numpy.unchecked import look_up
 
 _JUST_PAST = np.quantile(np.array([0, 0, 1], np.float32), 0.5 + 1e-12)
 

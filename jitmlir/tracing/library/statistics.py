@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, raises_unless, require
+from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import counted_from_the_start, on_axis
-from jitmlir.tracing.library.intrinsics import constant
 from jitmlir.tracing.library.products import conjugated
 from jitmlir.tracing.library.views import with_axes
+from jitmlir.tracing.numpy.intrinsics import constant, raises_unless, require
 
 
 def _without_nan(a: Any, filler: Any) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.library import composes, require
-from jitmlir.tracing.library.arguments import as_tuple, axes_named, counted_from_the_start, replaced
-from jitmlir.tracing.library.intrinsics import ABSENT, constant, read_only, reindexed
+from jitmlir.tracing.library import composes
+from jitmlir.tracing.library.arguments import ABSENT, as_tuple, axes_named, counted_from_the_start, replaced
+from jitmlir.tracing.numpy.intrinsics import constant, read_only, reindexed, require
 
 #: Each item of a list is traced by itself.
 _LONGEST_LIST = 64

@@ -1,7 +1,7 @@
 func.func @pack_operands(%arg0: memref<50x100xf64, strided<[100, 1]>>, %arg1: memref<100xf64, strided<[7]>>) {
   %m0 = memref.alloc : memref<50x100xf64, strided<[100, 1]>>
   %m1 = memref.alloc : memref<100xf64, strided<[1]>>
-  linalg.generic %arg1, %m1 {extents = [100], maps = [[d0], [d0]], iterators = ["parallel"], combiners = [none], vector = none} {
+  linalg.generic %arg1, %m1 {extents = [100], maps = [[d0], [d0]], iterators = ["parallel"], combiners = [none]} {
   ^bb0(%0: f64):
     linalg.yield %0
   }

@@ -1,0 +1,1 @@
+"""The loops stage, to LLVM IR."""

@@ -1,0 +1,303 @@
+"""Work that is left to NumPy's own C loops, which machine code calls directly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
+from jitmlir.ir import maps
+from jitmlir.ir.affine import Extent, Index
+from jitmlir.ir.core import Value
+from jitmlir.ir.types import BOOL, INDEX, DType
+from jitmlir.support.reasons import Code, Unsupported, WillRaise
+from jitmlir.tracing import exits
+from jitmlir.tracing.numpy import arrays, creation, inner_loops
+from jitmlir.tracing.registry import intrinsic
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Array, attempt, kind_of
+
+_ALL_FLAGS = DIVIDE | OVERFLOW | UNDERFLOW | INVALID
+_FAILED = -(2**63)  # the sign bit of what a `native.call` gives
+
+#: From this many elements on, a call may run out of memory, and is long enough to let other threads run.
+_LARGE = 1 << 14
+
+
+class _Batch(NamedTuple):
+    """One axis that a loop is repeated along, and each operand's stride on it."""
+
+    extent: Extent
+    strides: Index
+
+
+def _symbol(t: Trace, name: str, address: int) -> str:
+    known = {found: symbol for symbol, found in t.native_symbols.items()}
+    symbol = known.get(address) or f"native{len(known)}.{re.sub('[^A-Za-z0-9_]', '', name)}"
+    t.native_symbols[symbol] = address
+    return symbol
+
+
+def _loop_symbols(t: Trace, ufunc: np.ufunc, dtypes: Sequence[DType]) -> dict[str, Any]:
+    function, data = inner_loops.loop_of(ufunc, dtypes)
+    symbols = {"of": ufunc.__name__, "symbol": _symbol(t, ufunc.__name__, function)}
+    return symbols | ({"data": _symbol(t, "data", data)} if data else {})
+
+
+@contextmanager
+def fenced(t: Trace, quiet: bool = False) -> Iterator[None]:
+    """The body runs on the caller's thread in program order, and must not exit. `quiet` drops its flags."""
+    before = t.b.value("func.take_flags", (), INDEX)
+    yield
+    t.b.add("func.restore_flags", (before,), ignored=_ALL_FLAGS * quiet)
+
+
+def _batches(t: Trace, operands: Sequence[Array], shape: Index) -> list[_Batch]:
+    """The leading axes, slowest first, with neighbours merged where every operand allows."""
+    merged: list[_Batch] = []
+    for axis in arrays.memory_order(operands[-1:], operands[-1].shape):
+        if axis < len(shape) and shape[axis] != 1:
+            batch = _Batch(shape[axis], tuple(operand.strides[axis] for operand in operands))
+            if merged and merged[-1].strides == tuple(t.b.multiply(s, batch.extent) for s in batch.strides):
+                batch = batch._replace(extent=t.b.multiply(merged.pop().extent, batch.extent))
+            merged.append(batch)
+    return merged
+
+
+def _call_repeatedly(
+    t: Trace, operands: Sequence[Array], batches: list[_Batch], fatal: int, may_raise: bool, **attrs: Any
+) -> None:
+    """Call a function at each position in the batches. If it fails or raises a `fatal` flag, NumPy raises."""
+    b = t.b
+    may_raise = may_raise or any(maps.volume(operand.shape) >= _LARGE for operand in operands)
+    wholes = [t.buffer(x) for x in operands]
+    raised = arrays.holding(t, t.ir(0), ())
+    with fenced(t) if may_raise else nullcontext(), ExitStack() as loops:
+        position = [loops.enter_context(b.loop(batch.extent)) for batch in batches]
+        offsets = (
+            sum(b.multiply(at, batch.strides[n]) for at, batch in zip(position, batches, strict=True))
+            for n in range(len(operands))
+        )
+        buffers = [_shifted(t, whole, offset) for whole, offset in zip(wholes, offsets, strict=True)]
+        flags = b.value("native.call", buffers, INDEX, may_raise=may_raise, **attrs)
+        b.store(b.elementwise("np.bitwise_or", (b.load(raised.access), flags)), raised.access)
+    if fatal or may_raise:
+        problems = b.elementwise("np.bitwise_and", (b.load(raised.access), t.ir(fatal | _FAILED)))
+        exits.raise_through_python_if(t, b.cast(problems, BOOL), "one of NumPy's loops failed")
+
+
+def _shifted(t: Trace, buffer: Value, offset: Extent) -> Value:
+    """The same layout, starting `offset` elements further on."""
+    if offset == 0:
+        return buffer
+    line = t.b.reinterpret(maps.Access(buffer, (0,) * len(buffer.shape)), (offset + 1,), (1,))
+    return t.b.reinterpret(maps.Access(line, (offset,)), buffer.shape, buffer.type.strides)
+
+
+def _split(operand: Array, core: Sequence[str]) -> tuple[Index, Index]:
+    if operand.ndim < len(core):
+        raise WillRaise("an operand with too few axes")
+    return operand.shape[: operand.ndim - len(core)], operand.shape[operand.ndim - len(core) :]
+
+
+def _extents(t: Trace, ufunc: np.ufunc, operands: Sequence[Array]) -> tuple[Index, dict[str, Extent]]:
+    """The shape that the loop is repeated over, and the extents of the core axes that these operands have."""
+    leading, extents = [], dict[str, Extent]()
+    for operand, core in zip(operands, inner_loops.core_axes(ufunc), strict=False):
+        batch, own = _split(operand, core)
+        leading.append(batch)
+        for name, extent in zip(core, own, strict=True):
+            extents[name] = arrays.common_extent(t, extents.get(name, extent), extent)
+    return arrays.broadcast_shapes(t, leading), extents
+
+
+def _run_loop(
+    t: Trace, ufunc: np.ufunc, operands: Sequence[Array], fatal: int, may_raise: bool, reads: int
+) -> None:
+    """The operands have the loop's very dtypes, and the outputs overlap nothing."""
+    cores, (shape, extents) = inner_loops.core_axes(ufunc), _extents(t, ufunc, operands)
+    symbols = _loop_symbols(t, ufunc, [operand.dtype for operand in operands])
+    operands = [
+        arrays.broadcast(x, shape + _split(x, core)[1]) for x, core in zip(operands, cores, strict=True)
+    ]
+    *outer, inner = _batches(t, operands, shape) or [_Batch(1, (0,) * len(operands))]
+    steps = [stride * x.dtype.itemsize for x, stride in zip(operands, inner.strides, strict=True)]
+    steps += [stride * x.dtype.itemsize for x in operands for stride in x.strides[len(shape) :]]
+    if 0 not in shape:
+        _call_repeatedly(
+            t,
+            operands,
+            outer,
+            fatal,
+            may_raise,
+            **symbols,
+            convention="ufunc",
+            reads=reads,
+            sizes=(inner.extent, *extents.values()),
+            steps=tuple(steps),
+            flag=0 if fatal else _ALL_FLAGS,
+        )
+
+
+def _resolved(
+    ufunc: np.ufunc, operands: Sequence[Any], outputs: Sequence[DType | None], **options: Any
+) -> list[DType]:
+    weak = [kind_of(x) in (int, float, complex) for x in operands]
+    if any(weak) and options.get("casting") not in (None, "same_kind", "unsafe"):
+        raise Unsupported("a strict casting= with a Python number")  # asking NumPy about it can crash it
+    given: list[Any] = [
+        kind_of(x) if is_weak and not all(weak) else arrays.dtype_of(x)
+        for x, is_weak in zip(operands, weak, strict=True)
+    ]
+    return [arrays.supported(one) for one in attempt(ufunc.resolve_dtypes, (*given, *outputs), **options)]
+
+
+def _as_input(t: Trace, operand: Any, dtype: DType) -> Array:
+    if isinstance(operand, Array):
+        return creation.asarray(t, operand, dtype)
+    return arrays.holding(t, arrays.number(t, operand, dtype), ())
+
+
+def _leaves_python_alone(t: Trace, ufunc: np.ufunc, dtypes: Sequence[DType]) -> bool:
+    """Whether the loop neither takes the GIL nor sets an exception, so that any thread may run it."""
+    if inner_loops.is_plain_special_function(ufunc):
+        policy = t.guards.fetch(t.guards.constant(inner_loops.SPECIAL_ERRORS), "attribute", "are_ignored")
+        return bool(t.guards.check("identity", policy))
+    return inner_loops.is_numpys(ufunc) and not (ufunc is np.power and dtypes[-1].kind == "i")
+
+
+def apply_ufunc(
+    t: Trace,
+    ufunc: np.ufunc,
+    operands: Sequence[Any],
+    out: Array | None = None,
+    dtype: DType | None = None,
+    casting: str = "same_kind",
+    by_operator: Callable[..., Any] | None = None,
+) -> Any:
+    """A ufunc by way of its own loop: inside the fused nests where it can be, or else on whole arrays."""
+    name = ufunc.__name__
+    if ufunc in t.mode.eager:
+        raise Unsupported(Code.EAGER.of(f"np.{name}"))
+    if ufunc.signature and not inner_loops.is_numpys(ufunc):  # it may vet its extents before its loop runs
+        raise Unsupported(Code.GENERALISED_UFUNC.of(name))
+    if out is not None and (ufunc.nout > 1 or ufunc.signature):
+        raise Unsupported(f"{name} with an out=")
+    if all("O" in loop for loop in ufunc.types):
+        raise Unsupported(Code.UFUNC.of(name))
+    operands = [creation.operand(t, value) for value in operands]
+    options = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,) * ufunc.nout}
+    dtypes = _resolved(ufunc, operands, [out.dtype if out else None] * ufunc.nout, casting=casting, **options)
+    inner_loops.loop_of(ufunc, dtypes)
+    is_harmless = _leaves_python_alone(t, ufunc, dtypes)
+    is_real = all(one.kind != "c" for one in dtypes)
+    if is_harmless and is_real and ufunc.nout == 1 and not ufunc.signature:
+        result = _mapped(t, ufunc, operands, out, dtypes)
+    else:
+        result = _on_whole_arrays(t, ufunc, operands, out, dtypes, may_raise=not is_harmless)
+    t.may_warn(f"scalar {name}" if by_operator and all(map(kind_of, operands)) else name)
+    return result
+
+
+def _mapped(t: Trace, ufunc: np.ufunc, operands: list[Any], out: Array | None, dtypes: list[DType]) -> Any:
+    shape = arrays.broadcast_shapes(t, [arrays.shape_of(x) for x in operands])
+    if out is not None:
+        arrays.require_broadcast(t, shape, out.shape)
+        shape = out.shape
+    values = [arrays.read(t, x, one, shape) for x, one in zip(operands, dtypes, strict=False)]
+    value = t.b.elementwise("native.map", values, dtypes[-1], **_loop_symbols(t, ufunc, dtypes))
+    if out is not None:
+        arrays.write(t, out, value)
+    return out or arrays.result(t, value, shape, arrays.memory_order(operands, shape))
+
+
+def _on_whole_arrays(
+    t: Trace, ufunc: np.ufunc, operands: list[Any], out: Array | None, dtypes: list[DType], may_raise: bool
+) -> Any:
+    inputs = [_as_input(t, x, one) for x, one in zip(operands, dtypes, strict=False)]
+    cores, (shape, extents) = inner_loops.core_axes(ufunc), _extents(t, ufunc, inputs)
+    if out is not None:
+        arrays.require_broadcast(t, shape, out.shape)
+    corners = [
+        _without_core(x, len(core)) for x, core in zip(operands, cores, strict=False) if isinstance(x, Array)
+    ]
+    order, outputs = arrays.memory_order(corners, shape), []
+    for core, dtype in zip(cores[ufunc.nin :], dtypes[ufunc.nin :], strict=True):
+        if not extents.keys() >= set(core):
+            raise Unsupported(f"{ufunc.__name__}, whose inputs do not give the shape of its output")
+        whole = (*shape, *(extents[name] for name in core))
+        outputs.append(arrays.allocate(t, dtype, whole, [*order, *range(len(shape), len(whole))]))
+    _run_loop(t, ufunc, inputs + outputs, 0, may_raise, ufunc.nin)
+    if out is not None:
+        arrays.write(t, out, arrays.read(t, outputs[0], out.dtype, out.shape))
+        return out
+    results = tuple(output if output.ndim else arrays.element(t, output) for output in outputs)
+    return results if ufunc.nout > 1 else results[0]
+
+
+def _without_core(array: Array, core: int) -> Array:
+    rank = array.ndim - core
+    return array.view(maps.D[:rank] + (0,) * core, array.shape[:rank], array.strides[:rank])
+
+
+@intrinsic
+def call_loop(
+    t: Trace,
+    name: str,
+    inputs: Sequence[Any],
+    outputs: Sequence[Array],
+    *,
+    raises_if_invalid: bool = False,
+    may_raise: bool = False,
+    overwrites: bool = False,
+) -> None:
+    """Fill new arrays by one of NumPy's private generalised ufuncs, such as "linalg.inv" or "fft.fft".
+
+    The options say that the real function turns the invalid flag into an error and ignores the others;
+    that the loop itself may set an exception; and that it writes to its inputs.
+    """
+    ufunc = inner_loops.private_ufunc(name)
+    if (ufunc.nin, ufunc.nout) != (len(inputs), len(outputs)):
+        raise Unsupported(Code.RELEASE.of(f"NumPy's loop named {name} has other operands"))
+    dtypes = _resolved(ufunc, inputs, [output.dtype for output in outputs])
+    filled = [
+        output if output.dtype == dtype else creation.new_like(None, t, output, dtype)
+        for output, dtype in zip(outputs, dtypes[ufunc.nin :], strict=True)
+    ]
+    operands = [_as_input(t, x, dtype) for x, dtype in zip(inputs, dtypes, strict=False)] + filled
+    _run_loop(t, ufunc, operands, INVALID * raises_if_invalid, may_raise, 0 if overwrites else ufunc.nin)
+    for output, found in zip(outputs, filled, strict=True):
+        if found is not output:
+            arrays.assign(t, output, found)
+    t.may_warn(ufunc.__name__)
+
+
+@intrinsic
+def sorted_rows(t: Trace, a: Array, stable: bool = False, *, positions: bool = False) -> Array:
+    """A copy of an array sorted along its last axis, or the positions that would sort it."""
+    last = a.ndim - 1
+    outer = range(last) if positions else arrays.memory_order([_without_core(a, 1)], a.shape[:last])
+    operands = [arrays.holding(t, arrays.tensor(t, a), a.shape, [*outer, last])]
+    if positions:
+        operands.append(arrays.holding(t, creation.positions(t, maps.D[last], a.shape), a.shape))
+    name = "argsort" if positions else "sort"
+    symbol = _symbol(t, name, inner_loops.sort_of(a.dtype, stable, positions))
+    if 0 not in a.shape:
+        _call_repeatedly(
+            t,
+            operands,
+            _batches(t, operands, a.shape[:last]),
+            fatal=0,
+            may_raise=False,
+            of=name,
+            symbol=symbol,
+            convention="sort",
+            reads=len(operands) - 1,
+            sizes=a.shape[last:],
+            flag=0,
+        )
+    return operands[-1]

@@ -1,0 +1,131 @@
+"""Calls: to a rule, to something that can be run now, or to a Python function, which is inlined."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise, about
+from jitmlir.tracing import constants, joins, library, outside, registry
+from jitmlir.tracing.numpy import opaque, ufuncs
+from jitmlir.tracing.python import inlining
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Closure, Method, Outside, Symbolic, Union, attempt, is_numpy_number
+
+
+def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if isinstance(function, Union):
+        return joins.each_case(t, function, lambda one: call(t, one, args, kwargs))
+    if isinstance(function, Method):
+        return call(t, function.function, [function.receiver, *args], kwargs)
+    if isinstance(function, Closure):
+        return inlining.call_closure(t, function, args, kwargs)
+    real = function.source.value if isinstance(function, Outside) else function
+    entry = registry.find(real)
+    if entry.definition or entry.shape_rule:
+        if isinstance(function, Outside):
+            t.guards.check("identity", function.source)
+        if entry.definition and not any(real is eager for eager in t.mode.eager):
+            return composed(t, entry.definition, args, kwargs, _name(real))
+        return opaque.call(t, real, args, kwargs, about(real, Code.CALL.of(_name(real))))
+    if isinstance(function, Outside):
+        return _call_outside(t, function, args, kwargs)
+    if isinstance(function, registry.Rule):
+        return _apply(t, function, args, kwargs)
+    if isinstance(function, Symbolic) or not callable(function):
+        raise WillRaise("calling something that is not callable")
+    if function in t.mode.eager:
+        return opaque.call(t, function, args, kwargs, Code.EAGER.of(_name(function)))
+    rule = entry.rule
+    if rule is None and isinstance(function, np.ufunc):
+        rule, args = registry.Rule(ufuncs.call), [function, *args]
+    elif rule is None and isinstance(function, type) and is_numpy_number(function):
+        rule, args = registry.Rule(ufuncs.construct_scalar), [function, *args]
+    if rule is not None:
+        return _apply(t, rule, args, kwargs)
+    if isinstance(function, type) and issubclass(function, tuple) and _is_named_tuple(function):
+        return attempt(function, *args, **kwargs)
+    if entry.is_folded or getattr(function, "__objclass__", None) is str:
+        return constants.fold(t, function, args, kwargs)
+    if composition := library.find(function).composition:
+        return _composed_or_called(t, function, composition, args, kwargs, _name(function))
+    return opaque.call(t, function, args, kwargs, about(function, Code.CALL.of(_name(function))))
+
+
+def _name(function: Any) -> str:
+    module, name = getattr(function, "__module__", None), getattr(function, "__name__", repr(function))
+    return name if module in (None, "builtins") else f"{module}.{name}"
+
+
+def _is_named_tuple(kind: Any) -> bool:
+    generated = getattr(kind.__new__, "__module__", "") or ""
+    return generated.startswith("namedtuple_") and kind.__init__ is tuple.__init__
+
+
+def _apply(t: Trace, rule: registry.Rule, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def apply(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        try:
+            return rule.function(t, *args, **kwargs)
+        except TypeError as error:
+            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                raise
+            raise Unsupported(f"a call with arguments that are not handled: {error}") from None
+
+    return apply(args, kwargs) if rule.takes_unions else joins.distribute(t, apply, args, kwargs)
+
+
+def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    value = function.source.value
+    if type(value) is types.FunctionType:
+        return inlining.inline(t, *inlining.enter(t, function.source, args, kwargs))
+    if hasattr(type(value), "_jitmlir_function"):
+        plain = t.guards.fetch(function.source, "attribute", "_plain")
+        if t.guards.check("identity", function.source)._options.eager - t.mode.eager:
+            raise Unsupported(Code.OWN_EAGER.of())
+        return call(t, outside.wrap(t, plain), args, kwargs)
+    if parts := outside.partial_parts(t, function):
+        return call(t, parts[0], [*parts[1], *args], parts[2] | kwargs)
+    method = t.guards.fetch(t.guards.constant(type(value)), "class_attribute", "__call__")
+    if type(method.value) is not types.FunctionType:
+        callee = _name(value) if hasattr(value, "__name__") else outside.describe(function)
+        raise Unsupported(about(value, Code.CALL.of(callee)))
+    return call(t, outside.wrap(t, method), [function, *args], kwargs)
+
+
+def composed_method(owner: Any, kind: type, name: str) -> Method | None:
+    composition = library.find(kind, name).composition
+    if composition is None:
+        return None
+
+    def inlined(t: Trace, /, *args: Any, **kwargs: Any) -> Any:
+        return composed(t, composition, args, kwargs, f"{kind.__name__}.{name}")
+
+    return Method(registry.Rule(inlined), owner, name)
+
+
+def composed(t: Trace, composition: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str) -> Any:
+    """What the composition refuses, or would raise, is for the real function to deal with."""
+    try:
+        return call(t, Outside(t.guards.constant(composition)), args, kwargs)
+    except Unsupported as problem:
+        if not library.holds(composition.__code__.co_filename):
+            raise
+        kind = NeedsConstant if isinstance(problem, NeedsConstant) else Unsupported
+        detail = "" if problem.reason.code is Code.REQUIREMENT else f" ({problem})"
+        raise kind(f"{name} with these arguments{detail}") from None
+
+
+def _composed_or_called(
+    t: Trace, function: Any, composition: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str
+) -> Any:
+    restore = joins.checkpoint(t)
+    try:
+        return composed(t, composition, args, kwargs, name)
+    except (NeedsConstant, WillRaise):
+        raise
+    except Unsupported as problem:
+        restore()
+        return opaque.call(t, function, args, kwargs, problem.reason)

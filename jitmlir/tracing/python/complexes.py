@@ -1,0 +1,139 @@
+"""Python's own complex numbers, whose arithmetic is that of Python floats on their parts."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from jitmlir.ir import types
+from jitmlir.ir.types import BOOL, COMPLEX128
+from jitmlir.support.reasons import Code, Unsupported, WillRaise
+from jitmlir.tracing import exits
+from jitmlir.tracing.python import numbers
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import Scalar, is_complex, kind_of
+
+Parts: TypeAlias = tuple[Any, Any]
+
+#: Python multiplies out the powers up to this.
+_LARGEST_WHOLE_POWER = 100
+
+_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow)
+_BINARY = (*_ARITHMETIC, operator.eq, operator.ne)
+
+
+def handles(function: Callable[..., Any], kinds: Sequence[type | None]) -> bool:
+    """A float64 is a Python float too, so a complex to its left does not defer to NumPy."""
+    if list(kinds) == [complex, np.float64]:
+        return function in _BINARY
+    return complex in kinds and all(kind in (bool, int, float, complex) for kind in kinds)
+
+
+def part(t: Trace, number: Any, name: str) -> Any:
+    """The attribute `real` or `imag` of a complex number, Python's or NumPy's."""
+
+    def build(number: Scalar) -> Scalar:
+        dtype = types.part_of(np.dtype(number.kind))
+        value = t.b.elementwise(f"complex.{name[:2]}", (t.ir(number),), dtype)
+        return Scalar(float if number.kind is complex else dtype.type, value)
+
+    return numbers.computed(t, operator.attrgetter(name), [number], build)
+
+
+def create(t: Trace, real: Any, imag: Any) -> Any:
+    def build(*parts: Any) -> Scalar:
+        values = [numbers.to_float(t, one) for one in parts]
+        return Scalar(complex, t.b.elementwise("complex.create", values, COMPLEX128))
+
+    return numbers.computed(t, complex, [real, imag], build)
+
+
+def _parts(t: Trace, number: Any) -> Parts:
+    if is_complex(number):
+        return part(t, number, "real"), part(t, number, "imag")
+    return numbers.as_float(t, number), 0.0
+
+
+def conjugate(t: Trace, number: Any, /) -> Any:
+    real, imag = _parts(t, number)
+    return create(t, real, numbers.operate(t, operator.neg, imag))
+
+
+def operate(t: Trace, function: Callable[..., Any], *operands: Any) -> Any:
+    def build(*operands: Any) -> Any:
+        if sys.version_info >= (3, 14) and function in _ARITHMETIC:
+            raise Unsupported(Code.RELEASE.of("Python's rules for arithmetic on complex numbers"))
+        if function in (operator.eq, operator.ne):
+            return _compare(t, function, operands)
+        if function is operator.pow:
+            return _power(t, *operands)
+        parts = [_parts(t, operand) for operand in operands]
+        if function is abs:
+            return _magnitude(t, parts[0], operands[0])
+        if function is operator.mul:
+            return create(t, *_product(t, *parts))
+        if function is operator.truediv:
+            return create(t, *_quotient(t, parts[0], parts[1], operands))
+        if function not in (operator.add, operator.sub, operator.neg, operator.pos):
+            raise WillRaise("an operator that complex numbers do not have")
+        return create(t, *(numbers.operate(t, function, *alike) for alike in zip(*parts, strict=True)))
+
+    return numbers.computed(t, function, operands, build)
+
+
+def _compare(t: Trace, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    left, right = ((x, 0.0) if kind_of(x) is int else _parts(t, x) for x in operands)  # an int is not rounded
+    answers = (numbers.operate(t, function, *alike) for alike in zip(left, right, strict=True))
+    return numbers.operate(t, operator.and_ if function is operator.eq else operator.or_, *answers)
+
+
+def _magnitude(t: Trace, parts: Parts, number: Any) -> Scalar:
+    values = [t.ir(one) for one in parts]
+    result = t.b.elementwise("np.hypot", values, python=True)
+    numbers.raise_unless_finite(t, result, values, abs, [number])
+    return Scalar(float, result)
+
+
+def _arithmetic(t: Trace, *functions: Callable[..., Any]) -> list[Callable[..., Any]]:
+    return [functools.partial(numbers.operate, t, function) for function in functions]
+
+
+def _product(t: Trace, z: Parts, w: Parts) -> Parts:
+    add, sub, mul = _arithmetic(t, operator.add, operator.sub, operator.mul)
+    return sub(mul(z[0], w[0]), mul(z[1], w[1])), add(mul(z[0], w[1]), mul(z[1], w[0]))
+
+
+def _quotient(t: Trace, z: Parts, w: Parts, operands: Sequence[Any]) -> Parts:
+    add, sub, mul, div = _arithmetic(t, operator.add, operator.sub, operator.mul, operator.truediv)
+    size, at_least, equal, both = _arithmetic(t, abs, operator.ge, operator.eq, operator.and_)
+    by_zero = both(equal(w[0], 0.0), equal(w[1], 0.0))
+    exits.raise_if(t, numbers.condition(t, by_zero), operator.truediv, *operands)
+    is_wide = t.ir(at_least(size(w[0]), size(w[1])))
+
+    def ordered(pair: Parts) -> Parts:
+        return numbers.select(t, is_wide, *pair), numbers.select(t, is_wide, *pair[::-1])
+
+    (larger, smaller), (first, second) = ordered(w), ordered(z)
+    has_nan = t.b.elementwise("np.isnan", (t.ir(smaller),), BOOL)  # beside which the other may be zero
+    ratio = div(smaller, numbers.select(t, has_nan, smaller, larger))
+    divisor = add(larger, mul(smaller, ratio))
+    real, imag = add(first, mul(second, ratio)), sub(*ordered((second, mul(first, ratio))))
+    return div(real, divisor), div(imag, divisor)
+
+
+def _power(t: Trace, base: Any, exponent: Any) -> Any:
+    exponent = t.hints.pin_if_steady(exponent)
+    if type(exponent) not in (int, float) or exponent not in range(_LARGEST_WHOLE_POWER + 1):
+        raise Unsupported("a power of Python complex numbers, unless a small constant whole one")
+    result, square = (1.0, 0.0), _parts(t, base)
+    for position, bit in enumerate(reversed(f"{int(exponent):b}")):
+        square = _product(t, square, square) if position else square
+        result = _product(t, result, square) if bit == "1" else result
+    power = create(t, *result)
+    exits.raise_if(t, t.b.elementwise("np.isinf", (t.ir(power),), BOOL), operator.pow, base, exponent)
+    return power

@@ -1,0 +1,10 @@
+func.func @keep_unused_work(%arg0: memref<8xf64, strided<[1]>>) attributes {flags_raise = true, has_unused_work = true} {
+  %0 = tensor.read %arg0 {index = [d0]} : tensor<8xf64>
+  %1 = np.reciprocal %0 : tensor<8xf64>
+  %m0 = memref.alloc : memref<8xf64, strided<[1]>>
+  %m1 = memref.alloc : memref<8xf64, strided<[1]>>
+  tensor.write %1, %m1 {index = [d0]}
+  func.keep %m1
+  tensor.write %1, %m0 {index = [d0]}
+  func.exit {exit = 3, kind = "return"}
+}
