@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import outside, registry
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import attempt, children, is_concrete, python_type, rebuilt
+from jitmlir.tracing.values import AVal, attempt, children, is_concrete, python_type, rebuilt
 
 #: Functions with no effects and an immutable or fresh result, which may run while tracing.
 for _function in (
@@ -22,7 +21,7 @@ for _function in (
     registry.entry(_function).is_folded = True
 
 
-def constant(t: Trace, value: Any, purpose: str) -> Any:
+def constant(t: Trace, value: AVal, purpose: str) -> AVal:
     """A number, or a nest of containers of them, as known now."""
     value = rebuilt(t.hints.pin(outside.opened(t, value), purpose), lambda item: constant(t, item, purpose))
     if not is_concrete(value):
@@ -30,13 +29,13 @@ def constant(t: Trace, value: Any, purpose: str) -> Any:
     return value
 
 
-def _has_tuple_subclass(t: Trace, value: Any) -> bool:
+def _has_tuple_subclass(t: Trace, value: AVal) -> bool:
     if outside.is_sequence(value) and python_type(value) not in (tuple, list):
         return True
     return any(_has_tuple_subclass(t, child) for child in children(outside.opened(t, value)))
 
 
-def fold(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def fold(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
     given = tuple(args), kwargs
     args, kwargs = constant(t, given, f"an argument of {function.__name__}")
     result = attempt(function, *args, **kwargs)

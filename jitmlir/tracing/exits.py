@@ -14,7 +14,7 @@ from jitmlir.tracing import snapshots as resume
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.templates import Handover, Store, Template
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Diverged
+from jitmlir.tracing.values import AVal, Diverged
 
 
 class Exit(NamedTuple):
@@ -38,7 +38,7 @@ class Pending(NamedTuple):
     snapshot: resume.Snapshot
 
 
-def leave_with(t: Trace, value: Any) -> NoReturn:
+def leave_with(t: Trace, value: AVal) -> NoReturn:
     handover = Handover(t)
     result, stores = handover.describe(value), handover.stores(t.shared.assigned())
     t.b.add("func.exit", handover.operands, exit=Exit("return", result, "", t.b.location, stores))
@@ -58,7 +58,7 @@ def _leave(t: Trace, operands: Sequence[Value], exit_: Exit | Pending) -> None:
         op.attrs["errstates"] = errstates
 
 
-def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arguments: Any) -> None:
+def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arguments: AVal) -> None:
     """Where the condition holds, `replay(*arguments)` raises the exception that Python would."""
     if condition is True:
         raise WillRaise("an operation that always raises")

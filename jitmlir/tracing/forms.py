@@ -17,8 +17,10 @@ from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
     Array,
+    AVal,
     Lazy,
     Method,
+    Number,
     Scalar,
     Union,
     children,
@@ -34,7 +36,7 @@ _COUNTER_START, _COUNTER_STEP, _COUNTER_LIMIT = 2**50, 16, 2**61
 class Same:
     """The one value that every path has."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: AVal) -> None:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
@@ -64,18 +66,18 @@ class TupleForm(NamedTuple):
 
 
 class UnionForm(NamedTuple):
-    alternatives: dict[Any, Form]
+    alternatives: dict[AVal, Form]
 
 
 Form: TypeAlias = Same | NumberForm | ArrayForm | TupleForm | UnionForm
 
 
-def _identical(left: Any, right: Any) -> bool:
+def _identical(left: Number, right: Number) -> bool:
     constants = type(left) is type(right) and type(left) in (int, float, complex, str)
     return left is right or (constants and repr(left) == repr(right))
 
 
-def _family(value: Any) -> Any:
+def _family(value: AVal) -> AVal:
     """Values of one family can share a form."""
     if isinstance(value, Array):
         return ("array", value.dtype.char, value.ndim, value.writeable)
@@ -86,7 +88,7 @@ def _family(value: Any) -> Any:
     return kind_of(value) or ("object", id(value))
 
 
-def _cases(value: Any) -> list[Any]:
+def _cases(value: AVal) -> list[AVal]:
     return [alternative for _, alternative in value.cases()] if isinstance(value, Union) else [value]
 
 
@@ -97,7 +99,7 @@ class Unifier:
         self.t, self.is_loop = t, is_loop
         self._first_value, self._first_creation = Value(INDEX).number, len(t.heap)
 
-    def _is_old(self, value: Any) -> bool:
+    def _is_old(self, value: AVal) -> bool:
         """Whether it can still be used where the paths meet."""
         if isinstance(value, Value):
             return (
@@ -105,7 +107,7 @@ class Unifier:
             )
         if self.t.heap.number(value) >= self._first_creation:
             return False
-        parts: Sequence[Any] = children(value)
+        parts: Sequence[AVal] = children(value)
         if isinstance(value, Affine):
             parts = affine.symbols([value])
         elif isinstance(value, Scalar):
@@ -118,17 +120,17 @@ class Unifier:
             parts = value.arguments if isinstance(value, Lazy) else [value.receiver]
         return all(map(self._is_old, parts))
 
-    def _common(self, options: Sequence[Any]) -> Any:
+    def _common(self, options: Sequence[Any]) -> AVal:
         first = options[0]
         return first if all(option == first for option in options) and self._is_old(first) else None
 
-    def form(self, values: Sequence[Any]) -> Form:
+    def form(self, values: Sequence[AVal]) -> Form:
         first = values[0]
         # A number that a loop assigns to is bound to change, so waiting to see it do so only costs a retrace.
         will_change = self.is_loop and isinstance(_family(first), type)
         if not will_change and all(_identical(first, value) for value in values) and self._is_old(first):
             return Same(first)
-        families: dict[Any, list[Any]] = {}
+        families: dict[AVal, list[AVal]] = {}
         for case in (case for value in values for case in _cases(value)):
             families.setdefault(_family(case), []).append(case)
         if len(families) > 1:
@@ -150,7 +152,8 @@ class Unifier:
                 f"a {type(first).__name__} that is made in a run-time loop or branch and outlives it"
             )
         if kind is int:
-            return self._integer([getattr(value, "value", value) for value in values])
+            numbers: Sequence[Any] = values
+            return self._integer([one.value if isinstance(one, Scalar) else one for one in numbers])
         return NumberForm(kind)
 
     def _integer(self, values: list[Extent]) -> NumberForm:
@@ -170,7 +173,7 @@ class Unifier:
         return affine.never_negative(limit + rest) and affine.never_negative(limit - rest)
 
 
-def instantiate(t: Trace, form: Form, fresh: Callable[[Type], Value]) -> Any:
+def instantiate(t: Trace, form: Form, fresh: Callable[[Type], Value]) -> AVal:
     """A value of this form, made of fresh IR values."""
 
     def integer(low: int, high: int) -> Affine:
@@ -201,7 +204,7 @@ def instantiate(t: Trace, form: Form, fresh: Callable[[Type], Value]) -> Any:
     )
 
 
-def flatten(t: Trace, form: Form, value: Any) -> list[Value]:
+def flatten(t: Trace, form: Form, value: AVal) -> list[Value]:
     """The IR values to pass, in the order in which `instantiate` makes them."""
     b = t.b
     if isinstance(form, Same):
@@ -219,7 +222,7 @@ def flatten(t: Trace, form: Form, value: Any) -> list[Value]:
     return [*parts, t.buffer(value)]
 
 
-def _flatten_union(t: Trace, form: UnionForm, value: Any) -> list[Value]:
+def _flatten_union(t: Trace, form: UnionForm, value: AVal) -> list[Value]:
     b, families = t.b, list(form.alternatives)
     present = {_family(case): case for case in _cases(value)}
     tag = b.apply(families.index(next(iter(present))))

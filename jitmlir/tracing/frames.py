@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jitmlir.ir.core import Location, Value
 from jitmlir.support.markers import UNBOUND
 from jitmlir.syntax.scope import Definition, Names
 from jitmlir.tracing.guards import Binding, Guards, Source
+from jitmlir.tracing.values import AVal
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
@@ -23,7 +24,7 @@ class Frame:
         self.definition, self.locals = definition, locals_
         self.function = function  # the real function whose globals and closure it sees
         self.parent = parent  # the frame that it was defined in, if that was traced
-        self.variables: dict[str, Any] = {}
+        self.variables: dict[str, AVal] = {}
         self.called_from: Location | None = None
         self.returns: Join | None = None  # None in the outermost call, where a return is an exit
         self.loops: list[tuple[Join, Join]] = []  # where break and continue go
@@ -33,9 +34,9 @@ class Frame:
 
         # Enough for Python to take over in the middle of a statement.
         self.statement: ast.stmt | None = None
-        self.evaluated: list[tuple[ast.expr, Any]] = []
+        self.evaluated: list[tuple[ast.expr, AVal]] = []
         self.calling: ast.expr | None = None
-        self.iterating: dict[ast.For, tuple[Any, Any]] = {}  # each iterable, and how much of it is spent
+        self.iterating: dict[ast.For, tuple[AVal, AVal]] = {}  # each iterable, and how much of it is spent
 
     def scope_of(self, name: str) -> Frame | None:
         """The traced frame that holds a variable, if any does."""
@@ -53,7 +54,7 @@ class Shared:
         self._guards, self._frames = guards, frames
         self.bindings: dict[str, Binding] = {}
         self.private: Names = frozenset()  # those that no other thread can see
-        self.on_entry: dict[str, Any] = {}  # the values that those which have been read started with
+        self.on_entry: dict[str, AVal] = {}  # the values that those which have been read started with
         self.published: set[str] = set()  # those that a safepoint may have stored by now
 
     def includes(self, binding: Binding) -> bool:
@@ -62,7 +63,7 @@ class Shared:
             return False
         return self._guards.same_object(ours.holder, binding.holder)
 
-    def assigned(self) -> dict[str, Any]:
+    def assigned(self) -> dict[str, AVal]:
         """The values that the real variables may not hold yet."""
         values = {name: self._frames[0].variables.get(name, UNBOUND) for name in self.bindings}
         return {

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jitmlir.ir import affine, frame
 from jitmlir.ir.affine import Affine, Extent
@@ -17,11 +17,11 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.support.reasons import NeedsConstant
 from jitmlir.tracing.guards import Guards, Path, Source
-from jitmlir.tracing.values import INT_MAX, INT_MIN, Scalar, integer
+from jitmlir.tracing.values import INT_MAX, INT_MIN, AVal, Scalar, integer
 
 
 class Hint(NamedTuple):
-    value: Any
+    value: AVal
     origins: frozenset[Source]
 
 
@@ -43,7 +43,7 @@ class Hints(dict[Value, Hint]):
             self.b.symbols = {}
             yield
 
-    def of(self, number: Any) -> Hint | None:
+    def of(self, number: AVal) -> Hint | None:
         value = number.value if isinstance(number, Scalar) else number
         if isinstance(value, Value):
             return self.get(value)
@@ -54,7 +54,7 @@ class Hints(dict[Value, Hint]):
         total = value.constant + sum(int(self[symbol].value) * factor for symbol, factor in value.terms)
         return Hint(total, frozenset().union(*(self[symbol].origins for symbol, _ in value.terms)))
 
-    def settled(self, value: Any) -> Any:
+    def settled(self, value: AVal) -> AVal:
         """The same value, as a constant if all that it depends on has been pinned."""
         if not isinstance(value, Scalar):
             return value
@@ -66,7 +66,7 @@ class Hints(dict[Value, Hint]):
     def _is_pinned(self, value: Value) -> bool:
         return value in self and self[value].origins <= self.pinned
 
-    def pin(self, value: Any, purpose: str) -> Any:
+    def pin(self, value: AVal, purpose: str) -> AVal:
         """The number as a constant, for which this compilation is then specialised."""
         if not isinstance(value, Scalar):
             return value
@@ -84,7 +84,7 @@ class Hints(dict[Value, Hint]):
             if value.lower and hint.origins <= self.pinned:
                 value.lower = value.upper = (int(hint.value),)
 
-    def pin_if_steady(self, value: Any) -> Any:
+    def pin_if_steady(self, value: AVal) -> AVal:
         """Pin a number that makes for better code as a constant, unless it has been seen to change."""
         hint = self.of(value) if isinstance(value, Scalar) else None
         if (

@@ -13,7 +13,7 @@ from jitmlir.support.reasons import NeedsConstant, WillRaise
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing import exits, forms
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Diverged, Union, children, rebuilt
+from jitmlir.tracing.values import AVal, Diverged, Union, children, rebuilt
 
 #: Paths with more combinations of types than this are not worth tracing one by one.
 _MOST_COMBINATIONS = 64
@@ -21,8 +21,8 @@ _MOST_COMBINATIONS = 64
 
 class Edge(NamedTuple):
     jump: Op  # a yield that has no target or operands yet
-    variables: dict[str, Any]
-    result: Any
+    variables: dict[str, AVal]
+    result: AVal
 
 
 class Join:
@@ -42,13 +42,13 @@ class Join:
         finally:
             self.t.joins.pop()
 
-    def arrive(self, result: Any = None) -> NoReturn:
+    def arrive(self, result: AVal = None) -> NoReturn:
         t = self.t
         self.edges.append(Edge(t.b.add("scf.yield"), dict(t.frame.variables), result))
         self.barrier = len(t.heap)
         raise Diverged
 
-    def follow(self, path: Callable[[], Any]) -> None:
+    def follow(self, path: Callable[[], AVal]) -> None:
         """Trace a path that ends here unless it jumps elsewhere."""
         with self.open(), suppress(Diverged):
             try:
@@ -69,7 +69,7 @@ class Join:
                 ]
             edge.jump.attrs = {"to": op, "setup": setup}
 
-    def merge(self, op: Op, live: Names | None) -> Any:
+    def merge(self, op: Op, live: Names | None) -> AVal:
         t = self.t
         every = dict.fromkeys(name for edge in self.edges for name in edge.variables)
         names = [name for name in every if live is None or name in live]
@@ -82,7 +82,7 @@ class Join:
         t.frame.variables = dict(zip(names, values, strict=True))
         return result
 
-    def close(self, live: Names | None) -> Any:
+    def close(self, live: Names | None) -> AVal:
         """Go on from here, with the ops since it was made in a scope if some path jumps out of them."""
         b = self.t.b
         if not self.edges:
@@ -100,10 +100,10 @@ class Join:
 def branch(
     t: Trace,
     condition: bool | Value,
-    then: Callable[[], Any],
-    otherwise: Callable[[], Any],
+    then: Callable[[], AVal],
+    otherwise: Callable[[], AVal],
     live: Names | None = None,
-) -> Any:
+) -> AVal:
     """The result of whichever path the condition picks. Only `live` variables are kept, if it is given."""
     if isinstance(condition, Value) and condition in t.hints:
         condition = t.hints.assume(condition)
@@ -127,13 +127,13 @@ def branch(
     return join.close(live)
 
 
-def _unions_in(value: Any) -> list[Union]:
+def _unions_in(value: AVal) -> list[Union]:
     if isinstance(value, Union):
         return [value]
     return [union for child in children(value) for union in _unions_in(child)]
 
 
-def distribute(t: Trace, function: Callable[..., Any], *values: Any) -> Any:
+def distribute(t: Trace, function: Callable[..., Any], *values: AVal) -> AVal:
     """Trace `function(*values)` once for each type that the unions among them can have."""
     unions = list(dict.fromkeys(_unions_in(values)))
     if not unions:
@@ -141,8 +141,8 @@ def distribute(t: Trace, function: Callable[..., Any], *values: Any) -> Any:
     if math.prod(len(union.cases()) for union in unions) > _MOST_COMBINATIONS:
         raise NeedsConstant("too many values whose types depend on the data")
 
-    def given(alternative: Any) -> Any:
-        def narrowed(value: Any) -> Any:
+    def given(alternative: AVal) -> AVal:
+        def narrowed(value: AVal) -> AVal:
             if value is unions[0]:
                 return alternative
             return rebuilt(value, narrowed) if _unions_in(value) else value
@@ -152,8 +152,8 @@ def distribute(t: Trace, function: Callable[..., Any], *values: Any) -> Any:
     return each_case(t, unions[0], given)
 
 
-def each_case(t: Trace, union: Union, function: Callable[[Any], Any]) -> Any:
-    def chain(cases: list[tuple[int, Any]]) -> Any:
+def each_case(t: Trace, union: Union, function: Callable[[AVal], AVal]) -> AVal:
+    def chain(cases: list[tuple[int, AVal]]) -> AVal:
         tag, alternative = cases[0]
         if len(cases) == 1:
             return function(alternative)

@@ -25,6 +25,7 @@ from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
     Array,
+    AVal,
     Method,
     Outside,
     Scalar,
@@ -46,14 +47,14 @@ _BY_IDENTITY = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, Rule,
 _PLAIN_DESCRIPTORS = (types.MemberDescriptorType, type(vars(Guard)["kind"]))
 
 
-def wrap(t: Trace, source: Source) -> Any:
+def wrap(t: Trace, source: Source) -> AVal:
     """What the tracer holds for an outside object, with the guards that make that sound."""
     if source not in t.wrapped:
         t.wrapped[source] = _wrap(t, source)
     return t.wrapped[source]
 
 
-def _wrap(t: Trace, source: Source) -> Any:
+def _wrap(t: Trace, source: Source) -> AVal:
     value, guards = source.value, t.guards
     kind = type(value)
     if kind is np.ndarray:
@@ -102,7 +103,7 @@ def _is_library_function(value: Any) -> bool:
     return type(value) is types.FunctionType and (value.__module__ or "").partition(".")[0] == "numpy"
 
 
-def _wrap_int(t: Trace, source: Source) -> Any:
+def _wrap_int(t: Trace, source: Source) -> AVal:
     if not INT_MIN <= source.value <= INT_MAX:
         return t.guards.check("equality", source)
     t.guards.check("unbox", source)
@@ -124,7 +125,7 @@ def _wrap_complex(t: Trace, source: Source) -> Scalar:
     return Scalar(kind, value)
 
 
-def _wrap_array(t: Trace, source: Source) -> Any:
+def _wrap_array(t: Trace, source: Source) -> AVal:
     array = source.value
     for earlier in t.inputs:
         if earlier.value is array:
@@ -150,7 +151,7 @@ def unusual_array(array: Any) -> str | None:
     return None
 
 
-def describe(value: Any) -> str:
+def describe(value: AVal) -> str:
     if isinstance(value, Array):
         return "an array"
     if isinstance(value, Outside) and type(value.source.value) is np.ndarray:
@@ -159,7 +160,7 @@ def describe(value: Any) -> str:
     return f"a value of type {type(found).__name__}"
 
 
-def unfit(message: str, value: Any) -> Reason:
+def unfit(message: str, value: AVal) -> Reason:
     """Why a use of this value is not compiled. `message` has a place for its description."""
     text = message.format(describe(value))
     if not isinstance(value, Outside):
@@ -173,13 +174,13 @@ def _is_plain_tuple(kind: type) -> bool:
     return issubclass(kind, tuple) and all(getattr(kind, name) is getattr(tuple, name) for name in names)
 
 
-def is_sequence(value: Any) -> bool:
+def is_sequence(value: AVal) -> bool:
     return isinstance(value, Outside) and (
         type(value.source.value) is list or _is_plain_tuple(type(value.source.value))
     )
 
 
-def is_dict(value: Any) -> bool:
+def is_dict(value: AVal) -> bool:
     return isinstance(value, Outside) and type(value.source.value) is dict
 
 
@@ -187,7 +188,7 @@ def length(t: Trace, container: Outside) -> int:
     return len(t.guards.check("length", container.source))
 
 
-def item(t: Trace, container: Outside, key: Any) -> Any:
+def item(t: Trace, container: Outside, key: AVal) -> AVal:
     """An item of a sequence or a dict, or `MISSING`."""
     source = container.source
     if is_dict(container):
@@ -203,7 +204,7 @@ def item(t: Trace, container: Outside, key: Any) -> Any:
     return wrap(t, t.guards.fetch(source, how, key % size))
 
 
-def opened(t: Trace, value: Any) -> Any:
+def opened(t: Trace, value: AVal) -> AVal:
     """A copy of an outside sequence or dict, for reading. Anything else is itself."""
     if not (is_sequence(value) or is_dict(value)):
         return value
@@ -218,10 +219,10 @@ def opened(t: Trace, value: Any) -> Any:
     return items if type(value.source.value) is list else tuple(items)
 
 
-def is_subclass(t: Trace, kind: type, kinds: Any) -> bool:
+def is_subclass(t: Trace, kind: type, kinds: AVal) -> bool:
     """An answer of no may change whenever a class is registered with an abstract one."""
 
-    def has_abstract(kinds: Any) -> bool:
+    def has_abstract(kinds: AVal) -> bool:
         parts = kinds if isinstance(kinds, tuple) else typing.get_args(kinds)
         return isinstance(kinds, abc.ABCMeta) or any(map(has_abstract, parts))
 
@@ -243,12 +244,12 @@ def binding(t: Trace, function: Source, name: str, is_global: bool) -> Binding:
     return Binding(namespace, name, True)
 
 
-def bound_to(t: Trace, variable: Binding) -> Any:
+def bound_to(t: Trace, variable: Binding) -> AVal:
     """Its value on entry, or `MISSING`."""
     return wrap(t, t.guards.fetch(variable.holder, *variable.fetch))
 
 
-def _bound(t: Trace, source: Source, instance: Any, owner: type, name: str) -> Any:
+def _bound(t: Trace, source: Source, instance: AVal, owner: type, name: str) -> AVal:
     """A class attribute, as its descriptor gives it."""
     kind = type(source.value)
     if kind in (classmethod, staticmethod):
@@ -263,7 +264,7 @@ def _bound(t: Trace, source: Source, instance: Any, owner: type, name: str) -> A
     return found
 
 
-def type_attribute(t: Trace, owner: type, name: str) -> Any:
+def type_attribute(t: Trace, owner: type, name: str) -> AVal:
     if name == "__name__":
         return owner.__name__
     source = t.guards.fetch(t.guards.constant(owner), "class_attribute", name)
@@ -278,7 +279,7 @@ def _class_of(instance: Outside) -> Any:
     return type(instance.source.value)
 
 
-def special_method(t: Trace, instance: Outside, name: str) -> Any:
+def special_method(t: Trace, instance: Outside, name: str) -> AVal:
     """What the object's class has by this name, or `MISSING`. A class can be changed too."""
     guards = t.guards
     return guards.check(
@@ -290,7 +291,7 @@ class Getter(Method):
     """A property, to be called for the attribute's value."""
 
 
-def instance_attribute(t: Trace, instance: Outside, name: str) -> Any:
+def instance_attribute(t: Trace, instance: Outside, name: str) -> AVal:
     """The attribute, a `Getter` for it, or `MISSING`."""
     guards, owner = t.guards, _class_of(instance)
     getter = special_method(t, instance, "__getattribute__")
@@ -315,7 +316,7 @@ def instance_attribute(t: Trace, instance: Outside, name: str) -> Any:
     return _bound(t, in_class, instance, owner, name)
 
 
-def partial_parts(t: Trace, value: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
+def partial_parts(t: Trace, value: AVal) -> tuple[AVal, tuple[AVal, ...], dict[str, AVal]] | None:
     if not (isinstance(value, Outside) and type(value.source.value) is functools.partial):
         return None
     function, args, keywords = (
@@ -324,7 +325,7 @@ def partial_parts(t: Trace, value: Any) -> tuple[Any, tuple[Any, ...], dict[str,
     return function, opened(t, args), opened(t, keywords)
 
 
-def is_own_attribute(t: Trace, instance: Any, name: str) -> bool:
+def is_own_attribute(t: Trace, instance: AVal, name: str) -> bool:
     """Whether setting the attribute to the object that it already holds does nothing."""
     if not isinstance(instance, Outside):
         return isinstance(instance, Array) and name in ("real", "imag")

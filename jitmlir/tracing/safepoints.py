@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.scf import LOOP_OPS, poll_of
@@ -24,7 +24,7 @@ from jitmlir.tracing import exits, library
 from jitmlir.tracing.guards import Binding, Guard
 from jitmlir.tracing.templates import Handover, Store
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Union, children
+from jitmlir.tracing.values import AVal, Union, children
 
 #: A loop that is sure to end within this many cycles needs no safepoint.
 _BRIEF = 50_000_000
@@ -66,7 +66,7 @@ def add(t: Trace) -> None:
         t.b.add("scf.yield", to=poll)
 
 
-def _holds_a_container(value: Any) -> bool:
+def _holds_a_container(value: AVal) -> bool:
     """Python could change one behind the back of the trace."""
     parts = value.alternatives if isinstance(value, Union) else children(value)
     return isinstance(value, list | dict) or any(map(_holds_a_container, parts))
@@ -114,7 +114,7 @@ def _cycles(op: Op, at_most: bool) -> float:
     return cost * volume(tensors[0].shape) / 4 if tensors else cost
 
 
-def _may_change_class(value: Any) -> bool:
+def _may_change_class(value: AVal) -> bool:
     return bool(type(value).__flags__ & _HEAP_TYPE)
 
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 import types
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.tracing import joins, outside
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Union
+from jitmlir.tracing.values import AVal, Union
 
 
 def declare(t: Trace) -> None:
@@ -30,7 +29,7 @@ def declare(t: Trace) -> None:
         t.shared.bindings[name] = outside.binding(t, frame.function, name, name in frame.definition.globals)
 
 
-def free_variable(t: Trace, function: Source, name: str, is_global: bool) -> Any:
+def free_variable(t: Trace, function: Source, name: str, is_global: bool) -> AVal:
     t.free_names.add(name)
     binding = outside.binding(t, function, name, is_global)
     found = _read(t, binding)
@@ -41,7 +40,7 @@ def free_variable(t: Trace, function: Source, name: str, is_global: bool) -> Any
     return found
 
 
-def module_attribute(t: Trace, module: types.ModuleType, name: str) -> Any:
+def module_attribute(t: Trace, module: types.ModuleType, name: str) -> AVal:
     t.free_names.update([name] if module not in (np, math) else [])
     found = _read(t, Binding(t.guards.constant(vars(module)), name, True))
     if found is MISSING and "__getattr__" in vars(module):
@@ -49,18 +48,18 @@ def module_attribute(t: Trace, module: types.ModuleType, name: str) -> Any:
     return t.hints.pin(found, "") if module in (np, math) else found
 
 
-def _read(t: Trace, binding: Binding) -> Any:
+def _read(t: Trace, binding: Binding) -> AVal:
     """A global or a closure variable, or `MISSING`, whichever function or module it is reached through."""
     name = binding.name
     if not t.shared.includes(binding):
         return outside.bound_to(t, binding)
 
-    def current(value: Any) -> Any:
+    def current(value: AVal) -> AVal:
         if value is UNBOUND:
             value = t.shared.on_entry[name] = outside.bound_to(t, t.shared.bindings[name])
         return value
 
-    def defined(value: Any) -> Any:
+    def defined(value: AVal) -> AVal:
         if (value := current(value)) is MISSING:
             raise WillRaise(f"{name} is not defined")
         return value

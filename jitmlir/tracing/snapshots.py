@@ -15,21 +15,23 @@ from jitmlir.syntax.callers import called_from
 from jitmlir.syntax.continuation import Continuation, Point
 from jitmlir.syntax.scope import mentioned
 from jitmlir.tracing.frames import Frame
-from jitmlir.tracing.values import Closure, Lazy, Outside, Union, children, rebuilt
+from jitmlir.tracing.values import AVal, Closure, Lazy, Outside, Union, children, rebuilt
 
 
-def _remaining(iterable: Any, spent: int) -> Any:
+def _remaining(iterable: AVal, spent: int) -> AVal:
     return iterable[spent:] if type(iterable) is range else itertools.islice(iterable, spent, None)
 
 
 class Snapshot:
-    def __init__(self, frames: list[Frame], assigned: dict[str, Any], last_statement: bool = False) -> None:
+    def __init__(self, frames: list[Frame], assigned: dict[str, AVal], last_statement: bool = False) -> None:
         self.last_statement = last_statement
         self._points: list[Point] = []
-        self._state: list[Any] = []
-        self._copies: dict[int, Any] = {}
+        self._state: list[AVal] = []
+        self._copies: dict[int, AVal] = {}
         self._cells: dict[tuple[Frame, str], Lazy] = {}
-        self._contents: list[tuple[Lazy, Any]] = []  # apart from the cells, since a function may hold its own
+        self._contents: list[
+            tuple[Lazy, AVal]
+        ] = []  # apart from the cells, since a function may hold its own
         self._in_comprehension = any(frame.statement is None for frame in frames)
         self._callers = [frame.called_from for frame in frames if last_statement and frame.called_from]
         self.assigned = {name: self._frozen(value) for name, value in assigned.items()}
@@ -37,7 +39,7 @@ class Snapshot:
             for frame in frames[-1:] if last_statement else frames:
                 self._record(frame, frame is frames[-1])
 
-    def _frozen(self, value: Any) -> Any:
+    def _frozen(self, value: AVal) -> AVal:
         """Tracing goes on, and may change the lists, the dicts and what the functions see."""
         if isinstance(value, Union):
             return Union(value.tag, list(map(self._frozen, value.alternatives)))
@@ -49,7 +51,7 @@ class Snapshot:
             self._copies[id(value)] = rebuilt(value, self._frozen)
         return self._copies[id(value)]
 
-    def _closure(self, closure: Closure) -> Any:
+    def _closure(self, closure: Closure) -> AVal:
         if id(closure) not in self._copies:
             definition, frame = closure.definition, closure.frame
             made = self._copies[id(closure)] = Lazy(functools.partial(continuation.closure, definition))
@@ -72,7 +74,7 @@ class Snapshot:
             cells[name] = self._cells[scope, name]
         return cells
 
-    def _restarted(self, iterable: Any) -> Any:
+    def _restarted(self, iterable: AVal) -> AVal:
         """What a loop runs over, as it was before the loop used it up."""
         if isinstance(iterable, Lazy):
             return Lazy(iterable.function, *map(self._restarted, iterable.arguments))

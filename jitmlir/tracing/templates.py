@@ -13,6 +13,7 @@ from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     Array,
+    AVal,
     Closure,
     Lazy,
     Method,
@@ -28,7 +29,7 @@ from jitmlir.tracing.values import (
 
 
 class Constant(NamedTuple):
-    value: Any
+    value: AVal
 
 
 class Fetched(NamedTuple):
@@ -81,7 +82,7 @@ def _owner_if_same(owner: Any, view: Any) -> Any:
     return owner if owner.__array_interface__ == view.__array_interface__ else view
 
 
-def _is_immutable(value: Any) -> bool:
+def _is_immutable(value: AVal) -> bool:
     return not isinstance(value, list | dict) and all(map(_is_immutable, children(value)))
 
 
@@ -93,7 +94,7 @@ class Handover:
         self.t, self._borrows = t, borrows
         self.operands: list[Value] = []
         self._cells = 0
-        self._described: dict[int, tuple[Any, Template]] = {}  # one object gives one template
+        self._described: dict[int, tuple[AVal, Template]] = {}  # one object gives one template
         self._originals = {id(value): source for source, value in t.wrapped.items()}
 
     def _hand_over(self, value: Value) -> int:
@@ -102,18 +103,18 @@ class Handover:
         self._cells += 1 + (value.type.kind == "memref")
         return cell
 
-    def describe(self, value: Any) -> Template:
+    def describe(self, value: AVal) -> Template:
         if id(value) not in self._described:
             self._described[id(value)] = (value, self._describe(value))
         return self._described[id(value)][1]
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Template:
+    def call(self, function: Callable[..., Any], *arguments: AVal) -> Template:
         return Called(function, Packed([self.describe(argument) for argument in arguments]))
 
-    def stores(self, assigned: dict[str, Any]) -> list[Store]:
+    def stores(self, assigned: dict[str, AVal]) -> list[Store]:
         return [Store(self.t.shared.bindings[name], self.describe(value)) for name, value in assigned.items()]
 
-    def _describe(self, value: Any) -> Template:
+    def _describe(self, value: AVal) -> Template:
         if isinstance(value, Outside):
             return Fetched(value.source)
         if id(value) in self._originals:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from jitmlir.tracing.guards import Guards, Path, Source
 from jitmlir.tracing.heap import Heap
 from jitmlir.tracing.hints import Hint, Hints
 from jitmlir.tracing.history import History
-from jitmlir.tracing.values import Array, Scalar, is_huge_int
+from jitmlir.tracing.values import Array, AVal, Number, Scalar, is_huge_int
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
@@ -29,7 +29,7 @@ class Mode(NamedTuple):
     """What a trace is asked for."""
 
     strict: bool
-    eager: frozenset[Any]
+    eager: frozenset[AVal]
     flags_may_raise: bool
     precise: bool  # report the floating-point flags after every operation, since that may raise
     history: History | None  # given only if arrays may have run-time extents
@@ -42,7 +42,7 @@ class Trace:
         self.hints = Hints(self.b, guards, earlier_pins)
         # What has been read from outside.
         self.inputs: dict[Source, Value] = {}
-        self.wrapped: dict[Source, Any] = {}
+        self.wrapped: dict[Source, AVal] = {}
         self.free_names: set[str] = set()  # the globals and closure variables
         self.holders: set[str] = set()  # the outermost function's variables that have held an outside object
         self.native_symbols: dict[str, int] = {}  # the addresses that `native.*` ops name
@@ -83,7 +83,7 @@ class Trace:
 
     # Numbers as IR
 
-    def ir(self, number: Any, dtype: DType | None = None) -> Value:
+    def ir(self, number: Number, dtype: DType | None = None) -> Value:
         """A number as an IR value, in the dtype that NumPy would give it unless it is a constant."""
         if isinstance(number, Scalar):
             return number.value if isinstance(number.value, Value) else self.b.apply(number.value)

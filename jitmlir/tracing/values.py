@@ -7,7 +7,7 @@ that the function builds, which may hold any of the classes below.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -92,10 +92,10 @@ class Union(Symbolic):
 
     __slots__ = ("alternatives", "tag")
 
-    def __init__(self, tag: Value, alternatives: list[Any]) -> None:
+    def __init__(self, tag: Value, alternatives: list[AVal]) -> None:
         self.tag, self.alternatives = tag, alternatives
 
-    def cases(self) -> list[tuple[int, Any]]:
+    def cases(self) -> list[tuple[int, AVal]]:
         return [case for case in enumerate(self.alternatives) if case[1] is not IMPOSSIBLE]
 
 
@@ -105,7 +105,7 @@ class Closure(Symbolic):
     __slots__ = ("defaults", "definition", "frame", "keyword_defaults")
 
     def __init__(
-        self, definition: Definition, frame: Frame, defaults: list[Any], keyword_defaults: dict[str, Any]
+        self, definition: Definition, frame: Frame, defaults: list[AVal], keyword_defaults: dict[str, AVal]
     ) -> None:
         self.definition, self.frame = definition, frame
         self.defaults, self.keyword_defaults = defaults, keyword_defaults
@@ -116,7 +116,7 @@ class Method(Symbolic):
 
     __slots__ = ("function", "name", "receiver")
 
-    def __init__(self, function: Any, receiver: Any, name: str) -> None:
+    def __init__(self, function: AVal, receiver: AVal, name: str) -> None:
         self.function, self.receiver, self.name = function, receiver, name
 
 
@@ -125,14 +125,20 @@ class Lazy(Symbolic):
 
     __slots__ = ("arguments", "consumed", "function")
 
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+    def __init__(self, function: Callable[..., Any], *arguments: AVal) -> None:
         self.function, self.arguments, self.consumed = function, arguments, False
 
+
+#: An abstract value: a `Symbolic`, or any object that is known now. Rules tell which with `kind_of` and the
+#: like, which a type checker cannot follow, so the narrower names below are used wherever it can.
+AVal: TypeAlias = Any
+Number: TypeAlias = Scalar | bool | int | float | complex | np.generic
+Operand: TypeAlias = Array | Number
 
 IMPOSSIBLE = Marker("IMPOSSIBLE")
 
 
-def kind_of(value: Any) -> type | None:
+def kind_of(value: AVal) -> type | None:
     """The type of a number that compiled code can hold, whether known now or not; otherwise None."""
     if isinstance(value, Scalar):
         return value.kind
@@ -142,11 +148,11 @@ def kind_of(value: Any) -> type | None:
     return None
 
 
-def is_huge_int(value: Any) -> bool:
+def is_huge_int(value: AVal) -> bool:
     return type(value) is int and not INT_MIN <= value <= INT_MAX
 
 
-def is_complex(value: Any) -> bool:
+def is_complex(value: AVal) -> bool:
     """Whether it is a complex number, or an array of them."""
     return np.dtype(value.dtype if isinstance(value, Array) else kind_of(value)).kind == "c"
 
@@ -155,7 +161,7 @@ def is_numpy_number(kind: type) -> bool:
     return issubclass(kind, np.generic) and np.dtype(kind).type is kind and types.is_supported(np.dtype(kind))
 
 
-def python_type(value: Any) -> type:
+def python_type(value: AVal) -> type:
     if isinstance(value, Scalar):
         return value.kind
     if isinstance(value, Array):
@@ -169,7 +175,7 @@ def python_type(value: Any) -> type:
     return type(value)
 
 
-def children(value: Any) -> list[Any]:
+def children(value: AVal) -> list[AVal]:
     if isinstance(value, tuple | list):
         return list(value)
     if isinstance(value, dict):
@@ -177,11 +183,11 @@ def children(value: Any) -> list[Any]:
     return [value.start, value.stop, value.step] if isinstance(value, slice) else []
 
 
-def is_concrete(value: Any) -> bool:
+def is_concrete(value: AVal) -> bool:
     return not isinstance(value, Symbolic) and all(map(is_concrete, children(value)))
 
 
-def rebuilt(container: Any, convert: Callable[[Any], Any]) -> Any:
+def rebuilt(container: AVal, convert: Callable[[AVal], AVal]) -> AVal:
     """A tuple, list, dict or slice like this one, with its items converted. Anything else is itself."""
     kind = type(container)
     if isinstance(container, tuple):
@@ -193,7 +199,7 @@ def rebuilt(container: Any, convert: Callable[[Any], Any]) -> Any:
     return slice(*map(convert, children(container))) if kind is slice else container
 
 
-def attempt(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def attempt(function: Callable[..., Any], /, *args: AVal, **kwargs: AVal) -> AVal:
     """Run something free of effects now, as Python would at this point."""
     try:
         return function(*args, **kwargs)

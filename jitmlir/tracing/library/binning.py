@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
+from jitmlir.tracing.library.arguments import Array, Given, Result
 from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, raises_unless, require, while_tracing
 from jitmlir.tracing.numpy.unchecked import look_up, tally
 
@@ -20,16 +19,16 @@ _WORTH_WALKING = 16
 _BLOCK = 65536
 
 
-def _is_less(x: Any, y: Any) -> Any:
+def _is_less(x: Array, y: Array) -> Array:
     """In the order of a sort, where NaN comes last."""
     return (x < y) | ((y != y) & (x == x)) if x.dtype.kind == "f" else x < y
 
 
-def _goes_before(entry: Any, key: Any, after_equals: bool) -> Any:
+def _goes_before(entry: Given, key: Given, after_equals: bool) -> Array:
     return ~_is_less(key, entry) if after_equals else _is_less(entry, key)
 
 
-def _bisect(table: Any, key: Any, after_equals: bool, low: int, high: int) -> int:
+def _bisect(table: Array, key: Given, after_equals: bool, low: int, high: int) -> int:
     while low < high:
         middle = (low + high) >> 1
         if _goes_before(look_up(table, middle), key, after_equals):
@@ -39,7 +38,7 @@ def _bisect(table: Any, key: Any, after_equals: bool, low: int, high: int) -> in
     return low
 
 
-def _search_in_turn(table: Any, keys: Any, after_equals: bool) -> Any:
+def _search_in_turn(table: Array, keys: Array, after_equals: bool) -> Array:
     """Each search starts from the one before, as NumPy's does, which matters if the table is not sorted."""
     places, place = np.empty(keys.shape, np.intp), 0
     flat, found = keys.ravel(), places.ravel()
@@ -56,7 +55,7 @@ def _halves(length: int) -> tuple[int, ...]:
     return (length // 2, *_halves(length - length // 2)) if length > 1 else ()
 
 
-def _walk_in_step(table: Any, rising_keys: Any, after_equals: bool) -> Any:
+def _walk_in_step(table: Array, rising_keys: Given, after_equals: bool) -> Array:
     places, place = np.empty(len(rising_keys), np.intp), 0
     for at in range(len(rising_keys)):
         while place < len(table) and _goes_before(look_up(table, place), rising_keys[at], after_equals):
@@ -65,12 +64,12 @@ def _walk_in_step(table: Any, rising_keys: Any, after_equals: bool) -> Any:
     return places
 
 
-def _never_falls(values: Any) -> Any:
+def _never_falls(values: Array) -> Result:
     """False if there is a NaN, unless it is all that there is."""
     return (values[1:] >= values[:-1]).all()
 
 
-def _search_sorted(table: Any, keys: Any, after_equals: bool) -> Any:
+def _search_sorted(table: Array, keys: Array, after_equals: bool) -> Array:
     """For a sorted table. As a rule this takes a fixed number of steps, which fuse into one kernel."""
     if not has_fixed_shape(table) or len(table) == 0 or keys.ndim == 0:
         return _search_in_turn(table, keys, after_equals)
@@ -83,7 +82,7 @@ def _search_sorted(table: Any, keys: Any, after_equals: bool) -> Any:
 
 
 @composes(np.searchsorted, method="searchsorted")
-def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+def searchsorted(a: Array, v: Array, side: str = "left", sorter: Given = None) -> Result:
     a, v = np.asarray(a), np.asarray(v)
     dtype = np.promote_types(a.dtype, v.dtype)
     require(a.ndim == 1 and dtype.kind != "c" and isinstance(side, str) and side in ("left", "right"))
@@ -97,7 +96,7 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
 
 
 @composes(np.digitize)
-def digitize(x: Any, bins: Any, right: Any = False) -> Any:
+def digitize(x: Array, bins: Given, right: Given = False) -> Result:
     bins, side = np.asarray(bins), "left" if right else "right"
     require(bins.ndim == 1 and bins.dtype.kind != "c")
     edges = bins.astype(np.float64)
@@ -110,7 +109,9 @@ def digitize(x: Any, bins: Any, right: Any = False) -> Any:
 
 
 @composes(np.interp)
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+def interp(
+    x: Array, xp: Array, fp: Array, left: Given = None, right: Given = None, period: Given = None
+) -> Array:
     x, xp, fp = np.asarray(x), np.asarray(xp), np.asarray(fp)
     require(period is None and "c" not in (x.dtype.kind, xp.dtype.kind, fp.dtype.kind))
     require(xp.ndim == fp.ndim == 1 and len(xp) == len(fp) and len(xp) > 1)
@@ -130,7 +131,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
 
 
 @composes(np.bincount)
-def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+def bincount(x: Array, /, weights: Given = None, minlength: int = 0) -> Array:
     x = np.asarray(x)
     require(x.ndim == 1 and x.dtype.kind in "biu" and x.dtype != np.uint64)
     require(isinstance(minlength, (int, np.integer)) and minlength >= 0)
@@ -144,7 +145,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     return totals
 
 
-def _limits(a: Any, limits: Any) -> Any:
+def _limits(a: Array, limits: Given) -> Result:
     """The outer edges, as floats that promote with the data as the given ones do."""
     if limits is None:
         first, last = (a.min(), a.max()) if a.size else (np.float64(0), np.float64(1))
@@ -165,7 +166,7 @@ def _limits(a: Any, limits: Any) -> Any:
     return (first - 0.5, last + 0.5) if first == last else (first, last)
 
 
-def _even_edges(first: Any, last: Any, count: int, dtype: Any) -> Any:
+def _even_edges(first: Given, last: Given, count: int, dtype: Given) -> Result:
     steps = np.arange(count + 1).astype(np.asarray(first).dtype)
     edges = steps * (np.subtract(last, first) / count) + first
     edges[-1] = last
@@ -174,7 +175,7 @@ def _even_edges(first: Any, last: Any, count: int, dtype: Any) -> Any:
     return edges
 
 
-def _even_bins(values: Any, first: Any, last: Any, edges: Any) -> Any:
+def _even_bins(values: Array, first: Given, last: Given, edges: Array) -> Array:
     """The bin of each value, or one past the last for a value that is in none."""
     count, is_inside = len(edges) - 1, (values >= first) & (values <= last)
     values = np.where(is_inside, values.astype(edges.dtype), edges[0])
@@ -184,7 +185,7 @@ def _even_bins(values: Any, first: Any, last: Any, edges: Any) -> Any:
     return np.where(is_inside, guess, count)
 
 
-def _even_histogram(a: Any, count: int, limits: Any, weights: Any) -> Any:
+def _even_histogram(a: Array, count: int, limits: Given, weights: Given) -> Result:
     require(0 < count < 2**31 - 1)
     first, last = _limits(a, limits)
     edges = _even_edges(first, last, count, (np.zeros(1, a.dtype) + first).dtype)
@@ -201,7 +202,7 @@ def _even_histogram(a: Any, count: int, limits: Any, weights: Any) -> Any:
     return totals, edges
 
 
-def _counts_between(a: Any, edges: Any) -> Any:
+def _counts_between(a: Array, edges: Array) -> Array:
     require(edges.ndim == 1 and len(edges) > 1 and edges.dtype.kind != "c")
     raises_unless(_never_falls(edges))
     dtype = np.promote_types(a.dtype, edges.dtype)
@@ -211,7 +212,9 @@ def _counts_between(a: Any, edges: Any) -> Any:
 
 
 @composes(np.histogram)
-def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+def histogram(
+    a: Given, bins: Given = 10, range: Given = None, density: Given = None, weights: Given = None
+) -> Result:
     a = np.asarray(a)
     require(a.dtype.kind in "iuf" and a.dtype != np.float16)
     if weights is not None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import (
     ABSENT,
+    Array,
+    Axes,
+    Given,
+    Result,
     along,
     axes_named,
     counted_from_the_start,
@@ -19,7 +21,7 @@ from jitmlir.tracing.numpy.intrinsics import constant, require
 
 
 @composes(np.diff)
-def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any = ABSENT) -> Any:
+def diff(a: Array, n: Given = 1, axis: Given = -1, prepend: Given = ABSENT, append: Given = ABSENT) -> Result:
     require(isinstance(n, (int, np.integer)) and constant(n) >= 0)
     if n == 0:
         return a
@@ -35,7 +37,7 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = ABSENT, append: Any 
     return a
 
 
-def _derivative(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
+def _derivative(f: Array, axis: int, spacing: Given, edge_order: int) -> Array:
     require(f.shape[axis] > edge_order)
     result = np.empty_like(f)
     y, slope = np.moveaxis(f, axis, 0), np.moveaxis(result, axis, 0)
@@ -52,7 +54,7 @@ def _derivative(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
     return result
 
 
-def _evenly_spaced(slope: Any, y: Any, gap: Any, edge_order: int) -> None:
+def _evenly_spaced(slope: Given, y: Array, gap: Given, edge_order: int) -> None:
     slope[1:-1] = (y[2:] - y[:-2]) / (2.0 * gap)
     if edge_order == 1:
         _one_sided(slope, y, gap, gap)
@@ -61,7 +63,7 @@ def _evenly_spaced(slope: Any, y: Any, gap: Any, edge_order: int) -> None:
         slope[-1] = 0.5 / gap * y[-3] + -2.0 / gap * y[-2] + 1.5 / gap * y[-1]
 
 
-def _unevenly_spaced(slope: Any, y: Any, gaps: Any) -> None:
+def _unevenly_spaced(slope: Given, y: Array, gaps: Given) -> None:
     column = on_axis(gaps, 0, y.ndim)
     behind, ahead = column[:-1], column[1:]
     slope[1:-1] = (
@@ -72,13 +74,13 @@ def _unevenly_spaced(slope: Any, y: Any, gaps: Any) -> None:
     _one_sided(slope, y, gaps[0], gaps[-1])
 
 
-def _one_sided(slope: Any, y: Any, first_gap: Any, last_gap: Any) -> None:
+def _one_sided(slope: Given, y: Array, first_gap: Given, last_gap: Given) -> None:
     slope[0] = (y[1] - y[0]) / first_gap
     slope[-1] = (y[-1] - y[-2]) / last_gap
 
 
 @composes(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> Any:
+def gradient(f: Array, *varargs: Given, axis: Axes = None, edge_order: int = 1) -> Result:
     f = np.asarray(f)
     require(f.dtype != bool and f.ndim > 0 and constant(edge_order) in (1, 2))
     f = f.astype(np.float64) if f.dtype.kind in "iu" else f
@@ -91,7 +93,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> An
 
 
 @composes(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
+def trapezoid(y: Given, x: Given = None, dx: Given = 1.0, axis: Given = -1) -> Result:
     y = np.asarray(y)
     own = counted_from_the_start(axis, y.ndim)
     if x is not None:

@@ -9,11 +9,12 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from jitmlir.tracing.library import composes
+from jitmlir.tracing.library.arguments import Array, Given, Result
 from jitmlir.tracing.numpy.intrinsics import (
     empty_in_order,
     has_fixed_shape,
@@ -80,13 +81,13 @@ def _matrix_axes(left: Axes, right: Axes, summed: Axes) -> tuple[Axes, ...] | No
     return axes(True, True, False), rows, inner, columns
 
 
-def _as_matrices(a: Any, batch: Any, rows: Any, columns: Any) -> Any:
+def _as_matrices(a: Array, batch: Given, rows: Array, columns: Array) -> Array:
     used = batch + rows + columns
     moved = a.transpose(used + tuple(axis for axis in range(a.ndim) if axis not in used))
     return moved.reshape([a.shape[k] for k in batch] + [math.prod([a.shape[k] for k in rows]), -1])
 
 
-def _contract(x: Any, y: Any, summed: Any) -> Any:
+def _contract(x: Array, y: Array, summed: Given) -> Result:
     suits_blas = x.dtype.kind in "fc" and has_fixed_shape(x) and has_fixed_shape(y)
     groups = while_tracing(_matrix_axes, x.shape, y.shape, summed) if suits_blas else None
     if groups is None:
@@ -98,11 +99,11 @@ def _contract(x: Any, y: Any, summed: Any) -> Any:
     return reindexed(product.reshape([shape[axis] for axis in axes]), shape, [(axis,) for axis in axes])
 
 
-def _summed(a: Any, axes: Any) -> Any:
+def _summed(a: Array, axes: Given) -> Array:
     return a.sum(axes, a.dtype, keepdims=True) if axes else a
 
 
-def _total(operands: Any, kept: int) -> Any:
+def _total(operands: Given, kept: int) -> Array:
     if len(operands) == 1:
         return _summed(operands[0], tuple(range(kept, operands[0].ndim)))
     first, second, summed = while_tracing(_next_pair, [likely_shape(x) for x in operands], kept)
@@ -111,14 +112,14 @@ def _total(operands: Any, kept: int) -> Any:
     return _total([product, *others], kept) if others else product
 
 
-def _aligned(a: Any, labels: Any, count: int) -> Any:
+def _aligned(a: Array, labels: Given, count: int) -> Result:
     lengths = {label: a.shape[axis] for axis, label in enumerate(labels)}
     require(a.shape == tuple(lengths[label] for label in labels))
     return reindexed(a, [lengths.get(label, 1) for label in range(count)], [(label,) for label in labels])
 
 
 @composes(np.einsum)
-def einsum(subscripts: Any, /, *operands: Any, out: Any = None, optimize: Any = False) -> Any:
+def einsum(subscripts: str, /, *operands: Given, out: Array | None = None, optimize: Given = False) -> Result:
     require(isinstance(subscripts, str) and out is None)
     require(isinstance(optimize, bool) or optimize in ("greedy", "optimal"))
     arrays = [np.asarray(operand) for operand in operands]
@@ -135,7 +136,7 @@ def einsum(subscripts: Any, /, *operands: Any, out: Any = None, optimize: Any = 
         return _result(aligned, dtype, kept, order)
 
 
-def _result(operands: Any, dtype: Any, kept: int, order: Any) -> Any:
+def _result(operands: Given, dtype: Given, kept: int, order: Given) -> Result:
     total = _total([x.astype(dtype, copy=False) for x in operands], kept)
     result = empty_in_order(total.shape[:kept], dtype, order)
     if total.ndim == kept:

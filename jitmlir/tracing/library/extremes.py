@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+
+from jitmlir.tracing.library.arguments import Array, Given, Result
 
 _BLOCK_BYTES = 2048
 
@@ -12,7 +12,7 @@ _BLOCK_BYTES = 2048
 FEWEST_BYTES = 4 * _BLOCK_BYTES
 
 
-def position_of_extreme(a: Any, is_greatest: bool) -> Any:
+def position_of_extreme(a: Array, is_greatest: bool) -> Result:
     length = _BLOCK_BYTES // a.itemsize
     blocks = a[: len(a) // length * length].reshape(-1, length)
     if a.dtype == bool:
@@ -26,14 +26,14 @@ def position_of_extreme(a: Any, is_greatest: bool) -> Any:
     return start + position(window)
 
 
-def _window(a: Any, number: int, length: int) -> tuple[int, Any]:
+def _window(a: Array, number: int, length: int) -> tuple[int, Given]:
     """A block and its start. The short one at the end is filled out from the block before it."""
     number = max(min(number, len(a) // length), 0)  # true already, but tells the compiler its range
     start = min(number * length, len(a) - length)
     return start, a[start : start + length]
 
 
-def _first_block_with(wanted: bool, blocks: Any) -> int:
+def _first_block_with(wanted: bool, blocks: Array) -> int:
     for number in range(len(blocks)):
         if blocks[number].any() if wanted else not blocks[number].all():
             return number

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import counted_from_the_start, replaced
+from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start, replaced
 from jitmlir.tracing.numpy.intrinsics import constant, require
 from jitmlir.tracing.numpy.native import call_loop
 
@@ -15,7 +13,7 @@ from jitmlir.tracing.numpy.native import call_loop
 _IS_RECENT = np.lib.NumpyVersion(np.__version__) >= "2.2.0"
 
 
-def _scale(n: int, norm: Any, is_inverse: bool, real: Any) -> Any:
+def _scale(n: int, norm: str | None, is_inverse: bool, real: Given) -> Result:
     """Its type takes part in choosing the precision of the loop."""
     require(norm is None or (isinstance(norm, str) and norm in ("backward", "ortho", "forward")))
     if norm == "ortho":
@@ -23,7 +21,7 @@ def _scale(n: int, norm: Any, is_inverse: bool, real: Any) -> Any:
     return 1 if (norm == "forward") == is_inverse else 1 / real.type(n)
 
 
-def _transform(kind: str, a: Any, n: Any, axis: Any, norm: Any, out: Any) -> Any:
+def _transform(kind: str, a: Array, n: int | None, axis: Axes, norm: str | None, out: Array | None) -> Result:
     a = np.asarray(a)
     axis = counted_from_the_start(constant(axis), a.ndim)
     require(out is None and a.dtype != np.float16 and a.shape[axis] > 0)
@@ -44,26 +42,34 @@ def _transform(kind: str, a: Any, n: Any, axis: Any, norm: Any, out: Any) -> Any
 
 
 @composes(np.fft.fft)
-def fft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Any:
+def fft(
+    a: Array, n: int | None = None, axis: Axes = -1, norm: str | None = None, out: Array | None = None
+) -> Result:
     return _transform("fft", a, n, axis, norm, out)
 
 
 @composes(np.fft.ifft)
-def ifft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Any:
+def ifft(
+    a: Array, n: int | None = None, axis: Axes = -1, norm: str | None = None, out: Array | None = None
+) -> Result:
     return _transform("ifft", a, n, axis, norm, out)
 
 
 @composes(np.fft.rfft)
-def rfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Any:
+def rfft(
+    a: Array, n: int | None = None, axis: Axes = -1, norm: str | None = None, out: Array | None = None
+) -> Result:
     return _transform("rfft", a, n, axis, norm, out)
 
 
 @composes(np.fft.irfft)
-def irfft(a: Any, n: Any = None, axis: Any = -1, norm: Any = None, out: Any = None) -> Any:
+def irfft(
+    a: Array, n: int | None = None, axis: Axes = -1, norm: str | None = None, out: Array | None = None
+) -> Result:
     return _transform("irfft", a, n, axis, norm, out)
 
 
-def _transform_each(kind: str, a: Any, s: Any, axes: Any, norm: Any, out: Any) -> Any:
+def _transform_each(kind: str, a: Array, s: Given, axes: Given, norm: str | None, out: Array | None) -> Array:
     """Only the last of the axes is real. It comes first, except on the way back to real numbers."""
     a, s, axes = np.asarray(a), constant(s), constant(axes)
     require(s is None or (axes is not None and len(s) == len(axes) and None not in s))
@@ -80,53 +86,69 @@ def _transform_each(kind: str, a: Any, s: Any, axes: Any, norm: Any, out: Any) -
 
 
 @composes(np.fft.fftn)
-def fftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> Any:
+def fftn(
+    a: Array, s: Given = None, axes: Given = None, norm: str | None = None, out: Array | None = None
+) -> Array:
     return _transform_each("fft", a, s, axes, norm, out)
 
 
 @composes(np.fft.fft2)
-def fft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None) -> Any:
+def fft2(
+    a: Array, s: Given = None, axes: Given = (-2, -1), norm: str | None = None, out: Array | None = None
+) -> Array:
     return _transform_each("fft", a, s, axes, norm, out)
 
 
 @composes(np.fft.ifftn)
-def ifftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> Any:
+def ifftn(
+    a: Array, s: Given = None, axes: Given = None, norm: str | None = None, out: Array | None = None
+) -> Array:
     return _transform_each("ifft", a, s, axes, norm, out)
 
 
 @composes(np.fft.ifft2)
-def ifft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None) -> Any:
+def ifft2(
+    a: Array, s: Given = None, axes: Given = (-2, -1), norm: str | None = None, out: Array | None = None
+) -> Array:
     return _transform_each("ifft", a, s, axes, norm, out)
 
 
 @composes(np.fft.rfftn)
-def rfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> Any:
+def rfftn(
+    a: Array, s: Given = None, axes: Given = None, norm: str | None = None, out: Array | None = None
+) -> Array:
     return _transform_each("rfft", a, s, axes, norm, out)
 
 
 @composes(np.fft.rfft2)
-def rfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None) -> Any:
+def rfft2(
+    a: Array, s: Given = None, axes: Given = (-2, -1), norm: str | None = None, out: Array | None = None
+) -> Array:
     return _transform_each("rfft", a, s, axes, norm, out)
 
 
 @composes(np.fft.irfftn)
-def irfftn(a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: Any = None) -> Any:
+def irfftn(
+    a: Array, s: Given = None, axes: Given = None, norm: str | None = None, out: Array | None = None
+) -> Array:
     return _transform_each("irfft", a, s, axes, norm, out)
 
 
 @composes(np.fft.irfft2)
-def irfft2(a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, out: Any = None) -> Any:
+def irfft2(
+    a: Array, s: Given = None, axes: Given = (-2, -1), norm: str | None = None, out: Array | None = None
+) -> Array:
     return _transform_each("irfft", a, s, axes, norm, out)
 
 
 @composes(np.fft.fftfreq)
-def fftfreq(n: Any, d: Any = 1.0) -> Any:
+def fftfreq(n: Given, d: Given = 1.0) -> Result:
     require(isinstance(n, int) and n > 0)
     cycles = np.arange(n)
     return np.where(cycles > (n - 1) // 2, cycles - n, cycles) * (1.0 / (n * d))
 
 
 @composes(np.fft.rfftfreq)
-def rfftfreq(n: Any, d: Any = 1.0) -> Any:
+def rfftfreq(n: Given, d: Given = 1.0) -> Result:
     require(isinstance(n, int) and n > 0)
     return np.arange(n // 2 + 1) * (1.0 / (n * d))

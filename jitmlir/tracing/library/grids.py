@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import on_axis
+from jitmlir.tracing.library.arguments import Array, Given, Result, on_axis
 from jitmlir.tracing.numpy.intrinsics import constant, require, while_tracing
 
 
-def _open_grid(vectors: Any) -> Any:
+def _open_grid(vectors: Given) -> Result:
     return tuple(on_axis(vector, axis, len(vectors)) for axis, vector in enumerate(vectors))
 
 
-def _dense_grid(vectors: Any, dtype: Any) -> Any:
+def _dense_grid(vectors: Given, dtype: Given) -> Result:
     result = np.empty((len(vectors), *[len(vector) for vector in vectors]), dtype)
     for axis, coordinates in enumerate(_open_grid(vectors)):
         result[axis] = coordinates
@@ -24,7 +23,7 @@ def _dense_grid(vectors: Any, dtype: Any) -> Any:
 
 
 @composes(np.meshgrid)
-def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "xy") -> Any:
+def meshgrid(*xi: Given, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Result:
     require(copy and indexing in ("xy", "ij"))
     axes = (1, 0, *range(2, len(xi))) if indexing == "xy" and len(xi) > 1 else tuple(range(len(xi)))
     vectors = [np.ravel(x) for x in xi]
@@ -34,7 +33,7 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: Any = False, indexing: Any = "x
 
 
 @composes(np.indices)
-def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
+def indices(dimensions: Given, dtype: Given = int, sparse: Given = False) -> Result:
     require(all(isinstance(length, (int, np.integer)) for length in dimensions))
     for length in dimensions:
         require(length >= 0)
@@ -42,7 +41,7 @@ def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
     return _open_grid(vectors) if sparse else _dense_grid(vectors, dtype)
 
 
-def range_of(span: Any) -> Any:
+def range_of(span: Given) -> Array:
     return np.arange(
         0 if span.start is None else span.start, span.stop, 1 if span.step is None else span.step
     )
@@ -52,7 +51,7 @@ def count_of(step: complex) -> int:
     return int(abs(step))
 
 
-def _coordinates(span: Any) -> Any:
+def _coordinates(span: Given) -> Result:
     """An imaginary step is a number of points, of which the last is the stop."""
     start, step = 0 if span.start is None else span.start, 1 if span.step is None else span.step
     require(all(type(bound) in (int, float) for bound in (start, span.stop)))
@@ -66,7 +65,7 @@ def _coordinates(span: Any) -> Any:
     return np.arange(count, dtype=np.result_type(start, span.stop, step)) * step + start
 
 
-def _grid(key: Any, sparse: bool) -> Any:
+def _grid(key: Given, sparse: bool) -> Result:
     if isinstance(key, slice):
         return _coordinates(key) if isinstance(key.step, complex) else range_of(key)
     require(isinstance(key, tuple) and all(isinstance(span, slice) for span in key))
@@ -79,10 +78,10 @@ def _grid(key: Any, sparse: bool) -> Any:
 
 
 @composes(np.mgrid)
-def mgrid(key: Any) -> Any:
+def mgrid(key: Given) -> Result:
     return _grid(key, sparse=False)
 
 
 @composes(np.ogrid)
-def ogrid(key: Any) -> Any:
+def ogrid(key: Given) -> Result:
     return _grid(key, sparse=True)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
+from jitmlir.tracing.library.arguments import Array, Given, Result
 from jitmlir.tracing.numpy.intrinsics import constant, require
 from jitmlir.tracing.numpy.native import call_loop
 
 
-def _result_class(function: Any) -> Any:
+def _result_class(function: Given) -> Result:
     """NumPy gives its named tuples no public name."""
     return type(function(np.ones((1, 1))))
 
@@ -21,7 +20,7 @@ _Slogdet, _Eigh, _Svd, _Qr = map(
 )
 
 
-def _result_dtype(*operands: Any) -> Any:
+def _result_dtype(*operands: Given) -> Result:
     dtype = np.dtype(np.float32)
     for operand in operands:
         require(operand.dtype != np.float16)
@@ -29,15 +28,15 @@ def _result_dtype(*operands: Any) -> Any:
     return dtype
 
 
-def _double(dtype: Any) -> Any:
+def _double(dtype: Given) -> Result:
     return np.promote_types(dtype, np.float64)
 
 
-def _real(dtype: Any) -> Any:
+def _real(dtype: Given) -> Result:
     return np.finfo(dtype).dtype
 
 
-def _matrices(a: Any) -> Any:
+def _matrices(a: Array) -> Result:
     """A stack of matrices in doubles, and the dtype of the results."""
     a = np.asarray(a)
     require(a.ndim >= 2)
@@ -45,13 +44,13 @@ def _matrices(a: Any) -> Any:
     return a.astype(_double(dtype), copy=False), dtype
 
 
-def _square_matrices(a: Any) -> Any:
+def _square_matrices(a: Array) -> Result:
     a, dtype = _matrices(a)
     require(a.shape[-1] == a.shape[-2])
     return a, dtype
 
 
-def _stack_like(a: Any, core: Any, dtype: Any) -> Any:
+def _stack_like(a: Array, core: Given, dtype: Given) -> Array:
     """Room for a result of shape `core` from each matrix, with the stack laid out as that of `a` is."""
     rank = a.ndim - 2
     if rank < 2:
@@ -61,11 +60,11 @@ def _stack_like(a: Any, core: Any, dtype: Any) -> Any:
     return np.empty_like(np.broadcast_to(corners, a.shape[:rank] + core), dtype)
 
 
-def _delivered(result: Any, dtype: Any) -> Any:
+def _delivered(result: Given, dtype: Given) -> Result:
     return (result if result.ndim else result[()]).astype(dtype, copy=False)
 
 
-def _same_shaped(loop: str, a: Any) -> Any:
+def _same_shaped(loop: str, a: Array) -> Result:
     a, dtype = _square_matrices(a)
     result = _stack_like(a, a.shape[-2:], a.dtype)
     call_loop(loop, (a,), (result,), raises_if_invalid=True)
@@ -73,17 +72,17 @@ def _same_shaped(loop: str, a: Any) -> Any:
 
 
 @composes(np.linalg.inv)
-def inv(a: Any) -> Any:
+def inv(a: Array) -> Result:
     return _same_shaped("linalg.inv", a)
 
 
 @composes(np.linalg.cholesky)
-def cholesky(a: Any, /, *, upper: Any = False) -> Any:
+def cholesky(a: Array, /, *, upper: bool = False) -> Result:
     return _same_shaped("linalg.cholesky_up" if upper else "linalg.cholesky_lo", a)
 
 
 @composes(np.linalg.solve)
-def solve(a: Any, b: Any) -> Any:
+def solve(a: Array, b: Array) -> Result:
     a, b = np.asarray(a), np.asarray(b)
     require(a.ndim >= 2 and b.ndim >= 1)
     dtype = _result_dtype(a, b)
@@ -97,7 +96,7 @@ def solve(a: Any, b: Any) -> Any:
 
 
 @composes(np.linalg.det)
-def det(a: Any) -> Any:
+def det(a: Array) -> Result:
     a, dtype = _square_matrices(a)
     result = _stack_like(a, (), a.dtype)
     call_loop("linalg.det", (a,), (result,))
@@ -105,25 +104,25 @@ def det(a: Any) -> Any:
 
 
 @composes(np.linalg.slogdet)
-def slogdet(a: Any) -> Any:
+def slogdet(a: Array) -> Result:
     a, dtype = _square_matrices(a)
     sign, logarithm = _stack_like(a, (), a.dtype), _stack_like(a, (), np.float64)
     call_loop("linalg.slogdet", (a,), (sign, logarithm))
     return _Slogdet(_delivered(sign, dtype), _delivered(logarithm, _real(dtype)))
 
 
-def _decompose(loop: str, inputs: Any, outputs: Any, overwrites: bool = False) -> None:
+def _decompose(loop: str, inputs: Given, outputs: Given, overwrites: bool = False) -> None:
     """LAPACK may reject these routines' arguments, NaNs for one, which some builds turn into an exception."""
     call_loop(loop, inputs, outputs, raises_if_invalid=True, may_raise=True, overwrites=overwrites)
 
 
-def _triangle(name: Any) -> str:
+def _triangle(name: Given) -> str:
     require(isinstance(name, str) and name in ("L", "l", "U", "u"))
     return "_lo" if name in "Ll" else "_up"
 
 
 @composes(np.linalg.eigvalsh)
-def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
+def eigvalsh(a: Array, UPLO: str = "L") -> Result:
     a, dtype = _square_matrices(a)
     values = _stack_like(a, a.shape[-1:], np.float64)
     _decompose("linalg.eigvalsh" + _triangle(UPLO), (a,), (values,))
@@ -131,7 +130,7 @@ def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
 
 
 @composes(np.linalg.eigh)
-def eigh(a: Any, UPLO: Any = "L") -> Any:
+def eigh(a: Array, UPLO: str = "L") -> Result:
     a, dtype = _square_matrices(a)
     values, vectors = _stack_like(a, a.shape[-1:], np.float64), _stack_like(a, a.shape[-2:], a.dtype)
     _decompose("linalg.eigh" + _triangle(UPLO), (a,), (values, vectors))
@@ -139,7 +138,7 @@ def eigh(a: Any, UPLO: Any = "L") -> Any:
 
 
 @composes(np.linalg.svd)
-def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
+def svd(a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Result:
     a, dtype = _matrices(a)
     m, n = a.shape[-2:]
     require(not hermitian and m > 0 and n > 0)
@@ -155,7 +154,7 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: An
 
 
 @composes(np.linalg.pinv)
-def pinv(a: Any, rcond: Any = None, hermitian: Any = False) -> Any:
+def pinv(a: Array, rcond: Given = None, hermitian: bool = False) -> Result:
     a = np.asarray(a)
     left, values, right = svd(np.conjugate(a), full_matrices=False, hermitian=hermitian)
     cutoff = np.asarray(1e-15 if rcond is None else rcond)[..., None] * values.max(axis=-1, keepdims=True)
@@ -165,7 +164,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: Any = False) -> Any:
 
 
 @composes(np.linalg.qr)
-def qr(a: Any, mode: Any = "reduced") -> Any:
+def qr(a: Array, mode: str = "reduced") -> Result:
     a, dtype = _matrices(a)
     m, n = a.shape[-2:]
     require(isinstance(mode, str) and mode in ("reduced", "complete", "r") and m > 0 and n > 0)
@@ -182,7 +181,7 @@ def qr(a: Any, mode: Any = "reduced") -> Any:
 
 
 @composes(np.linalg.lstsq)
-def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+def lstsq(a: Array, b: Array, rcond: Given = None) -> Result:
     a, b = np.asarray(a), np.asarray(b)
     require(a.ndim == 2 and b.ndim in (1, 2) and a.size > 0 and b.size > 0 and np.ndim(rcond or 0) == 0)
     dtype, columns = _result_dtype(a, b), b if b.ndim == 2 else b[:, None]
@@ -204,14 +203,14 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     )
 
 
-def _power_by_squaring(square: Any, n: int, product: Any) -> Any:
+def _power_by_squaring(square: Given, n: int, product: Given) -> Array:
     if n % 2:
         product = square if product is None else product @ square
     return product if n == 1 else _power_by_squaring(square @ square, n // 2, product)
 
 
 @composes(np.linalg.matrix_power)
-def matrix_power(a: Any, n: Any) -> Any:
+def matrix_power(a: Array, n: Given) -> Result:
     a = np.asarray(a)
     require(a.ndim >= 2 and a.shape[-1] == a.shape[-2] and isinstance(n, (int, np.integer)))
     n = constant(int(n))

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import counted_from_the_start
+from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start
 from jitmlir.tracing.library.linear_algebra import svd
 from jitmlir.tracing.numpy.intrinsics import constant, require
 
 
-def _euclidean(x: Any, axis: Any, keepdims: Any) -> Any:
+def _euclidean(x: Array, axis: Axes, keepdims: bool) -> Result:
     squares = x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
     return np.sqrt(squares.sum(axis=axis, keepdims=keepdims))
 
 
-def _of_vectors(x: Any, order: Any, axis: int, keepdims: Any) -> Any:
+def _of_vectors(x: Array, order: Given, axis: int, keepdims: bool) -> Result:
     require(isinstance(order, (int, float, np.integer, np.floating)))
     if order == 2:
         return _euclidean(x, axis, keepdims)
@@ -33,7 +31,7 @@ def _of_vectors(x: Any, order: Any, axis: int, keepdims: Any) -> Any:
     return sizes.sum(axis=axis, keepdims=keepdims) ** (1 / sizes.dtype.type(order))
 
 
-def _of_matrices(x: Any, order: Any) -> Any:
+def _of_matrices(x: Array, order: Given) -> Result:
     """Of the last two axes."""
     require(x.size > 0 and order in ("nuc", 2, -2, 1, -1, np.inf, -np.inf))
     if order in ("nuc", 2, -2):
@@ -46,7 +44,7 @@ def _of_matrices(x: Any, order: Any) -> Any:
 
 
 @composes(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+def norm(x: Array, ord: Given = None, axis: Axes = None, keepdims: bool = False) -> Result:
     x, order, axis = np.asarray(x), constant(ord), constant(axis)
     require(x.dtype != np.float16 and (x.ndim > 0 or not keepdims))
     x = x if x.dtype.kind in "fc" else x.astype(np.float64)

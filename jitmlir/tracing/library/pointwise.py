@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import is_python_number
+from jitmlir.tracing.library.arguments import Array, Given, Result, is_python_number
 from jitmlir.tracing.numpy.intrinsics import require, while_tracing
 
 
 @composes(np.nan_to_num)
-def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def nan_to_num(
+    x: Array, copy: bool = True, nan: Given = 0.0, posinf: Given = None, neginf: Given = None
+) -> Array:
     require(copy is True or isinstance(x, np.ndarray))
     result = np.array(x) if copy else x
     require(result.dtype.kind != "c")
@@ -27,7 +27,7 @@ def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neg
 
 
 @composes(np.isclose)
-def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Any = False) -> Any:
+def isclose(a: Array, b: Array, rtol: Given = 1e-05, atol: Given = 1e-08, equal_nan: bool = False) -> Result:
     x, y, rtol, atol = [one if is_python_number(one) else np.asarray(one) for one in (a, b, rtol, atol)]
     require(np.all(np.isfinite(rtol)) and np.all(np.isfinite(atol)))
     y = y * 1.0 if is_python_number(y) else y.astype(np.result_type(y, 1.0), copy=False)
@@ -39,12 +39,12 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Any
 
 
 @composes(np.allclose)
-def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Any = False) -> Any:
+def allclose(a: Array, b: Array, rtol: Given = 1e-05, atol: Given = 1e-08, equal_nan: bool = False) -> Result:
     return bool(isclose(a, b, rtol, atol, equal_nan).all())
 
 
 @composes(np.array_equal)
-def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
+def array_equal(a1: Array, a2: Array, equal_nan: bool = False) -> Result:
     x, y = np.asarray(a1), np.asarray(a2)
     if x.shape != y.shape:
         return False
@@ -52,7 +52,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: Any = False) -> Any:
 
 
 @composes(np.select)
-def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+def select(condlist: Given, choicelist: Given, default: Given = 0) -> Array:
     conditions = [np.asarray(condition) for condition in condlist]
     require(len(conditions) == len(choicelist) > 0 and all(one.dtype == bool for one in conditions))
     choices = [one if is_python_number(one) else np.asarray(one) for one in (*choicelist, default)]
@@ -67,7 +67,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 
 @composes(np.sinc)
-def sinc(x: Any) -> Any:
+def sinc(x: Array) -> Result:
     angle = np.pi * np.asarray(x)
     require(angle.dtype.kind == "f")
     angle = np.where(angle == 0, np.finfo(angle.dtype).eps, angle)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import as_tuple, counted_from_the_start
+from jitmlir.tracing.library.arguments import Array, Given, Result, as_tuple, counted_from_the_start
 from jitmlir.tracing.library.views import sliding_window_view, with_axes
 from jitmlir.tracing.numpy.intrinsics import constant, require
 
@@ -16,22 +15,22 @@ from jitmlir.tracing.numpy.intrinsics import constant, require
 _MOST_FUSED_TERMS = 32
 
 
-def conjugated(a: Any) -> Any:
+def conjugated(a: Array) -> Array:
     return np.conjugate(a) if a.dtype.kind == "c" else a
 
 
-def _split_off(a: Any, axes: Any) -> Any:
+def _split_off(a: Array, axes: Given) -> Result:
     """The summed axes, and the others."""
     summed = [counted_from_the_start(axis, a.ndim) for axis in axes]
     return summed, [axis for axis in range(a.ndim) if axis not in summed]
 
 
-def _as_matrix(a: Any, rows: Any, columns: Any) -> Any:
+def _as_matrix(a: Array, rows: Array, columns: Array) -> Array:
     return a.transpose(rows + columns).reshape([math.prod([a.shape[k] for k in x]) for x in (rows, columns)])
 
 
 @composes(np.tensordot)
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+def tensordot(a: Array, b: Array, axes: Given = 2) -> Array:
     a, b, axes = np.asarray(a), np.asarray(b), constant(axes)
     if isinstance(axes, int):
         require(axes >= 0)
@@ -44,21 +43,21 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 
 
 @composes(np.inner)
-def inner(a: Any, b: Any, /) -> Any:
+def inner(a: Array, b: Array, /) -> Array:
     a, b = np.asarray(a), np.asarray(b)
     require(a.ndim > 0 and b.ndim > 0)
     return np.dot(a, b.T) if b.ndim <= 2 else tensordot(a, b, (-1, -1))
 
 
 @composes(np.vdot)
-def vdot(a: Any, b: Any, /) -> Any:
+def vdot(a: Array, b: Array, /) -> Result:
     x, y = conjugated(np.ravel(a)), np.ravel(b)
     require(len(x) == len(y))
     return np.einsum("i,i", x, y)
 
 
 @composes(np.kron)
-def kron(a: Any, b: Any) -> Any:
+def kron(a: Array, b: Array) -> Result:
     a, b = with_axes(a, np.ndim(b)), np.asarray(b)
     if b.ndim == 0:
         return a * b
@@ -68,7 +67,9 @@ def kron(a: Any, b: Any) -> Any:
 
 
 @composes(np.cross)
-def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None) -> Any:
+def cross(
+    a: Array, b: Array, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: Given = None
+) -> Result:
     if axis is not None:
         axisa = axisb = axisc = axis
     a, b = np.moveaxis(np.asarray(a), axisa, -1), np.moveaxis(np.asarray(b), axisb, -1)
@@ -81,7 +82,7 @@ def cross(a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axi
 
 
 @composes(np.polyval)
-def polyval(p: Any, x: Any) -> Any:
+def polyval(p: Given, x: Array) -> Array:
     p, x = np.asarray(p), np.asarray(x)
     value = np.zeros_like(x)
     for coefficient in tuple(p) if constant(len(p)) <= _MOST_FUSED_TERMS else p:
@@ -89,7 +90,7 @@ def polyval(p: Any, x: Any) -> Any:
     return value
 
 
-def _slide(signal: Any, taps: Any, mode: Any, longer_margin_first: bool) -> Any:
+def _slide(signal: Array, taps: Array, mode: str, longer_margin_first: bool) -> Array:
     """The dot product of the taps with each window of a signal that is at least as long."""
     require(mode in ("valid", "same", "full") and signal.ndim == taps.ndim == 1 and len(taps) > 0)
     dtype, count = np.result_type(signal, taps), constant(len(taps))
@@ -108,7 +109,7 @@ def _slide(signal: Any, taps: Any, mode: Any, longer_margin_first: bool) -> Any:
 
 
 @composes(np.convolve)
-def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+def convolve(a: Array, v: Array, mode: str = "full") -> Array:
     a, v = with_axes(a, 1), with_axes(v, 1)
     if constant(len(v) > len(a)):
         a, v = v, a
@@ -116,7 +117,7 @@ def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
 
 
 @composes(np.correlate)
-def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
+def correlate(a: Array, v: Array, mode: str = "valid") -> Array:
     a, v = np.asarray(a), conjugated(np.asarray(v))
     if constant(len(v) > len(a)):
         return _slide(v[::-1], a[::-1], mode, longer_margin_first=False)

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import along, as_tuple, counted_from_the_start, replaced
+from jitmlir.tracing.library.arguments import (
+    Array,
+    Axes,
+    Given,
+    Result,
+    along,
+    as_tuple,
+    counted_from_the_start,
+    replaced,
+)
 from jitmlir.tracing.library.views import with_axes
 from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, raises_unless, require, while_tracing
 
@@ -15,7 +22,7 @@ from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, raises_u
 _MOST_REPEATS = 2**31
 
 
-def _copy_rolled(target: Any, source: Any, shifts: Any, axis: int) -> None:
+def _copy_rolled(target: Array, source: Array, shifts: Given, axis: int) -> None:
     if axis == source.ndim:
         target[...] = source
     elif shifts[axis] is None:
@@ -28,7 +35,7 @@ def _copy_rolled(target: Any, source: Any, shifts: Any, axis: int) -> None:
 
 
 @composes(np.roll)
-def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+def roll(a: Array, shift: Given, axis: Axes = None) -> Array:
     a = np.asarray(a)
     if axis is None:
         return roll(a.ravel(), shift, 0).reshape(a.shape)
@@ -43,14 +50,14 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     return result
 
 
-def _widths(pad_width: Any, ndim: int) -> Any:
+def _widths(pad_width: Given, ndim: int) -> Result:
     widths = np.asarray(pad_width)
     if widths.dtype.kind != "i" or (widths < 0).any():
         return None
     return tuple(map(tuple, np.broadcast_to(widths, (ndim, 2)).tolist()))
 
 
-def _margin(inner: Any, axis: int, start: int, stop: int, mode: str) -> Any:
+def _margin(inner: Given, axis: int, start: int, stop: int, mode: str) -> Result:
     """Positions `start` to `stop` of the endless extension of `inner`. They all lie on one side of it."""
     length = inner.shape[axis]
     require(length > 0)
@@ -69,7 +76,7 @@ def _margin(inner: Any, axis: int, start: int, stop: int, mode: str) -> Any:
 
 
 @composes(np.pad)
-def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
+def pad(array: Array, pad_width: Given, mode: str = "constant", **kwargs: Given) -> Result:
     a = np.asarray(array)
     widths = while_tracing(_widths, pad_width, a.ndim)
     require(widths and mode in ("constant", "edge", "wrap", "reflect", "symmetric"))
@@ -80,7 +87,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> An
     values = np.broadcast_to(values, (a.ndim, 2))
     shape = [before + length + after for length, (before, after) in zip(a.shape, widths, strict=True)]
     is_fortran = a.ndim > 1 and has_fixed_shape(a) and a.flags.f_contiguous and not a.flags.c_contiguous
-    result: Any = np.empty(shape, a.dtype, "F" if is_fortran else "C")
+    result: Given = np.empty(shape, a.dtype, "F" if is_fortran else "C")
     middle = tuple(
         slice(before, before + length) for length, (before, _) in zip(a.shape, widths, strict=True)
     )
@@ -98,7 +105,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> An
 
 
 @composes(np.tile)
-def tile(A: Any, reps: Any) -> Any:
+def tile(A: Array, reps: Given) -> Array:
     counts = constant(as_tuple(reps))
     require(all(isinstance(count, (int, np.integer)) and count >= 0 for count in counts))
     a = with_axes(A, len(counts))
@@ -111,7 +118,7 @@ def tile(A: Any, reps: Any) -> Any:
 
 
 @composes(np.repeat, method="repeat")
-def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+def repeat(a: Array, repeats: Given, axis: Axes = None) -> Result:
     a = np.asarray(a)
     if axis is None:
         a, axis = a.ravel(), 0
@@ -125,7 +132,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     return result
 
 
-def _repeat_each(a: Any, counts: Any, axis: int) -> Any:
+def _repeat_each(a: Array, counts: Given, axis: int) -> Array:
     require(counts.dtype.kind == "i")
     counts = np.broadcast_to(counts, a.shape[axis])
     raises_unless(((counts >= 0) & (counts.astype(np.int64) < _MOST_REPEATS)).all())

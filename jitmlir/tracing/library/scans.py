@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import counted_from_the_start
+from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start
 from jitmlir.tracing.numpy.intrinsics import empty_in_order, memory_order, require, while_tracing
 
 
-def _accumulator(ufunc: Any, given: Any, wanted: Any) -> Any:
+def _accumulator(ufunc: np.ufunc, given: Given, wanted: Given) -> Result:
     return ufunc.accumulate(np.zeros(1, given), dtype=wanted).dtype
 
 
-def _scan(ufunc: Any, target: Any, source: Any, axis: int) -> None:
+def _scan(ufunc: np.ufunc, target: Array, source: Array, axis: int) -> None:
     """The axes are in memory order, so that all those after `axis` go at once."""
     if axis > 0:
         for outer in range(len(source)):
@@ -32,7 +31,9 @@ def _scan(ufunc: Any, target: Any, source: Any, axis: int) -> None:
 
 
 @composes(ufunc_method="accumulate")
-def accumulate(ufunc: Any, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+def accumulate(
+    ufunc: np.ufunc, array: Array, axis: Axes = 0, dtype: Given = None, out: Array | None = None
+) -> Result:
     a = np.asarray(array)
     axis = counted_from_the_start(axis, a.ndim)
     order = memory_order(a)
@@ -50,15 +51,15 @@ def accumulate(ufunc: Any, array: Any, axis: Any = 0, dtype: Any = None, out: An
     return out
 
 
-def _running(ufunc: Any, a: Any, axis: Any, dtype: Any, out: Any) -> Any:
+def _running(ufunc: np.ufunc, a: Array, axis: Axes, dtype: Given, out: Array | None) -> Result:
     return accumulate(ufunc, np.ravel(a) if axis is None else a, 0 if axis is None else axis, dtype, out)
 
 
 @composes(np.cumsum, method="cumsum")
-def cumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+def cumsum(a: Array, axis: Axes = None, dtype: Given = None, out: Array | None = None) -> Result:
     return _running(np.add, a, axis, dtype, out)
 
 
 @composes(np.cumprod, method="cumprod")
-def cumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+def cumprod(a: Array, axis: Axes = None, dtype: Given = None, out: Array | None = None) -> Result:
     return _running(np.multiply, a, axis, dtype, out)

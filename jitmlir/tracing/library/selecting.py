@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import counted_from_the_start
+from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start
 from jitmlir.tracing.numpy.intrinsics import require
 
 _COUNTS_ARE_INTS = not isinstance(np.count_nonzero(np.ones(1)), np.generic)  # before NumPy 2.3
 
 
-def _positions_along(shape: Any, axis: int) -> Any:
+def _positions_along(shape: Given, axis: int) -> Array:
     """The positions on one axis, shaped to broadcast against the rest."""
     return np.arange(shape[axis])[(slice(None),) + (None,) * (len(shape) - axis - 1)]
 
 
 @composes(np.nonzero, method="nonzero")
-def nonzero(a: Any) -> Any:
+def nonzero(a: Array) -> Result:
     mask = np.asarray(a, dtype=bool)
     require(mask.ndim > 0)
     return tuple(
@@ -28,12 +26,12 @@ def nonzero(a: Any) -> Any:
 
 
 @composes(np.flatnonzero)
-def flatnonzero(a: Any) -> Any:
+def flatnonzero(a: Array) -> Result:
     return nonzero(np.ravel(a))[0]
 
 
 @composes(np.argwhere)
-def argwhere(a: Any) -> Any:
+def argwhere(a: Array) -> Array:
     found = nonzero(a)
     result = np.empty((len(found[0]), len(found)), np.intp, order="F")
     for axis, positions in enumerate(found):
@@ -42,13 +40,15 @@ def argwhere(a: Any) -> Any:
 
 
 @composes(np.count_nonzero)
-def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+def count_nonzero(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Result:
     count = np.asarray(a, dtype=bool).sum(axis=axis, dtype=np.intp, keepdims=keepdims)
     return int(count) if axis is None and not keepdims and _COUNTS_ARE_INTS else count
 
 
 @composes(np.take, method="take")
-def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
+def take(
+    a: Array, indices: Given, axis: Axes = None, out: Array | None = None, mode: str = "raise"
+) -> Result:
     a, indices = np.asarray(a), np.asarray(indices)
     require(out is None and mode in ("raise", "wrap", "clip"))
     require(indices.dtype.kind in "iu" and indices.dtype != np.uint64)
@@ -63,14 +63,14 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
     return taken.copy() if taken.ndim else taken
 
 
-def _along(shape: Any, indices: Any, axis: Any) -> Any:
+def _along(shape: Given, indices: Given, axis: Axes) -> Result:
     require(isinstance(indices, np.ndarray) and indices.dtype.kind in "iu" and indices.ndim == len(shape))
     axis = counted_from_the_start(axis, len(shape))
     return tuple(indices if other == axis else _positions_along(shape, other) for other in range(len(shape)))
 
 
 @composes(np.take_along_axis)
-def take_along_axis(arr: Any, indices: Any, axis: Any) -> Any:
+def take_along_axis(arr: Array, indices: Given, axis: Axes) -> Array:
     require(isinstance(arr, np.ndarray))
     if axis is None:
         arr, axis = arr.ravel(), 0
@@ -78,13 +78,13 @@ def take_along_axis(arr: Any, indices: Any, axis: Any) -> Any:
 
 
 @composes(np.put_along_axis)
-def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
+def put_along_axis(arr: Array, indices: Given, values: Array, axis: Axes) -> None:
     require(isinstance(arr, np.ndarray))
     arr[_along(arr.shape, indices, axis)] = values
 
 
 @composes(np.unravel_index)
-def unravel_index(indices: Any, shape: Any, order: Any = "C") -> Any:
+def unravel_index(indices: Given, shape: Given, order: Given = "C") -> Result:
     flat = np.asarray(indices)
     require(order == "C" and flat.dtype.kind == "i" and flat.size > 0 and flat.ndim < 2)
     require(isinstance(shape, tuple) and len(shape) > 0 and min(shape) > 0)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import counted_from_the_start
+from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start
 from jitmlir.tracing.numpy.intrinsics import constant, raises_unless, require
 from jitmlir.tracing.numpy.native import sorted_rows
 from jitmlir.tracing.numpy.unchecked import look_up
@@ -18,25 +16,27 @@ _JUST_PAST = np.quantile(np.array([0, 0, 1], np.float32), 0.5 + 1e-12)
 _SINGLES_ARE_RANKED_IN_DOUBLES = bool(_JUST_PAST > 0 and _JUST_PAST.dtype == np.float32)
 
 
-def _is_stable(kind: Any, order: Any, stable: Any) -> bool:
+def _is_stable(kind: str | None, order: Given, stable: bool) -> bool:
     require(order is None and (kind is None or (stable is None and isinstance(kind, str))))
     require(kind in (None, "quicksort", "stable", "mergesort"))
     require(stable is None or isinstance(stable, bool))
     return stable is True or kind in ("stable", "mergesort")
 
 
-def _with_axis(a: Any, axis: Any) -> Any:
+def _with_axis(a: Array, axis: Axes) -> Result:
     a = np.asarray(a)
     return (a.ravel(), 0) if axis is None else (a, counted_from_the_start(constant(axis), a.ndim))
 
 
-def _sorted_along(a: Any, axis: int, stable: bool, positions: bool = False) -> Any:
+def _sorted_along(a: Array, axis: int, stable: bool, positions: bool = False) -> Result:
     rows = sorted_rows(np.moveaxis(a, axis, -1), stable, positions=positions)
     return rows if axis == a.ndim - 1 else np.moveaxis(rows, -1, axis)
 
 
 @composes(np.sort)
-def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> Any:
+def sort(
+    a: Given, axis: Given = -1, kind: Given = None, order: Given = None, *, stable: Given = None
+) -> Result:
     a, axis = _with_axis(a, axis)
     ordered = _sorted_along(a, axis, _is_stable(kind, order, stable))
     if a.ndim == 1:
@@ -47,18 +47,22 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable:
 
 
 @composes(method="sort")
-def sort_in_place(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> None:
+def sort_in_place(
+    a: Given, axis: Given = -1, kind: Given = None, order: Given = None, *, stable: Given = None
+) -> None:
     a[...] = _sorted_along(a, counted_from_the_start(constant(axis), a.ndim), _is_stable(kind, order, stable))
 
 
 @composes(np.argsort, method="argsort")
-def argsort(a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> Any:
+def argsort(
+    a: Given, axis: Given = -1, kind: Given = None, order: Given = None, *, stable: Given = None
+) -> Result:
     a, axis = _with_axis(a, axis)
     positions = _sorted_along(a, axis, _is_stable(kind, order, stable), positions=True)
     return positions if axis == a.ndim - 1 else positions.copy()
 
 
-def _samples(a: Any, axis: Any, out: Any, overwrite_input: Any) -> Any:
+def _samples(a: Array, axis: Axes, out: Array | None, overwrite_input: bool) -> Result:
     """The data with the given axes made into one, sorted, at the end; and those axes."""
     a, axis = np.asarray(a), constant(axis)
     require(out is None and not overwrite_input and a.ndim > 0 and a.dtype.kind != "c")
@@ -71,7 +75,7 @@ def _samples(a: Any, axis: Any, out: Any, overwrite_input: Any) -> Any:
     return sorted_rows(rows), axes
 
 
-def _statistic(found: Any, rows: Any, kept_axes: Any) -> Any:
+def _statistic(found: Given, rows: Array, kept_axes: Given) -> Array:
     """A NaN sorts last, and spoils its row."""
     if rows.dtype.kind == "f":
         found = np.where(np.isnan(rows[..., -1]), np.nan, found)
@@ -82,15 +86,19 @@ def _statistic(found: Any, rows: Any, kept_axes: Any) -> Any:
 
 @composes(np.median)
 def median(
-    a: Any, axis: Any = None, out: Any = None, overwrite_input: Any = False, keepdims: Any = False
-) -> Any:
+    a: Array,
+    axis: Axes = None,
+    out: Array | None = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> Array:
     rows, axes = _samples(a, axis, out, overwrite_input)
     count = rows.shape[-1]
     middle = rows[..., (count - 1) // 2 : count // 2 + 1].mean(axis=-1)
     return _statistic(middle, rows, axes if keepdims else ())
 
 
-def _at_rank(rows: Any, rank: Any) -> Any:
+def _at_rank(rows: Array, rank: int) -> Result:
     """Between the two nearest values, from the nearer of them so that it never passes either."""
     last, below = rows.shape[-1] - 1, int(rank)
     fraction = rank + 1 if rank >= last else rank - np.floor(rank)
@@ -101,20 +109,20 @@ def _at_rank(rows: Any, rank: Any) -> Any:
     return high - shortfall if fraction >= 0.5 else from_below
 
 
-def _fractions(q: Any) -> Any:
+def _fractions(q: Given) -> Array:
     return q if type(q) in (int, float) else np.asarray(q)
 
 
 @composes(np.quantile)
 def quantile(
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
-    overwrite_input: Any = False,
-    method: Any = "linear",
-    keepdims: Any = False,
-) -> Any:
+    a: Array,
+    q: Given,
+    axis: Axes = None,
+    out: Array | None = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Array:
     rows, axes = _samples(a, axis, out, overwrite_input)
     q, last = _fractions(q), rows.shape[-1] - 1
     require(method == "linear" and np.asarray(q).dtype == np.float64 and np.ndim(q) < 2)
@@ -130,27 +138,27 @@ def quantile(
 
 @composes(np.percentile)
 def percentile(
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
-    overwrite_input: Any = False,
-    method: Any = "linear",
-    keepdims: Any = False,
-) -> Any:
+    a: Array,
+    q: Given,
+    axis: Axes = None,
+    out: Array | None = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Array:
     return quantile(a, _fractions(q) / 100, axis, out, overwrite_input, method, keepdims)
 
 
 @composes(np.unique)
 def unique(
-    ar: Any,
-    return_index: Any = False,
-    return_inverse: Any = False,
-    return_counts: Any = False,
-    axis: Any = None,
+    ar: Array,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Axes = None,
     *,
-    equal_nan: Any = True,
-) -> Any:
+    equal_nan: bool = True,
+) -> Result:
     ar = np.asarray(ar)
     require(axis is None and ar.ndim > 0 and ar.dtype.kind != "c")
     flat = ar.ravel()

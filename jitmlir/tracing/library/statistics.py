@@ -5,43 +5,47 @@ NumPy warns of a slice with too few numbers in words of its own, so that case is
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.tracing.library import composes
-from jitmlir.tracing.library.arguments import counted_from_the_start, on_axis
+from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start, on_axis
 from jitmlir.tracing.library.products import conjugated
 from jitmlir.tracing.library.views import with_axes
 from jitmlir.tracing.numpy.intrinsics import constant, raises_unless, require
 
 
-def _without_nan(a: Any, filler: Any) -> Any:
+def _without_nan(a: Array, filler: Given) -> Result:
     a = np.asarray(a)
     return np.where(np.isnan(a), filler, a) if a.dtype.kind in "fc" else a
 
 
 @composes(np.nansum)
-def nansum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+def nansum(
+    a: Given, axis: Given = None, dtype: Given = None, out: Given = None, keepdims: Given = False
+) -> Result:
     return _without_nan(a, 0).sum(axis, dtype, out, keepdims)
 
 
 @composes(np.nanprod)
-def nanprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+def nanprod(
+    a: Given, axis: Given = None, dtype: Given = None, out: Given = None, keepdims: Given = False
+) -> Result:
     return _without_nan(a, 1).prod(axis, dtype, out, keepdims)
 
 
-def _count(a: Any, axis: Any, keepdims: Any) -> Any:
+def _count(a: Array, axis: Axes, keepdims: bool) -> Result:
     return (~np.isnan(a)).sum(axis, np.intp, keepdims=keepdims)
 
 
-def _share(total: Any, count: Any) -> Any:
+def _share(total: Given, count: Given) -> Result:
     """NaN where the count is not positive, without the flag that dividing would raise."""
     return (total / np.where(count > 0, count, np.nan)).astype(total.dtype)
 
 
 @composes(np.nanmean)
-def nanmean(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+def nanmean(
+    a: Array, axis: Axes = None, dtype: Given = None, out: Array | None = None, keepdims: bool = False
+) -> Result:
     a = np.asarray(a)
     require(out is None and a.dtype.kind != "c")
     if a.dtype.kind != "f":
@@ -55,8 +59,13 @@ def nanmean(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdi
 
 @composes(np.nanvar)
 def nanvar(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: Any = False
-) -> Any:
+    a: Array,
+    axis: Axes = None,
+    dtype: Given = None,
+    out: Array | None = None,
+    ddof: int = 0,
+    keepdims: bool = False,
+) -> Result:
     a = np.asarray(a)
     require(out is None and a.dtype.kind != "c")
     if a.dtype.kind != "f":
@@ -72,12 +81,17 @@ def nanvar(
 
 @composes(np.nanstd)
 def nanstd(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: Any = False
-) -> Any:
+    a: Array,
+    axis: Axes = None,
+    dtype: Given = None,
+    out: Array | None = None,
+    ddof: int = 0,
+    keepdims: bool = False,
+) -> Result:
     return np.sqrt(nanvar(a, axis, dtype, out, ddof, keepdims))
 
 
-def _extreme(ufunc: Any, a: Any, axis: Any, out: Any, keepdims: Any) -> Any:
+def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, out: Array | None, keepdims: bool) -> Result:
     require(out is None and isinstance(a, np.ndarray))
     result = ufunc.reduce(a, axis, keepdims=keepdims)
     if a.dtype.kind in "fc":
@@ -86,25 +100,25 @@ def _extreme(ufunc: Any, a: Any, axis: Any, out: Any, keepdims: Any) -> Any:
 
 
 @composes(np.nanmax)
-def nanmax(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+def nanmax(a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Result:
     return _extreme(np.fmax, a, axis, out, keepdims)
 
 
 @composes(np.nanmin)
-def nanmin(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+def nanmin(a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Result:
     return _extreme(np.fmin, a, axis, out, keepdims)
 
 
 @composes(np.ptp)
-def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
+def ptp(a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Result:
     require(out is None)
     return np.subtract(np.max(a, axis, keepdims=keepdims), np.min(a, axis, keepdims=keepdims))
 
 
 @composes(np.average)
 def average(
-    a: Any, axis: Any = None, weights: Any = None, returned: Any = False, *, keepdims: Any = False
-) -> Any:
+    a: Array, axis: Axes = None, weights: Given = None, returned: bool = False, *, keepdims: bool = False
+) -> Result:
     a = np.asarray(a)
     if weights is None:
         mean = a.mean(axis, keepdims=keepdims)
@@ -126,7 +140,7 @@ def average(
     return mean, np.broadcast_to(total_weight, mean.shape).copy() if mean.ndim else total_weight
 
 
-def _variables(m: Any, rowvar: Any) -> Any:
+def _variables(m: Array, rowvar: bool) -> Array:
     """One in each row."""
     m = np.asarray(m)
     require(m.ndim in (1, 2) and (rowvar or m.ndim == 1 or len(m) > 1))
@@ -135,8 +149,14 @@ def _variables(m: Any, rowvar: Any) -> Any:
 
 @composes(np.cov)
 def cov(
-    m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None, *, dtype: Any = None
-) -> Any:
+    m: Given,
+    y: Given = None,
+    rowvar: Given = True,
+    bias: Given = False,
+    ddof: Given = None,
+    *,
+    dtype: Given = None,
+) -> Result:
     samples = _variables(m, rowvar)
     others = [] if y is None else [_variables(y, rowvar)]
     dtype = np.result_type(samples, *others, np.float64) if dtype is None else np.dtype(dtype)
@@ -153,7 +173,7 @@ def cov(
 
 
 @composes(np.corrcoef)
-def corrcoef(x: Any, y: Any = None, rowvar: Any = True, *, dtype: Any = None) -> Any:
+def corrcoef(x: Given, y: Given = None, rowvar: Given = True, *, dtype: Given = None) -> Result:
     covariance = cov(x, y, rowvar, dtype=dtype)
     require(covariance.dtype.kind == "f")
     if covariance.ndim == 0:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import constants, exits, outside
 from jitmlir.tracing.python import integers, numbers
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import PYTHON_NUMBERS, Array, Scalar, attempt, kind_of
+from jitmlir.tracing.values import PYTHON_NUMBERS, Array, AVal, Scalar, attempt, kind_of
 
 _UINT32 = np.dtype(np.uint32)
 
@@ -26,7 +25,7 @@ _UINT32 = np.dtype(np.uint32)
 _NO_ALIASES = memory.Memory(Op("func.func", regions=[Region()]))
 
 
-def dtype_named(t: Trace, description: Any) -> DType:
+def dtype_named(t: Trace, description: AVal) -> DType:
     return supported(attempt(np.dtype, constants.constant(t, description, "a dtype")))
 
 
@@ -36,7 +35,7 @@ def supported(dtype: DType) -> DType:
     return dtype
 
 
-def dtype_of(value: Any) -> DType:
+def dtype_of(value: AVal) -> DType:
     if isinstance(value, Array):
         return value.dtype
     kind = kind_of(value)
@@ -45,7 +44,7 @@ def dtype_of(value: Any) -> DType:
     return supported(np.asarray(value).dtype) if type(value) is int else np.dtype(kind)
 
 
-def shape_of(value: Any) -> Index:
+def shape_of(value: AVal) -> Index:
     return value.shape if isinstance(value, Array) else ()
 
 
@@ -56,7 +55,7 @@ def size_of(t: Trace, shape: Sequence[Extent]) -> Extent:
     return size
 
 
-def axes_named(t: Trace, axes: Any, ndim: int) -> tuple[int, ...]:
+def axes_named(t: Trace, axes: AVal, ndim: int) -> tuple[int, ...]:
     given = constants.constant(t, axes, "an axis")
     if any(isinstance(axis, bool) for axis in (given if isinstance(given, tuple | list) else [given])):
         raise Unsupported("a bool as an axis")
@@ -133,7 +132,7 @@ def stride_size(stride: Extent) -> int:
     return abs(stride) if isinstance(stride, int) else max(2, maps.estimate(stride), maps.estimate(-stride))
 
 
-def memory_order(operands: Sequence[Any], shape: Index) -> list[int]:
+def memory_order(operands: Sequence[AVal], shape: Index) -> list[int]:
     """The axes of a result, slowest first: as the operands have them where they agree, else as in C."""
     layouts = [broadcast(x, shape).strides for x in operands if isinstance(x, Array)]
     fastest_first: list[int] = []
@@ -169,7 +168,7 @@ def element(t: Trace, array: Array) -> Scalar:
     return Scalar(array.dtype.type, t.b.load(array.first))
 
 
-def number(t: Trace, value: Any, dtype: DType) -> Value:
+def number(t: Trace, value: AVal, dtype: DType) -> Value:
     """A number as NumPy converts an operand: a Python int must fit, and anything else is cast."""
     if kind_of(value) is int and dtype.kind in "iu":
         beyond = integers.outside_of(t, numbers.extent(t, value), *types.limits(dtype))
@@ -183,7 +182,7 @@ def number(t: Trace, value: Any, dtype: DType) -> Value:
     return t.b.cast(t.ir(value), dtype)
 
 
-def item(t: Trace, value: Any, dtype: DType) -> Value:
+def item(t: Trace, value: AVal, dtype: DType) -> Value:
     """A number as NumPy converts it for storing, which is by way of `int` more often."""
     if isinstance(value, Array):
         return t.b.cast(t.ir(element(t, value)), dtype)
@@ -193,7 +192,7 @@ def item(t: Trace, value: Any, dtype: DType) -> Value:
     return number(t, value, dtype)
 
 
-def read(t: Trace, value: Any, dtype: DType, shape: Index) -> Value:
+def read(t: Trace, value: AVal, dtype: DType, shape: Index) -> Value:
     """An operand of an elementwise op of this shape: a tensor, or a scalar that stands for one."""
     if not isinstance(value, Array):
         return number(t, value, dtype)
@@ -249,7 +248,7 @@ def holding(t: Trace, value: Value, shape: Index, order: Sequence[int] | None = 
     return array
 
 
-def result(t: Trace, value: Value, shape: Index, order: Sequence[int] | None = None) -> Any:
+def result(t: Trace, value: Value, shape: Index, order: Sequence[int] | None = None) -> AVal:
     """A new array, or a NumPy scalar if it has no axes."""
     if value.type.kind == "scalar" and not shape:
         return Scalar(value.dtype.type, value)
@@ -322,7 +321,7 @@ def _copy_in_order(t: Trace, target: Array, source: Array) -> None:
         b.store(b.load(source.access.through((at,))), target.access.through((at,)))
 
 
-def assign(t: Trace, target: Array, value: Any) -> None:
+def assign(t: Trace, target: Array, value: AVal) -> None:
     """`target[...] = value`, for an array or a number."""
     if not shape_of(value):
         write(t, target, item(t, value, target.dtype))
@@ -346,6 +345,6 @@ def part(array: Array, *positions: Extent) -> Array:
     return array.view((*positions, *maps.D[: array.ndim - taken]), array.shape[taken:], array.strides[taken:])
 
 
-def row(t: Trace, array: Array, position: Extent) -> Any:
+def row(t: Trace, array: Array, position: Extent) -> AVal:
     view = part(array, position)
     return view if view.ndim else element(t, view)

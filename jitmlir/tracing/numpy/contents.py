@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.memory import Resource, effects, underlying
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array
+from jitmlir.tracing.values import Array, AVal
 
 _FARTHEST_LOOK, _DEEPEST_LOOK = 2000, 12
 
@@ -39,14 +38,14 @@ def last_write(t: Trace, base: Value, before: int | None = None) -> int:
     return next((at for at in reversed(range(start, end)) if may_write(t, [t.b.ops[at]], [base])), start - 1)
 
 
-def fingerprint(t: Trace, array: Array) -> Any:
+def fingerprint(t: Trace, array: Array) -> AVal:
     """Arrays with equal fingerprints hold the same values."""
     ops = t.b.ops
     start = max(len(ops) - _FARTHEST_LOOK, 0)
     positions = {op: position for position, op in enumerate(ops[start:], start)}
-    known: dict[Value, Any] = {}
+    known: dict[Value, AVal] = {}
 
-    def of_memory(base: Value, index: Any, shape: Any, before: int | None, depth: int) -> Any:
+    def of_memory(base: Value, index: AVal, shape: AVal, before: int | None, depth: int) -> AVal:
         position = last_write(t, base, before)
         write = ops[position] if position >= 0 else None
         if (
@@ -57,7 +56,7 @@ def fingerprint(t: Trace, array: Array) -> Any:
             return of_value(write.operands[0], depth + 1), shape
         return base, index, shape, write or id(ops)
 
-    def of_value(value: Value, depth: int) -> Any:
+    def of_value(value: Value, depth: int) -> AVal:
         op = value.op
         if op is None or op not in positions or depth > _DEEPEST_LOOK:
             return value

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,18 @@ from jitmlir.tracing.numpy import arrays
 from jitmlir.tracing.python import integers, iteration, numbers
 from jitmlir.tracing.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, PYTHON_NUMBERS, Array, Lazy, Scalar, attempt, integer, kind_of
+from jitmlir.tracing.values import (
+    INT_MAX,
+    PYTHON_NUMBERS,
+    Array,
+    AVal,
+    Lazy,
+    Operand,
+    Scalar,
+    attempt,
+    integer,
+    kind_of,
+)
 
 #: No run-time extent or size is taken to be larger, so that sizes in bytes cannot overflow.
 _LARGEST_SIZE = 2**40
@@ -27,12 +37,12 @@ _LARGEST_SIZE = 2**40
 _LIKELY_TO_FIT = 2**28
 
 
-def is_nested(value: Any) -> bool:
+def is_nested(value: AVal) -> bool:
     is_range = isinstance(value, range) or (isinstance(value, Lazy) and value.function is range)
     return isinstance(value, tuple | list) or is_range or outside.is_sequence(value)
 
 
-def operand(t: Trace, value: Any) -> Any:
+def operand(t: Trace, value: AVal) -> AVal:
     """An array or a number."""
     if is_nested(value):
         return array(t, value)
@@ -41,11 +51,11 @@ def operand(t: Trace, value: Any) -> Any:
     return value
 
 
-def as_array(t: Trace, value: Any) -> Array:
+def as_array(t: Trace, value: AVal) -> Array:
     return value if isinstance(value, Array) else array(t, value)
 
 
-def shape_named(t: Trace, shape: Any) -> Index:
+def shape_named(t: Trace, shape: AVal) -> Index:
     given = iteration.unrolled(t, shape) if is_nested(shape) else [shape]
     if len(given) > 32 or not all(map(numbers.is_integer, given)):
         raise Unsupported("a shape that is not a few integers")
@@ -61,7 +71,7 @@ def shape_named(t: Trace, shape: Any) -> Index:
     return tuple(extents)
 
 
-def _axis_order(t: Trace, order: Any, ndim: int, model: Array | None = None) -> list[int]:
+def _axis_order(t: Trace, order: AVal, ndim: int, model: Array | None = None) -> list[int]:
     order = constants.constant(t, order, "an order")
     if order not in ("C", "F") and (model is None or order not in ("K", "A")):
         raise Unsupported(f"order={order!r}")
@@ -81,7 +91,7 @@ def _axis_order(t: Trace, order: Any, ndim: int, model: Array | None = None) -> 
 # From a shape
 
 
-def _filled(t: Trace, result: Array, value: Any) -> Array:
+def _filled(t: Trace, result: Array, value: AVal) -> Array:
     if value is not None:
         value = operand(t, value)
         if kind_of(value) is not int:
@@ -90,14 +100,14 @@ def _filled(t: Trace, result: Array, value: Any) -> Array:
     return result
 
 
-def _new(value: Any, t: Trace, shape: Any, dtype: Any = None, order: Any = "C") -> Array:
+def _new(value: AVal, t: Trace, shape: AVal, dtype: AVal = None, order: AVal = "C") -> Array:
     shape = shape_named(t, shape)
     result = arrays.allocate(t, arrays.dtype_named(t, dtype), shape, _axis_order(t, order, len(shape)))
     return _filled(t, result, value)
 
 
 def new_like(
-    value: Any, t: Trace, a: Any, /, dtype: Any = None, order: Any = "K", *, shape: Any = None
+    value: AVal, t: Trace, a: Operand, /, dtype: AVal = None, order: AVal = "K", *, shape: AVal = None
 ) -> Array:
     a = as_array(t, a)
     dtype = a.dtype if dtype is None else arrays.dtype_named(t, dtype)
@@ -111,19 +121,19 @@ for _name, _value in {"empty": None, "zeros": 0, "ones": 1}.items():
 
 
 @rule(np.ndarray)
-def ndarray(t: Trace, shape: Any, dtype: Any = None) -> Array:
+def ndarray(t: Trace, shape: AVal, dtype: AVal = None) -> Array:
     return _new(None, t, shape, dtype)
 
 
 @rule(np.full)
-def full(t: Trace, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
+def full(t: Trace, shape: AVal, fill_value: AVal, dtype: AVal = None, order: AVal = "C") -> Array:
     fill_value = operand(t, fill_value)
     return _new(fill_value, t, shape, arrays.dtype_of(fill_value) if dtype is None else dtype, order)
 
 
 @rule(np.full_like)
 def full_like(
-    t: Trace, a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None
+    t: Trace, a: Operand, fill_value: AVal, dtype: AVal = None, order: AVal = "K", *, shape: AVal = None
 ) -> Array:
     return new_like(operand(t, fill_value), t, a, dtype, order, shape=shape)
 
@@ -141,18 +151,18 @@ def _is_at(t: Trace, expr: Extent, shape: Index) -> Value:
 
 
 @rule(np.eye)
-def eye(t: Trace, N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
+def eye(t: Trace, N: AVal, M: AVal = None, k: AVal = 0, dtype: AVal = float) -> Array:
     shape = shape_named(t, (N, N if M is None else M))
     diagonal = _is_at(t, maps.D[1] - maps.D[0] - numbers.extent(t, k), shape)
     return arrays.holding(t, t.b.cast(diagonal, arrays.dtype_named(t, dtype)), shape)
 
 
 @rule(np.identity)
-def identity(t: Trace, n: Any, dtype: Any = None) -> Array:
+def identity(t: Trace, n: AVal, dtype: AVal = None) -> Array:
     return eye(t, n, dtype=dtype)
 
 
-def _require_exact_length(t: Trace, bounds: list[Any], step: int) -> None:
+def _require_exact_length(t: Trace, bounds: list[AVal], step: int) -> None:
     """NumPy subtracts the bounds in their own types, which may wrap, and then divides as floats."""
     narrow = {arrays.dtype_of(x) for x in bounds if kind_of(x) not in PYTHON_NUMBERS} - {INT64}
     ranges = list(map(types.limits, narrow)) + [(-(2**52), 2**52)] * (abs(step) * _LARGEST_SIZE > 2**52)
@@ -163,7 +173,7 @@ def _require_exact_length(t: Trace, bounds: list[Any], step: int) -> None:
 
 
 @rule(np.arange)
-def arange(t: Trace, start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None) -> Array:
+def arange(t: Trace, start: AVal, /, stop: AVal = None, step: AVal = 1, dtype: AVal = None) -> Array:
     bounds = [t.hints.pin_if_steady(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
     natural = np.result_type(INT64, *map(arrays.dtype_of, bounds))
     dtype = natural if dtype is None else arrays.dtype_named(t, dtype)
@@ -191,7 +201,7 @@ def arange(t: Trace, start: Any, /, stop: Any = None, step: Any = 1, dtype: Any 
 
 @rule(np.linspace)
 def linspace(
-    t: Trace, start: Any, stop: Any, num: Any = 50, endpoint: Any = True, *, dtype: Any = None
+    t: Trace, start: AVal, stop: AVal, num: AVal = 50, endpoint: AVal = True, *, dtype: AVal = None
 ) -> Array:
     b, count = t.b, t.hints.pin(numbers.index(t, num), "a number of samples")
     shape, endpoint = shape_named(t, count), constants.constant(t, endpoint, "endpoint=")
@@ -222,7 +232,7 @@ def linspace(
 # From data
 
 
-def _leaves(t: Trace, value: Any, at: tuple[int, ...], found: dict[tuple[int, ...], Any]) -> Index:
+def _leaves(t: Trace, value: AVal, at: tuple[int, ...], found: dict[tuple[int, ...], AVal]) -> Index:
     """Collect the numbers and arrays in a nest of sequences by position. Gives its shape."""
     if not is_nested(value):
         found[at] = value
@@ -235,11 +245,11 @@ def _leaves(t: Trace, value: Any, at: tuple[int, ...], found: dict[tuple[int, ..
     return (len(shapes), *(shapes[0] if shapes else ()))
 
 
-def _from_items(t: Trace, value: Any, dtype: DType | None, order: Any) -> Array:
-    found: dict[tuple[int, ...], Any] = {}
+def _from_items(t: Trace, value: AVal, dtype: DType | None, order: AVal) -> Array:
+    found: dict[tuple[int, ...], AVal] = {}
     shape = _leaves(t, value, (), found)
 
-    def build(items: tuple[Any, ...]) -> Array:
+    def build(items: tuple[AVal, ...]) -> Array:
         natural = functools.reduce(np.promote_types, map(arrays.dtype_of, items)) if items else FLOAT64
         axes = _axis_order(t, "C" if order in ("K", "A") else order, len(shape))
         result = arrays.allocate(t, natural if dtype is None else dtype, shape, axes)
@@ -252,7 +262,7 @@ def _from_items(t: Trace, value: Any, dtype: DType | None, order: Any) -> Array:
 
 
 @rule(np.array)
-def array(t: Trace, object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K") -> Array:
+def array(t: Trace, object: AVal, dtype: AVal = None, *, copy: AVal = True, order: AVal = "K") -> Array:
     wanted = None if dtype is None else arrays.dtype_named(t, dtype)
     if copy is not True and copy is not None:
         raise Unsupported("copy=, unless True or None")
@@ -274,11 +284,11 @@ def array(t: Trace, object: Any, dtype: Any = None, *, copy: Any = True, order: 
 
 
 @rule(np.asarray, np.asanyarray)
-def asarray(t: Trace, a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
+def asarray(t: Trace, a: Operand, dtype: AVal = None, order: AVal = None, *, copy: AVal = None) -> Array:
     return array(t, a, dtype, copy=copy, order="K" if order is None else order)
 
 
-def _contiguous(order: str, t: Trace, a: Any, dtype: Any = None) -> Array:
+def _contiguous(order: str, t: Trace, a: Operand, dtype: AVal = None) -> Array:
     result = asarray(t, a, dtype, order)
     return result if result.ndim else result.view((), (1,), (1,))
 
@@ -288,18 +298,18 @@ rule(np.asfortranarray)(functools.partial(_contiguous, "F"))
 
 
 @rule(np.copy)
-def copy(t: Trace, a: Any, order: Any = "K") -> Array:
+def copy(t: Trace, a: Operand, order: AVal = "K") -> Array:
     return array(t, a, order=order)
 
 
 @rule(method="copy")
-def copy_method(t: Trace, a: Any, order: Any = "C") -> Any:
+def copy_method(t: Trace, a: Operand, order: AVal = "C") -> AVal:
     result = array(t, a, order=order)
     return result if isinstance(a, Array) else a
 
 
 @rule(method="astype")
-def astype(t: Trace, a: Any, dtype: Any, order: Any = "K", *, copy: Any = True) -> Any:
+def astype(t: Trace, a: Operand, dtype: AVal, order: AVal = "K", *, copy: AVal = True) -> AVal:
     always = True if constants.constant(t, copy, "copy=") else None
     source = as_array(t, a)
     if order == "A":  # which here, unlike in np.array, asks for a contiguous array
@@ -311,7 +321,7 @@ def astype(t: Trace, a: Any, dtype: Any, order: Any = "K", *, copy: Any = True) 
 
 
 @rule(method="item")
-def item(t: Trace, a: Any) -> Any:
+def item(t: Trace, a: Operand) -> AVal:
     if any(extent != 1 for extent in arrays.shape_of(a)):
         raise Unsupported("item() of an array that may not have one element")
     return numbers.as_python(t, arrays.element(t, a) if isinstance(a, Array) else a)

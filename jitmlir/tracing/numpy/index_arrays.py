@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from jitmlir.tracing.numpy import arrays, contents, creation, indexing, masks, s
 from jitmlir.tracing.python import calls, numbers
 from jitmlir.tracing.registry import member
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array
+from jitmlir.tracing.values import Array, AVal, Operand
 
 
 class Plan(NamedTuple):
@@ -39,25 +39,25 @@ class Plan(NamedTuple):
         return (*self.others[: self.place], *self.shape, *self.others[self.place :])
 
 
-def _as_tuple(key: Any) -> tuple[Any, ...]:
+def _as_tuple(key: AVal) -> tuple[AVal, ...]:
     return key if isinstance(key, tuple) else (key,)
 
 
-def has_arrays(key: Any) -> bool:
+def has_arrays(key: AVal) -> bool:
     return any(isinstance(part, Array) or creation.is_nested(part) for part in _as_tuple(key))
 
 
-def _is_mask(part: Any) -> bool:
+def _is_mask(part: AVal) -> bool:
     return isinstance(part, Array) and part.dtype == BOOL
 
 
-def _covering_mask(array: Array, key: Any) -> Array | None:
+def _covering_mask(array: Array, key: AVal) -> Array | None:
     """The mask, if the key is nothing but one for all of the array's axes."""
     parts = _as_tuple(key)
     return parts[0] if len(parts) == 1 and masks.covers(array, parts[0]) else None
 
 
-def _parts(t: Trace, array: Array, key: Any) -> list[Any]:
+def _parts(t: Trace, array: Array, key: AVal) -> list[AVal]:
     """The key with lists as arrays, and each mask as the positions that it picks."""
     parts = [creation.array(t, part) if creation.is_nested(part) else part for part in _as_tuple(key)]
     if any(
@@ -67,7 +67,7 @@ def _parts(t: Trace, array: Array, key: Any) -> list[Any]:
         raise Unsupported("an index array that is not of integers, or a mask with no axes")
     widths = [part.ndim if _is_mask(part) else int(part is not None and part is not ...) for part in parts]
     spare, axis = array.ndim - sum(widths), 0
-    expanded: list[Any] = []
+    expanded: list[AVal] = []
     if spare < 0:
         raise WillRaise("too many indices")
     for part, width in zip(parts, widths, strict=True):
@@ -79,7 +79,7 @@ def _parts(t: Trace, array: Array, key: Any) -> list[Any]:
     return expanded
 
 
-def _plan(t: Trace, array: Array, key: Any) -> Plan:
+def _plan(t: Trace, array: Array, key: AVal) -> Plan:
     parts = _parts(t, array, key)
     is_index = [isinstance(part, Array) or numbers.is_integer(part) for part in parts]
     basic = [slice(None) if picks else part for part, picks in zip(parts, is_index, strict=True)]
@@ -116,7 +116,7 @@ def _checked(t: Trace, index: Array, size: Extent, shape: Index) -> Array:
     return arrays.broadcast(arrays.holding(t, counted, index.shape), shape)
 
 
-def get(t: Trace, array: Array, key: Any) -> Any:
+def get(t: Trace, array: Array, key: AVal) -> AVal:
     if mask := _covering_mask(array, key):
         return masks.select(t, array, mask)
     b, plan = t.b, _plan(t, array, key)
@@ -141,7 +141,7 @@ def get(t: Trace, array: Array, key: Any) -> Any:
 
 
 def _scatter(
-    t: Trace, array: Array, plan: Plan, value: Array | None, update: Callable[[Array, Any], Any]
+    t: Trace, array: Array, plan: Plan, value: Array | None, update: Callable[[Array, AVal], AVal]
 ) -> None:
     """For each position in the index arrays in turn, update what it picks with its part of the value."""
     b, rank, others = t.b, len(plan.shape), plan.others
@@ -165,7 +165,7 @@ def _scatter(
         update(target, value)
 
 
-def put(t: Trace, array: Array, key: Any, value: Any) -> None:
+def put(t: Trace, array: Array, key: AVal, value: AVal) -> None:
     if mask := _covering_mask(array, key):
         masks.store(
             t, array, mask, creation.array(t, value, array.dtype) if creation.is_nested(value) else value
@@ -176,7 +176,7 @@ def put(t: Trace, array: Array, key: Any, value: Any) -> None:
 
 
 @member(np.ufunc, "at")
-def at(t: Trace, ufunc: Any, a: Any, indices: Any, b: Any = None, /) -> None:
+def at(t: Trace, ufunc: np.ufunc, a: Operand, indices: AVal, b: AVal = None, /) -> None:
     if (
         not (isinstance(a, Array) and has_arrays(indices) and a.writeable)
         or (b is None) != (ufunc.nin == 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from jitmlir.tracing.numpy import arrays, creation
 from jitmlir.tracing.python import integers, iteration, numbers
 from jitmlir.tracing.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, Array, integer
+from jitmlir.tracing.values import INT_MAX, Array, AVal, Operand, integer
 
 
 def _holds(t: Trace, expr: Extent) -> bool:
@@ -78,7 +78,7 @@ def _checked(t: Trace, position: Extent, axis: int, size: Extent) -> Extent:
     return b.symbols[key]
 
 
-def _clamped(t: Trace, bound: Any, size: Extent, low: Extent, high: Extent) -> Extent:
+def _clamped(t: Trace, bound: AVal, size: Extent, low: Extent, high: Extent) -> Extent:
     b, value = t.b, numbers.extent(t, t.hints.pin_if_steady(bound))
     if isinstance(value, int):
         value = max(min(value, 2**62), -(2**62))
@@ -128,7 +128,7 @@ def _sliced_by_unknown_step(t: Trace, key: slice, size: Extent, step: Extent) ->
     return ends[0], b.symbol(b.apply(iteration.range_length(t, ends[0], ends[1], step)), (0,), (size,))
 
 
-def _select(t: Trace, array: Array, key: Any) -> tuple[Array, bool]:
+def _select(t: Trace, array: Array, key: AVal) -> tuple[Array, bool]:
     """The view that the key picks, and whether it stands for a single element."""
     parts = list(key) if isinstance(key, tuple) else [key]
     for part in parts:
@@ -163,12 +163,12 @@ def _select(t: Trace, array: Array, key: Any) -> tuple[Array, bool]:
     return view, not shape and not ellipses
 
 
-def get(t: Trace, array: Array, key: Any) -> Any:
+def get(t: Trace, array: Array, key: AVal) -> AVal:
     view, is_element = _select(t, array, key)
     return arrays.element(t, view) if is_element else view
 
 
-def put(t: Trace, array: Array, key: Any, value: Any) -> None:
+def put(t: Trace, array: Array, key: AVal, value: AVal) -> None:
     view, is_element = _select(t, array, key)
     is_sequence = not isinstance(value, Array) and creation.is_nested(value)
     value = creation.array(t, value, view.dtype) if is_sequence else value
@@ -178,14 +178,14 @@ def put(t: Trace, array: Array, key: Any, value: Any) -> None:
 
 
 @rule(method="fill")
-def fill(t: Trace, a: Any, value: Any, /) -> None:
+def fill(t: Trace, a: Operand, value: AVal, /) -> None:
     if not isinstance(a, Array) or arrays.shape_of(value):
         raise Unsupported("filling anything but an array with a number")
     arrays.assign(t, a, value)
 
 
 @rule(np.copyto)
-def copyto(t: Trace, dst: Any, src: Any) -> None:
+def copyto(t: Trace, dst: AVal, src: AVal) -> None:
     if not (
         isinstance(dst, Array) and isinstance(src, Array) and np.can_cast(src.dtype, dst.dtype, "same_kind")
     ):

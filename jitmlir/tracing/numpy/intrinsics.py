@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import numpy as np
 
@@ -16,11 +15,11 @@ from jitmlir.tracing.numpy import arrays, creation, indexing, shapes
 from jitmlir.tracing.python import iteration, numbers, operators
 from jitmlir.tracing.registry import intrinsic, member
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Lazy, Outside, attempt, integer
+from jitmlir.tracing.values import Array, AVal, Lazy, Outside, attempt, integer
 
 
 @intrinsic
-def require(t: Trace, condition: Any) -> None:
+def require(t: Trace, condition: AVal) -> None:
     """Leave the call to NumPy unless this holds."""
     holds = operators.truth(t, condition)
     if isinstance(holds, Value) and holds in t.hints:
@@ -32,7 +31,7 @@ def require(t: Trace, condition: Any) -> None:
 
 
 @intrinsic
-def raises_unless(t: Trace, condition: Any) -> None:
+def raises_unless(t: Trace, condition: AVal) -> None:
     """Like `require`, where the real function would raise: so its error comes through under `strict` too."""
     holds = operators.truth(t, condition)
     if isinstance(holds, Value) and holds not in t.hints:
@@ -42,14 +41,14 @@ def raises_unless(t: Trace, condition: Any) -> None:
 
 
 @intrinsic
-def while_tracing(t: Trace, helper: Any, *arguments: Any) -> Any:
+def while_tracing(t: Trace, helper: AVal, *arguments: AVal) -> AVal:
     """Run a pure function as real Python. The code is specialised for its arguments."""
     helper = t.guards.check("identity", helper.source) if isinstance(helper, Outside) else helper
     return attempt(helper, *constant.function(t, arguments))
 
 
 @intrinsic
-def constant(t: Trace, value: Any) -> Any:
+def constant(t: Trace, value: AVal) -> AVal:
     """A number, or a nest of sequences of them, for which the code is specialised."""
     return constants.constant(t, value, "an argument that decides a shape")
 
@@ -79,13 +78,13 @@ def memory_order(t: Trace, *operands: Array) -> tuple[int, ...]:
 
 
 @intrinsic
-def empty_in_order(t: Trace, shape: Any, dtype: Any, order: Any) -> Array:
+def empty_in_order(t: Trace, shape: AVal, dtype: AVal, order: AVal) -> Array:
     """A new array whose axes lie in memory in this order, slowest first."""
     return arrays.allocate(t, arrays.dtype_named(t, dtype), creation.shape_named(t, shape), list(order))
 
 
 @intrinsic
-def reindexed(t: Trace, a: Array, shape: Any, axes: Any) -> Array:
+def reindexed(t: Trace, a: Array, shape: AVal, axes: AVal) -> Array:
     """A view that indexes axis k of `a` by the sum of its own axes `axes[k]`. Bounds are not checked."""
     extents = creation.shape_named(t, shape)
     strides = tuple(
@@ -113,11 +112,11 @@ member(np.ndarray, "flat", is_property=True)(lambda t, a: t.heap.add(Lazy(_FLAT,
 _ORDERS = {"c_contiguous": "C", "contiguous": "C", "f_contiguous": "F", "fortran": "F"}
 
 
-def is_flags(value: Any) -> bool:
+def is_flags(value: AVal) -> bool:
     return isinstance(value, Lazy) and value.function is _FLAGS
 
 
-def is_flat(value: Any) -> bool:
+def is_flat(value: AVal) -> bool:
     return isinstance(value, Lazy) and value.function is _FLAT
 
 
@@ -131,14 +130,14 @@ def flag(t: Trace, flags: Lazy, name: str) -> bool:
     raise Unsupported(f"the flag {name}")
 
 
-def flag_item(t: Trace, flags: Lazy, key: Any) -> bool:
+def flag_item(t: Trace, flags: Lazy, key: AVal) -> bool:
     if type(key) is not str or not key.isupper():
         raise Unsupported("a flag that is not named in capitals")
     short = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}
     return flag(t, flags, short.get(key, key.lower()))
 
 
-def flat_item(t: Trace, flat: Lazy, key: Any) -> Any:
+def flat_item(t: Trace, flat: Lazy, key: AVal) -> AVal:
     (a,) = flat.arguments
     if flat.consumed or not (isinstance(key, slice) or numbers.is_integer(key)):
         raise Unsupported("a subscript of .flat that is not an integer or a slice, or while looping over it")
@@ -149,7 +148,7 @@ def flat_item(t: Trace, flat: Lazy, key: Any) -> Any:
     return _element_at(t, a, indexing.from_the_start(t, numbers.extent(t, key), size))
 
 
-def _element_at(t: Trace, a: Array, position: Extent) -> Any:
+def _element_at(t: Trace, a: Array, position: Extent) -> AVal:
     if a.ndim == 1:
         return arrays.row(t, a, position)
     if not maps.is_static(a.shape):

@@ -21,7 +21,7 @@ from jitmlir.support.reasons import WillRaise
 from jitmlir.tracing import exits
 from jitmlir.tracing.numpy import arrays, contents
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import PYTHON_NUMBERS, Array
+from jitmlir.tracing.values import PYTHON_NUMBERS, Array, AVal
 
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder, np.fmod)
 
@@ -33,7 +33,7 @@ class Selection(NamedTuple):
     values: Array
 
 
-def covers(array: Array, key: Any) -> bool:
+def covers(array: Array, key: AVal) -> bool:
     return isinstance(key, Array) and key.dtype == BOOL and key.ndim == array.ndim > 0
 
 
@@ -42,7 +42,7 @@ def _copy(t: Trace, array: Array, dtype: DType | None = None) -> Array:
     return arrays.holding(t, arrays.tensor(t, array, dtype), array.shape, order)
 
 
-def _counted(t: Trace, mask: Array, shape: Any) -> tuple[Extent, Array]:
+def _counted(t: Trace, mask: Array, shape: AVal) -> tuple[Extent, Array]:
     """How many elements are picked, and a copy of the mask. Equal masks give the very same count."""
     for extent, wanted in zip(mask.shape, shape, strict=True):
         arrays.common_extent(t, extent, wanted)
@@ -65,7 +65,7 @@ def select(t: Trace, array: Array, mask: Array) -> Array:
     return _compact(t, Selection(mask, _copy(t, array)), arrays.allocate(t, array.dtype, (count,)))
 
 
-def selection_in(t: Trace, value: Any) -> Selection | None:
+def selection_in(t: Trace, value: AVal) -> Selection | None:
     """What an array was compacted from, if it still holds just that."""
     if not (isinstance(value, Array) and value.ndim == 1 and value.shape[0] in t.masks):
         return None
@@ -78,7 +78,7 @@ def selection_in(t: Trace, value: Any) -> Selection | None:
     return Selection(t.masks[value.shape[0]], Array.of(op.operands[1], value.dtype))
 
 
-def harmless(t: Trace, mask: Array, value: Any, ufunc: Any = None) -> Any:
+def harmless(t: Trace, mask: Array, value: AVal, ufunc: AVal = None) -> AVal:
     """An operand in which the elements that are not picked can raise no flag, and need no result."""
     if not arrays.shape_of(value) or value.dtype == BOOL:
         return value
@@ -90,7 +90,9 @@ def harmless(t: Trace, mask: Array, value: Any, ufunc: Any = None) -> Any:
     )
 
 
-def harmless_operands(t: Trace, mask: Array, operands: Sequence[Any], ufunc: Any, loop: DType) -> list[Any]:
+def harmless_operands(
+    t: Trace, mask: Array, operands: Sequence[AVal], ufunc: np.ufunc, loop: DType
+) -> list[AVal]:
     """A single divisor may be zero just because nothing is picked, as in `a[m] / m.sum()`."""
     *others, last = operands
     if ufunc in _DIVISIONS and not arrays.shape_of(last) and not (type(last) in PYTHON_NUMBERS and last):
@@ -100,16 +102,16 @@ def harmless_operands(t: Trace, mask: Array, operands: Sequence[Any], ufunc: Any
 
 def on_selections(
     t: Trace,
-    function: Callable[[list[Any]], Any],
-    operands: Sequence[Any],
+    function: Callable[[list[AVal]], AVal],
+    operands: Sequence[AVal],
     out: Array | None,
-    ufunc: Any,
+    ufunc: np.ufunc,
     loop: DType,
 ) -> Array | None:
     """An elementwise function of selections by one mask, and of single numbers. None for other operands."""
     if not t.masks or t.mode.precise:
         return None
-    everything: list[Any] = [*operands, out]
+    everything: list[AVal] = [*operands, out]
     long = [x for x in everything if arrays.shape_of(x) not in ((), (1,))]
     found = {id(x): selection for x in long if x.shape == long[0].shape and (selection := selection_in(t, x))}
     if (
@@ -123,7 +125,7 @@ def on_selections(
         return None
     mask = found[id(long[0])].mask
 
-    def unpacked(operand: Any) -> Any:
+    def unpacked(operand: AVal) -> AVal:
         if id(operand) in found:
             return found[id(operand)].values
         return operand.view((0,), (), ()) if arrays.shape_of(operand) else operand
@@ -136,7 +138,7 @@ def on_selections(
     return _compact(t, Selection(mask, _copy(t, whole, out.dtype)), out)
 
 
-def chosen(t: Trace, mask: Array, value: Any, dtype: DType, otherwise: Value, **attrs: Any) -> Value:
+def chosen(t: Trace, mask: Array, value: AVal, dtype: DType, otherwise: Value, **attrs: Any) -> Value:
     """A tensor that is the value where the mask holds. Only those elements are cast."""
     shape = (
         otherwise.shape
@@ -152,12 +154,12 @@ def chosen(t: Trace, mask: Array, value: Any, dtype: DType, otherwise: Value, **
     return t.b.elementwise("np.where", (arrays.read(t, mask, BOOL, shape), picked, otherwise), **attrs)
 
 
-def write(t: Trace, array: Array, mask: Array, value: Any) -> None:
+def write(t: Trace, array: Array, mask: Array, value: AVal) -> None:
     """Set the elements that the mask picks, from a value that has one for every element."""
     arrays.write(t, array, chosen(t, mask, value, array.dtype, arrays.tensor(t, array), masked=True))
 
 
-def store(t: Trace, array: Array, mask: Array, value: Any) -> None:
+def store(t: Trace, array: Array, mask: Array, value: AVal) -> None:
     """`array[mask] = value`."""
     if len(arrays.shape_of(value)) > 1:
         raise WillRaise("assigning through a mask from an array of several axes")
@@ -178,7 +180,7 @@ def store(t: Trace, array: Array, mask: Array, value: Any) -> None:
 def _spread(t: Trace, array: Array, mask: Array, source: Array) -> None:
     b = t.b
 
-    def visit(position: Any, taken: Extent) -> Extent:
+    def visit(position: AVal, taken: Extent) -> Extent:
         is_picked = b.load(mask.access.through(position))
         with b.when(is_picked):
             b.store(b.load(source.access.through((taken,))), array.access.through(position))

@@ -19,7 +19,7 @@ from jitmlir.tracing import exits
 from jitmlir.tracing.numpy import arrays, creation, inner_loops
 from jitmlir.tracing.registry import intrinsic
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, attempt, kind_of
+from jitmlir.tracing.values import Array, AVal, attempt, kind_of
 
 _ALL_FLAGS = DIVIDE | OVERFLOW | UNDERFLOW | INVALID
 _FAILED = -(2**63)  # the sign bit of what a `native.call` gives
@@ -42,7 +42,7 @@ def _symbol(t: Trace, name: str, address: int) -> str:
     return symbol
 
 
-def _loop_symbols(t: Trace, ufunc: np.ufunc, dtypes: Sequence[DType]) -> dict[str, Any]:
+def _loop_symbols(t: Trace, ufunc: np.ufunc, dtypes: Sequence[DType]) -> dict[str, AVal]:
     function, data = inner_loops.loop_of(ufunc, dtypes)
     symbols = {"of": ufunc.__name__, "symbol": _symbol(t, ufunc.__name__, function)}
     return symbols | ({"data": _symbol(t, "data", data)} if data else {})
@@ -144,19 +144,19 @@ def _run_loop(
 
 
 def _resolved(
-    ufunc: np.ufunc, operands: Sequence[Any], outputs: Sequence[DType | None], **options: Any
+    ufunc: np.ufunc, operands: Sequence[AVal], outputs: Sequence[DType | None], **options: Any
 ) -> list[DType]:
     weak = [kind_of(x) in (int, float, complex) for x in operands]
     if any(weak) and options.get("casting") not in (None, "same_kind", "unsafe"):
         raise Unsupported("a strict casting= with a Python number")  # asking NumPy about it can crash it
-    given: list[Any] = [
+    given: list[AVal] = [
         kind_of(x) if is_weak and not all(weak) else arrays.dtype_of(x)
         for x, is_weak in zip(operands, weak, strict=True)
     ]
     return [arrays.supported(one) for one in attempt(ufunc.resolve_dtypes, (*given, *outputs), **options)]
 
 
-def _as_input(t: Trace, operand: Any, dtype: DType) -> Array:
+def _as_input(t: Trace, operand: AVal, dtype: DType) -> Array:
     if isinstance(operand, Array):
         return creation.asarray(t, operand, dtype)
     return arrays.holding(t, arrays.number(t, operand, dtype), ())
@@ -173,12 +173,12 @@ def _leaves_python_alone(t: Trace, ufunc: np.ufunc, dtypes: Sequence[DType]) -> 
 def apply_ufunc(
     t: Trace,
     ufunc: np.ufunc,
-    operands: Sequence[Any],
+    operands: Sequence[AVal],
     out: Array | None = None,
     dtype: DType | None = None,
     casting: str = "same_kind",
     by_operator: Callable[..., Any] | None = None,
-) -> Any:
+) -> AVal:
     """A ufunc by way of its own loop: inside the fused nests where it can be, or else on whole arrays."""
     name = ufunc.__name__
     if ufunc in t.mode.eager:
@@ -203,7 +203,7 @@ def apply_ufunc(
     return result
 
 
-def _mapped(t: Trace, ufunc: np.ufunc, operands: list[Any], out: Array | None, dtypes: list[DType]) -> Any:
+def _mapped(t: Trace, ufunc: np.ufunc, operands: list[AVal], out: Array | None, dtypes: list[DType]) -> AVal:
     shape = arrays.broadcast_shapes(t, [arrays.shape_of(x) for x in operands])
     if out is not None:
         arrays.require_broadcast(t, shape, out.shape)
@@ -216,8 +216,8 @@ def _mapped(t: Trace, ufunc: np.ufunc, operands: list[Any], out: Array | None, d
 
 
 def _on_whole_arrays(
-    t: Trace, ufunc: np.ufunc, operands: list[Any], out: Array | None, dtypes: list[DType], may_raise: bool
-) -> Any:
+    t: Trace, ufunc: np.ufunc, operands: list[AVal], out: Array | None, dtypes: list[DType], may_raise: bool
+) -> AVal:
     inputs = [_as_input(t, x, one) for x, one in zip(operands, dtypes, strict=False)]
     cores, (shape, extents) = inner_loops.core_axes(ufunc), _extents(t, ufunc, inputs)
     if out is not None:
@@ -248,7 +248,7 @@ def _without_core(array: Array, core: int) -> Array:
 def call_loop(
     t: Trace,
     name: str,
-    inputs: Sequence[Any],
+    inputs: Sequence[AVal],
     outputs: Sequence[Array],
     *,
     raises_if_invalid: bool = False,

@@ -21,7 +21,7 @@ from jitmlir.tracing import exits, library, outside, registry
 from jitmlir.tracing.numpy import arrays
 from jitmlir.tracing.python import numbers
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import PYTHON_NUMBERS, Array, Scalar, Symbolic, kind_of, rebuilt
+from jitmlir.tracing.values import PYTHON_NUMBERS, Array, AVal, Scalar, Symbolic, kind_of, rebuilt
 
 
 class Slot(NamedTuple):
@@ -35,8 +35,8 @@ class Callback(NamedTuple):
     """Takes the operands and then the arrays to fill. Gives 0, or 1 if the result is not as was expected."""
 
     function: Callable[..., Any]
-    arguments: Any
-    result: Any
+    arguments: AVal
+    result: AVal
     reason: Reason
     callers: Sequence[Location]
 
@@ -44,31 +44,31 @@ class Callback(NamedTuple):
     def location(self) -> Location:
         return self.callers[-1]
 
-    def __call__(self, *given: Any) -> int:
+    def __call__(self, *given: AVal) -> int:
         args, kwargs = _filled(self.arguments, given)
         found = with_frames(self.callers, functools.partial(self.function, **kwargs))(*args)
         return 0 if self.result is None or _delivered(found, self.result, given) else 1
 
 
-def _filled(value: Any, given: Sequence[Any]) -> Any:
+def _filled(value: AVal, given: Sequence[AVal]) -> AVal:
     if not isinstance(value, Slot):
         return rebuilt(value, lambda item: _filled(item, given))
     return given[value.position] if value.kind is None else value.kind(given[value.position][()])
 
 
-def _delivered(found: Any, expected: Any, given: Sequence[Any]) -> bool:
+def _delivered(found: AVal, expected: AVal, given: Sequence[AVal]) -> bool:
     if not isinstance(expected, Slot):
         fits = type(found) is type(expected) and len(found) == len(expected)
         return fits and all(_delivered(*pair, given) for pair in zip(found, expected, strict=True))
     target = given[expected.position]
-    kind: Any = expected.kind or np.ndarray
+    kind: AVal = expected.kind or np.ndarray
     if type(found) is not kind or np.shape(found) != target.shape:
         return False
     target[...] = found
     return expected.kind is not None or bool(found.dtype == target.dtype)
 
 
-def name_of(function: Any) -> str:
+def name_of(function: AVal) -> str:
     return f"{getattr(function, '__module__', None) or 'numpy'}.{getattr(function, '__name__', '')}"
 
 
@@ -83,12 +83,12 @@ def _is_pure(function: object) -> bool:
 
 def call(
     t: Trace,
-    function: Any,
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
+    function: AVal,
+    args: Sequence[AVal],
+    kwargs: dict[str, AVal],
     reason: Reason,
     ufunc: np.ufunc | None = None,
-) -> Any:
+) -> AVal:
     """`function` may be the operator that stands for `ufunc`."""
     writes = {"out", "overwrite_input", "copy", "where"} & kwargs.keys()
     if not (t.may_call_python and _is_pure(ufunc or function)) or writes or t.b.location is None:
@@ -97,9 +97,9 @@ def call(
     if ufunc is not None and ufunc is not np.power and any(map(arrays.shape_of, args)):
         function = ufunc  # only on numbers and for powers does the operator differ
     operands: list[Array] = []
-    stand_ins: list[Any] = []
+    stand_ins: list[AVal] = []
 
-    def slotted(value: Any) -> Any:
+    def slotted(value: AVal) -> AVal:
         value = t.hints.settled(outside.opened(t, value))
         is_whole_number = isinstance(value, Scalar) and np.dtype(value.kind).kind not in "fc"
         if is_whole_number and not isinstance(ufunc or function, np.ufunc):
@@ -118,7 +118,7 @@ def call(
     first_result = len(operands)
     places: list[Slot] = []
 
-    def allocated(value: Any) -> Any:
+    def allocated(value: AVal) -> AVal:
         if isinstance(value, tuple | list):
             return rebuilt(value, allocated)
         is_new = type(value) is np.ndarray and not any(
@@ -150,7 +150,7 @@ def call(
     if expected is not None:
         exits.side_exit_if(t, differs, f"{name_of(function)} gave another shape or dtype than before")
 
-    def value_of(place: Any) -> Any:
+    def value_of(place: AVal) -> AVal:
         if not isinstance(place, Slot):
             return t.heap.add(rebuilt(place, value_of))
         array = operands[place.position]
@@ -160,7 +160,7 @@ def call(
     return value_of(layout)
 
 
-def _stand_in(array: Array, reason: Reason) -> Any:
+def _stand_in(array: Array, reason: Reason) -> AVal:
     """Valid as an index, a weight, a fraction, or a positive-definite matrix."""
     if not maps.is_static(array.shape):
         raise Unsupported(Code.RUN_TIME_SHAPE.of(f"{reason.text}, on"))
@@ -172,7 +172,7 @@ def _stand_in(array: Array, reason: Reason) -> Any:
     return values
 
 
-def _sample(function: Any, arguments: Any, stand_ins: list[Any], reason: Reason) -> Any:
+def _sample(function: AVal, arguments: AVal, stand_ins: list[AVal], reason: Reason) -> AVal:
     args, kwargs = _filled(arguments, stand_ins)
     try:
         with quietly():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
@@ -16,12 +15,12 @@ from jitmlir.tracing.numpy import arrays, creation, ufuncs
 from jitmlir.tracing.python import complexes, numbers
 from jitmlir.tracing.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, is_complex, kind_of
+from jitmlir.tracing.values import Array, AVal, Operand, is_complex, kind_of
 
 PARTS = ("real", "imag")
 
 
-def part(name: str, t: Trace, /, val: Any) -> Any:
+def part(name: str, t: Trace, /, val: AVal) -> AVal:
     val = creation.operand(t, val)
     if is_complex(val):
         return _view(t, val, PARTS.index(name)) if isinstance(val, Array) else complexes.part(t, val, name)
@@ -46,7 +45,7 @@ for _name in PARTS:
         member(_owner, _name, is_property=True)(functools.partial(part, _name))
 
 
-def assign(t: Trace, array: Any, name: str, value: Any) -> None:
+def assign(t: Trace, array: AVal, name: str, value: AVal) -> None:
     """`array.real = value` or `array.imag = value`."""
     if not (name in PARTS and isinstance(array, Array) and is_complex(array) and array.writeable):
         raise Unsupported(Code.ATTRIBUTE_STORE.of())
@@ -60,12 +59,12 @@ member(complex, "conjugate")(complexes.conjugate)
 
 @rule(method="conj")
 @rule(method="conjugate")
-def conjugate(t: Trace, a: Any, /) -> Any:
+def conjugate(t: Trace, a: Operand, /) -> AVal:
     return ufuncs.apply(t, np.conjugate, (a,)) if is_complex(a) else a
 
 
 @rule(np.angle)
-def angle(t: Trace, z: Any, deg: Any = False) -> Any:
+def angle(t: Trace, z: AVal, deg: AVal = False) -> AVal:
     z = creation.as_array(t, z)
     sides = (part("imag", t, z), part("real", t, z)) if is_complex(z) else (0, z)
     radians = ufuncs.apply(t, np.arctan2, sides)
@@ -74,7 +73,7 @@ def angle(t: Trace, z: Any, deg: Any = False) -> Any:
 
 
 @rule(complex)
-def complex_(t: Trace, real: Any = 0, imag: Any = MISSING) -> Any:
+def complex_(t: Trace, real: AVal = 0, imag: AVal = MISSING) -> AVal:
     given = [real] if imag is MISSING else [real, imag]
     if imag is MISSING and kind_of(real) and is_complex(real):
         return numbers.as_python(t, real)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.ir.affine import Index
@@ -13,7 +11,7 @@ from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing.numpy import arrays, creation, indexing, shapes, ufuncs
 from jitmlir.tracing.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, attempt
+from jitmlir.tracing.values import Array, AVal, attempt
 
 
 def _matrices(t: Trace, a: Array, dtype: DType, shape: Index) -> tuple[Value, Index]:
@@ -21,7 +19,7 @@ def _matrices(t: Trace, a: Array, dtype: DType, shape: Index) -> tuple[Value, In
 
 
 @rule(np.matmul)
-def multiply_matrices(t: Trace, x: Any, y: Any, /, out: Any = None) -> Any:
+def multiply_matrices(t: Trace, x: AVal, y: AVal, /, out: AVal = None) -> AVal:
     if np.matmul in t.mode.eager:
         raise Unsupported(Code.EAGER.of("np.matmul"))
     x, y, out = creation.as_array(t, x), creation.as_array(t, y), ufuncs.destination(out)
@@ -59,7 +57,7 @@ def multiply_matrices(t: Trace, x: Any, y: Any, /, out: Any = None) -> Any:
 
 
 @rule(np.dot, method="dot")
-def dot(t: Trace, a: Any, b: Any) -> Any:
+def dot(t: Trace, a: AVal, b: AVal) -> AVal:
     a, b = creation.as_array(t, a), creation.as_array(t, b)
     if not (a.ndim and b.ndim) or (b.ndim > 2 and a.ndim > 1):
         raise Unsupported("np.dot of a scalar, or with a stack of matrices")
@@ -68,12 +66,12 @@ def dot(t: Trace, a: Any, b: Any) -> Any:
 
 
 @member(np.ufunc, "outer")
-def ufunc_outer(t: Trace, ufunc: Any, x: Any, y: Any, /) -> Any:
+def ufunc_outer(t: Trace, ufunc: np.ufunc, x: AVal, y: AVal, /) -> AVal:
     x, y = creation.as_array(t, x), creation.as_array(t, y)
     return ufuncs.apply(t, ufunc, (shapes.rearranged(x, [*range(x.ndim), *[None] * y.ndim]), y))
 
 
 @rule(np.outer)
-def outer(t: Trace, a: Any, b: Any) -> Any:
+def outer(t: Trace, a: AVal, b: AVal) -> AVal:
     vectors = [creation.as_array(t, one) for one in (a, b)]
     return ufunc_outer(t, np.multiply, *(one if one.ndim == 1 else shapes.ravel(t, one) for one in vectors))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 from contextlib import ExitStack
-from typing import Any
 
 import numpy as np
 
@@ -24,10 +23,10 @@ from jitmlir.tracing.numpy import arrays, creation, masks, parts, selection, sha
 from jitmlir.tracing.python import calls, integers, numbers
 from jitmlir.tracing.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, Array, attempt, integer, is_complex, kind_of
+from jitmlir.tracing.values import INT_MAX, Array, AVal, Operand, attempt, integer, is_complex, kind_of
 
 
-def _axes(t: Trace, a: Array, axis: Any) -> tuple[int, ...]:
+def _axes(t: Trace, a: Array, axis: AVal) -> tuple[int, ...]:
     axis = constants.constant(t, axis, "an axis")
     if isinstance(axis, list | range) or (axis is not None and not a.ndim):
         raise Unsupported("a list of axes, or an axis of a scalar")
@@ -38,15 +37,21 @@ def _count(t: Trace, a: Array, axes: tuple[int, ...]) -> Extent:
     return arrays.size_of(t, [a.shape[axis] for axis in axes])
 
 
-def _refuse_empty(t: Trace, a: Array, axes: tuple[int, ...], replay: Any) -> None:
+def _refuse_empty(t: Trace, a: Array, axes: tuple[int, ...], replay: AVal) -> None:
     for axis in axes:
         if not t.hints.prove(a.shape[axis] - 1):
             exits.raise_if(t, integers.outside_of(t, a.shape[axis], 1, INT_MAX), replay, ())
 
 
 def _deliver(
-    t: Trace, value: Value, a: Array, axes: tuple[int, ...], keepdims: Any, out: Any, order: list[int]
-) -> Any:
+    t: Trace,
+    value: Value,
+    a: Array,
+    axes: tuple[int, ...],
+    keepdims: AVal,
+    out: Array | None,
+    order: list[int],
+) -> AVal:
     """Return a reduced tensor as NumPy does. `order` is of the input's axes."""
     kept = [axis for axis in range(a.ndim) if axis not in axes]
     keepdims = constants.constant(t, keepdims, "keepdims=")
@@ -69,7 +74,7 @@ def _deliver(
     return target
 
 
-def _reduced(t: Trace, a: Array, name: str, dtype: DType, axes: tuple[int, ...], where: Any) -> Value:
+def _reduced(t: Trace, a: Array, name: str, dtype: DType, axes: tuple[int, ...], where: AVal) -> Value:
     """Elements that a mask leaves out count as the identity."""
     if where is not True:
         if not isinstance(where, Array) or where.dtype != BOOL or not a.ndim:
@@ -98,7 +103,7 @@ def _continues(a: Array, outer: int, inner: int) -> bool:
     return a.strides[outer] == affine.product(a.strides[inner], a.shape[inner])
 
 
-def _rounded_at_each_step(t: Trace, a: Array, name: str, axes: tuple[int, ...], initial: Any) -> Value:
+def _rounded_at_each_step(t: Trace, a: Array, name: str, axes: tuple[int, ...], initial: AVal) -> Value:
     """NumPy keeps a float16 total in float32 only within one call of its loop."""
     stepped = _walked_in_steps(a, axes)
     if any(a.shape[axis] != 1 for axis in axes if axis not in stepped):
@@ -118,14 +123,14 @@ def _rounded_at_each_step(t: Trace, a: Array, name: str, axes: tuple[int, ...], 
 def reduce(
     ufunc: np.ufunc,
     t: Trace,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = MISSING,
-    where: Any = True,
-) -> Any:
+    a: Operand,
+    axis: AVal = None,
+    dtype: AVal = None,
+    out: Array | None = None,
+    keepdims: AVal = False,
+    initial: AVal = MISSING,
+    where: AVal = True,
+) -> AVal:
     name = ufuncs.op_name(t, ufunc)
     if name not in IDENTITIES or (initial is not MISSING and not kind_of(initial)):
         raise Unsupported(f"{name}.reduce, or an initial= that is not a number")
@@ -159,41 +164,41 @@ def reduce(
 @member(np.ufunc, "reduce")
 def ufunc_reduce(
     t: Trace,
-    ufunc: Any,
-    array: Any,
-    axis: Any = 0,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = MISSING,
-    where: Any = True,
-) -> Any:
+    ufunc: np.ufunc,
+    array: AVal,
+    axis: AVal = 0,
+    dtype: AVal = None,
+    out: Array | None = None,
+    keepdims: AVal = False,
+    initial: AVal = MISSING,
+    where: AVal = True,
+) -> AVal:
     return reduce(ufunc, t, array, axis, dtype, out, keepdims, initial, where)
 
 
 def _extreme(
     ufunc: np.ufunc,
     t: Trace,
-    a: Any,
-    axis: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = MISSING,
-    where: Any = True,
-) -> Any:
+    a: Operand,
+    axis: AVal = None,
+    out: Array | None = None,
+    keepdims: AVal = False,
+    initial: AVal = MISSING,
+    where: AVal = True,
+) -> AVal:
     return reduce(ufunc, t, a, axis, None, out, keepdims, initial, where)
 
 
 def _truth(
     ufunc: np.ufunc,
     t: Trace,
-    a: Any,
-    axis: Any = None,
+    a: Operand,
+    axis: AVal = None,
     *,
-    out: Any = None,
-    keepdims: Any = False,
-    where: Any = True,
-) -> Any:
+    out: Array | None = None,
+    keepdims: AVal = False,
+    where: AVal = True,
+) -> AVal:
     return reduce(ufunc, t, a, axis, BOOL, out, keepdims, where=where)
 
 
@@ -205,7 +210,7 @@ rule(np.any, method="any")(functools.partial(_truth, np.logical_or))
 rule(np.all, method="all")(functools.partial(_truth, np.logical_and))
 
 
-def _quotient(t: Trace, total: Any, count: Any, out: Any) -> Any:
+def _quotient(t: Trace, total: AVal, count: AVal, out: Array | None) -> AVal:
     """NumPy divides by a 64-bit count, and then rounds to the total's own dtype."""
     dtype = arrays.dtype_of(total)
     if type(count) is int and dtype.type(count) == np.float64(count):
@@ -214,7 +219,7 @@ def _quotient(t: Trace, total: Any, count: Any, out: Any) -> Any:
     return exact if out is not None else creation.astype(t, exact, dtype, copy=False)
 
 
-def _accumulator(t: Trace, a: Array, dtype: Any) -> DType:
+def _accumulator(t: Trace, a: Array, dtype: AVal) -> DType:
     if dtype is None:
         return a.dtype if a.dtype.kind in "fc" else FLOAT64
     wanted = arrays.dtype_named(t, dtype)
@@ -230,15 +235,20 @@ def _warn_if_too_few(t: Trace, count: Extent, fewest: int, flag: int) -> None:
         t.may_warn("reduce")
 
 
-def _mean(t: Trace, a: Array, axis: Any, dtype: Any, out: Any, keepdims: Any) -> Any:
+def _mean(t: Trace, a: Array, axis: AVal, dtype: AVal, out: Array | None, keepdims: AVal) -> AVal:
     total = reduce(np.add, t, a, axis, _accumulator(t, a, dtype), out, keepdims)
     return _quotient(t, total, integer(_count(t, a, _axes(t, a, axis))), ufuncs.destination(out))
 
 
 @rule(np.mean, method="mean")
 def mean(
-    t: Trace, a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False
-) -> Any:
+    t: Trace,
+    a: Operand,
+    axis: AVal = None,
+    dtype: AVal = None,
+    out: Array | None = None,
+    keepdims: AVal = False,
+) -> AVal:
     a = creation.as_array(t, a)
     _warn_if_too_few(t, _count(t, a, _axes(t, a, axis)), 1, EMPTY_MEAN)
     if a.dtype == FLOAT16 and dtype is None:
@@ -248,7 +258,7 @@ def mean(
     return _mean(t, a, axis, dtype, out, keepdims)
 
 
-def _squared_sizes(t: Trace, a: Any) -> Any:
+def _squared_sizes(t: Trace, a: Operand) -> AVal:
     if not is_complex(a):
         return ufuncs.apply(t, np.square, (a,))
     return ufuncs.apply(t, np.add, [_squared_sizes(t, parts.part(name, t, a)) for name in parts.PARTS])
@@ -257,13 +267,13 @@ def _squared_sizes(t: Trace, a: Any) -> Any:
 @rule(np.var, method="var")
 def var(
     t: Trace,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
-) -> Any:
+    a: Operand,
+    axis: AVal = None,
+    dtype: AVal = None,
+    out: Array | None = None,
+    ddof: AVal = 0,
+    keepdims: AVal = False,
+) -> AVal:
     a, ddof = creation.as_array(t, a), constants.constant(t, ddof, "ddof=")
     if type(ddof) is not int:
         raise Unsupported("a ddof= that is not an int")
@@ -278,13 +288,13 @@ def var(
 @rule(np.std, method="std")
 def std(
     t: Trace,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = False,
-) -> Any:
+    a: Operand,
+    axis: AVal = None,
+    dtype: AVal = None,
+    out: Array | None = None,
+    ddof: AVal = 0,
+    keepdims: AVal = False,
+) -> AVal:
     return ufuncs.apply(t, np.sqrt, (var(t, a, axis, dtype, out, ddof, keepdims),), ufuncs.destination(out))
 
 
@@ -294,8 +304,8 @@ def _is_long_line(t: Trace, a: Array) -> bool:
 
 
 def _position_of(
-    ufunc: np.ufunc, t: Trace, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False
-) -> Any:
+    ufunc: np.ufunc, t: Trace, a: AVal, axis: AVal = None, out: AVal = None, *, keepdims: AVal = False
+) -> AVal:
     """The least position that holds the extreme, or a NaN."""
     a = creation.as_array(t, a)
     axes = _axes(t, a, axis if axis is None else (axis,))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from jitmlir.ir import types
@@ -15,19 +13,19 @@ from jitmlir.tracing.numpy import arrays, creation, installed, ufuncs
 from jitmlir.tracing.python import calls, integers, numbers
 from jitmlir.tracing.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Scalar, attempt, kind_of
+from jitmlir.tracing.values import Array, AVal, Operand, Scalar, attempt, kind_of
 
 
-def promoted(*operands: Any) -> DType:
+def promoted(*operands: AVal) -> DType:
     """`np.result_type`, in which Python's numbers are weak."""
-    weak: dict[Any, Any] = {int: 0, float: 0.0, complex: 0j}
+    weak: dict[AVal, AVal] = {int: 0, float: 0.0, complex: 0j}
     stand_ins = [weak[kind_of(x)] if kind_of(x) in weak else arrays.dtype_of(x) for x in operands]
     return arrays.supported(np.result_type(*stand_ins))
 
 
 @rule(np.result_type)
-def result_type(t: Trace, *operands: Any) -> Any:
-    def stand_in(value: Any) -> Any:
+def result_type(t: Trace, *operands: AVal) -> AVal:
+    def stand_in(value: AVal) -> AVal:
         if isinstance(value, Array):
             return value.dtype
         return value.kind() if isinstance(value, Scalar) else constants.constant(t, value, "a dtype")
@@ -36,7 +34,7 @@ def result_type(t: Trace, *operands: Any) -> Any:
 
 
 @rule(np.where)
-def where(t: Trace, condition: Any, x: Any = MISSING, y: Any = MISSING, /) -> Any:
+def where(t: Trace, condition: AVal, x: AVal = MISSING, y: AVal = MISSING, /) -> AVal:
     if x is MISSING:
         return calls.call(t, np.nonzero, [condition], {})
     operands = [creation.operand(t, value) for value in (condition, x, y)]
@@ -56,7 +54,7 @@ def where(t: Trace, condition: Any, x: Any = MISSING, y: Any = MISSING, /) -> An
 
 
 @rule(method="clip")
-def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
+def clip_method(t: Trace, a: Operand, min: AVal = None, max: AVal = None, out: Array | None = None) -> AVal:
     a, out = creation.as_array(t, a), ufuncs.destination(out)
     low, high = (_bound(t, a.dtype, value, side) for side, value in enumerate((min, max)))
     if low is None and high is None:
@@ -75,7 +73,7 @@ def clip_method(t: Trace, a: Any, min: Any = None, max: Any = None, out: Any = N
     return ufuncs.apply(t, np.minimum, (raised, high)[::step], out, dtype)
 
 
-def _bound(t: Trace, dtype: DType, value: Any, side: int) -> Any:
+def _bound(t: Trace, dtype: DType, value: AVal, side: int) -> AVal:
     """A Python int beyond the dtype's range counts as no bound, unless this release raises."""
     if kind_of(value) is int and dtype.kind in "iu":
         limit = types.limits(dtype)[side]
@@ -90,7 +88,7 @@ def _bound(t: Trace, dtype: DType, value: Any, side: int) -> Any:
 
 
 @rule(np.clip)
-def clip(t: Trace, /, *args: Any, **kwargs: Any) -> Any:
+def clip(t: Trace, /, *args: AVal, **kwargs: AVal) -> AVal:
     given = installed.arguments_of(np.clip, *args, **kwargs)
     if given.keys() & {"a_min", "a_max", "min", "max"} == {"a_min", "a_max"}:
         given["min"], given["max"] = given.pop("a_min"), given.pop("a_max")
@@ -100,7 +98,7 @@ def clip(t: Trace, /, *args: Any, **kwargs: Any) -> Any:
 
 
 @rule(np.round, np.around, method="round")
-def round_(t: Trace, a: Any, decimals: Any = 0, out: Any = None) -> Any:
+def round_(t: Trace, a: Operand, decimals: AVal = 0, out: Array | None = None) -> AVal:
     a, decimals = creation.as_array(t, a), constants.constant(t, decimals, "a number of decimals")
     if a.dtype.kind in "iu" and type(decimals) is int and decimals >= 0 and out is None:
         sample = np.zeros(1, a.dtype)  # only newer versions of NumPy make a copy

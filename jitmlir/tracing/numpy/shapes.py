@@ -16,9 +16,9 @@ from jitmlir.tracing import constants
 from jitmlir.tracing.numpy import arrays, creation, indexing, installed
 from jitmlir.tracing.registry import member, rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, attempt, integer, kind_of
+from jitmlir.tracing.values import Array, AVal, Operand, attempt, integer, kind_of
 
-_ATTRIBUTES: dict[str, Callable[[Trace, Any], Any]] = {
+_ATTRIBUTES: dict[str, Callable[[Trace, AVal], AVal]] = {
     "shape": lambda t, a: tuple(map(integer, arrays.shape_of(a))),
     "ndim": lambda t, a: len(arrays.shape_of(a)),
     "size": lambda t, a: integer(arrays.size_of(t, arrays.shape_of(a))),
@@ -32,7 +32,7 @@ for _name, _getter in _ATTRIBUTES.items():
     member(np.generic, _name, is_property=True)(_getter)
 
 
-def _attribute_of(name: str, t: Trace, /, a: Any) -> Any:
+def _attribute_of(name: str, t: Trace, /, a: Operand) -> AVal:
     return _ATTRIBUTES[name](t, creation.operand(t, a))
 
 
@@ -40,7 +40,7 @@ for _name in ("shape", "ndim", "size"):
     rule(getattr(np, _name))(functools.partial(_attribute_of, _name))
 
 
-def _array(t: Trace, a: Any) -> Array:
+def _array(t: Trace, a: Operand) -> Array:
     """NumPy's scalars stay scalars through these functions, so they are left to it."""
     if kind_of(a):
         raise Unsupported("rearranging the axes of a scalar")
@@ -54,7 +54,7 @@ def rearranged(a: Array, axes: Sequence[int | None]) -> Array:
     return a.view(index, shape, tuple(0 if axis is None else a.strides[axis] for axis in axes))
 
 
-def _like_numpy(t: Trace, function: Callable[..., Any], a: Any, *arguments: Any) -> Array:
+def _like_numpy(t: Trace, function: Callable[..., Any], a: Operand, *arguments: AVal) -> Array:
     """Find out which axes a function moves, drops or adds by trying it on a stand-in with marked strides."""
     a = _array(t, a)
     shape = [1 if extent == 1 else 2 for extent in a.shape]
@@ -69,46 +69,46 @@ def _like_numpy(t: Trace, function: Callable[..., Any], a: Any, *arguments: Any)
 
 
 @rule(np.transpose)
-def transpose(t: Trace, a: Any, axes: Any = None) -> Array:
+def transpose(t: Trace, a: Operand, axes: AVal = None) -> Array:
     return _like_numpy(t, np.transpose, a, axes)
 
 
 @rule(method="transpose")
-def transpose_method(t: Trace, a: Any, *axes: Any) -> Array:
+def transpose_method(t: Trace, a: Operand, *axes: AVal) -> Array:
     return _like_numpy(t, np.ndarray.transpose, a, *axes)
 
 
 @rule(np.swapaxes, method="swapaxes")
-def swapaxes(t: Trace, a: Any, axis1: Any, axis2: Any) -> Array:
+def swapaxes(t: Trace, a: Operand, axis1: AVal, axis2: AVal) -> Array:
     return _like_numpy(t, np.swapaxes, a, axis1, axis2)
 
 
 @rule(np.moveaxis)
-def moveaxis(t: Trace, a: Any, source: Any, destination: Any) -> Array:
+def moveaxis(t: Trace, a: Operand, source: AVal, destination: AVal) -> Array:
     return _like_numpy(t, np.moveaxis, a, source, destination)
 
 
 @rule(np.expand_dims)
-def expand_dims(t: Trace, a: Any, axis: Any) -> Array:
+def expand_dims(t: Trace, a: Operand, axis: AVal) -> Array:
     return _like_numpy(t, np.expand_dims, creation.as_array(t, a), axis)
 
 
 @rule(np.squeeze, method="squeeze")
-def squeeze(t: Trace, a: Any, axis: Any = None) -> Array:
+def squeeze(t: Trace, a: Operand, axis: AVal = None) -> Array:
     if not maps.is_static(arrays.shape_of(a)):
         raise Unsupported(Code.RUN_TIME_SHAPE.of("squeezing"))
     return _like_numpy(t, np.squeeze, a, axis)
 
 
 @rule(np.flip)
-def flip(t: Trace, m: Any, axis: Any = None) -> Any:
+def flip(t: Trace, m: AVal, axis: AVal = None) -> AVal:
     m = _array(t, m)
     axes = range(m.ndim) if axis is None else arrays.axes_named(t, axis, m.ndim)
     return indexing.get(t, m, tuple(slice(None, None, -1 if n in axes else None) for n in range(m.ndim)))
 
 
 @rule(np.broadcast_to)
-def broadcast_to(t: Trace, array: Any, shape: Any) -> Array:
+def broadcast_to(t: Trace, array: AVal, shape: AVal) -> Array:
     array, shape = creation.as_array(t, array), creation.shape_named(t, shape)
     arrays.refuse_huge(array.dtype, shape)
     arrays.require_broadcast(t, array.shape, shape)
@@ -146,7 +146,7 @@ def _regrouped(t: Trace, a: Array, shape: tuple[int, ...]) -> Array | None:
     return arrays.restrided(t, a, shape, tuple(strides))
 
 
-def _reshaped(t: Trace, a: Array, wanted: Any) -> Array:
+def _reshaped(t: Trace, a: Array, wanted: AVal) -> Array:
     if not maps.is_static(a.shape):
         return _with_unit_axes(t, a, wanted)
     stand_in = np.broadcast_to(0, maps.static(a.shape))
@@ -158,9 +158,9 @@ def _reshaped(t: Trace, a: Array, wanted: Any) -> Array:
     return view
 
 
-def _with_unit_axes(t: Trace, a: Array, wanted: Any) -> Array:
+def _with_unit_axes(t: Trace, a: Array, wanted: AVal) -> Array:
     """The one reshape that is compiled for run-time extents."""
-    given: list[Any] = [getattr(n, "value", n) for n in (wanted if isinstance(wanted, tuple) else (wanted,))]
+    given: list[AVal] = [getattr(n, "value", n) for n in (wanted if isinstance(wanted, tuple) else (wanted,))]
     old = [axis for axis, extent in enumerate(a.shape) if extent != 1]
     new: Index = tuple(extent for extent in given if extent != 1)
     if new != tuple(a.shape[axis] for axis in old) and (new != (-1,) or len(old) != 1):
@@ -172,14 +172,14 @@ def _reversed_axes(a: Array) -> Array:
     return rearranged(a, range(a.ndim - 1, -1, -1))
 
 
-def _is_fortran(t: Trace, order: Any) -> bool:
+def _is_fortran(t: Trace, order: AVal) -> bool:
     if constants.constant(t, order, "an order") not in ("C", "F"):
         raise Unsupported(f"order={order!r}")
     return bool(order == "F")
 
 
 @rule(np.reshape)
-def reshape_function(t: Trace, /, *args: Any, **kwargs: Any) -> Array:
+def reshape_function(t: Trace, /, *args: AVal, **kwargs: AVal) -> Array:
     given = installed.arguments_of(np.reshape, *args, **kwargs)
     if len(args) > 1 and "shape" not in given:  # its older name
         given["shape"] = given.pop("newshape")
@@ -188,7 +188,7 @@ def reshape_function(t: Trace, /, *args: Any, **kwargs: Any) -> Array:
     return reshape(t, given.pop("a"), **given)
 
 
-def reshape(t: Trace, a: Any, /, shape: Any, order: Any = "C") -> Array:
+def reshape(t: Trace, a: Operand, /, shape: AVal, order: AVal = "C") -> Array:
     a = _array(t, a)
     if not _is_fortran(t, order):
         return _reshaped(t, a, shape)
@@ -199,14 +199,14 @@ def reshape(t: Trace, a: Any, /, shape: Any, order: Any = "C") -> Array:
 
 
 @rule(method="reshape")
-def reshape_method(t: Trace, a: Any, *shape: Any, order: Any = "C") -> Array:
+def reshape_method(t: Trace, a: Operand, *shape: AVal, order: AVal = "C") -> Array:
     if not shape:
         raise WillRaise("reshape with no shape")
     return reshape(t, a, shape[0] if len(shape) == 1 else shape, order)
 
 
 @rule(method="flatten")
-def flatten(t: Trace, a: Any, order: Any = "C") -> Array:
+def flatten(t: Trace, a: Operand, order: AVal = "C") -> Array:
     a = creation.as_array(t, a)
     a = _reversed_axes(a) if _is_fortran(t, order) else a
     flat = arrays.allocate(t, a.dtype, (arrays.size_of(t, a.shape),))
@@ -216,7 +216,7 @@ def flatten(t: Trace, a: Any, order: Any = "C") -> Array:
 
 
 @rule(np.ravel, method="ravel")
-def ravel(t: Trace, a: Any, order: Any = "C") -> Array:
+def ravel(t: Trace, a: Operand, order: AVal = "C") -> Array:
     a = creation.as_array(t, a)
     is_view = arrays.is_contiguous(t, a, "F" if _is_fortran(t, order) else "C")
     return reshape(t, a, -1, order) if is_view else flatten(t, a, order)

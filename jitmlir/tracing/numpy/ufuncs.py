@@ -26,6 +26,8 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     INT_MAX,
     Array,
+    AVal,
+    Number,
     Scalar,
     Symbolic,
     attempt,
@@ -54,12 +56,12 @@ def op_name(t: Trace, ufunc: np.ufunc) -> str:
     return name
 
 
-def only_output(out: Any) -> Any:
+def only_output(out: AVal) -> AVal:
     """As a keyword, a ufunc's `out` may be a tuple with an array for each output."""
     return out[0] if type(out) is tuple and len(out) == 1 else out
 
 
-def destination(out: Any) -> Array | None:
+def destination(out: Array | None) -> Array | None:
     if out is not None and not isinstance(out, Array):
         raise Unsupported("an out= that is not a plain array")
     return out
@@ -68,12 +70,12 @@ def destination(out: Any) -> Array | None:
 def call(
     t: Trace,
     ufunc: np.ufunc,
-    *args: Any,
-    out: Any = None,
-    dtype: Any = None,
-    casting: Any = "same_kind",
-    where: Any = True,
-) -> Any:
+    *args: AVal,
+    out: Array | None = None,
+    dtype: AVal = None,
+    casting: AVal = "same_kind",
+    where: AVal = True,
+) -> AVal:
     if len(args) == ufunc.nin + 1 and out is None:
         args, out = args[:-1], args[-1]
     else:
@@ -109,12 +111,12 @@ def call(
 def apply(
     t: Trace,
     ufunc: np.ufunc,
-    operands: Sequence[Any],
+    operands: Sequence[AVal],
     out: Array | None = None,
     dtype: DType | None = None,
     casting: str = "same_kind",
     by_operator: Callable[..., Any] | None = None,
-) -> Any:
+) -> AVal:
     try:
         op_name(t, ufunc)
     except Unsupported as problem:
@@ -128,12 +130,12 @@ def apply(
 def _apply(
     t: Trace,
     ufunc: np.ufunc,
-    operands: Sequence[Any],
+    operands: Sequence[AVal],
     out: Array | None,
     dtype: DType | None,
     casting: str,
     by_operator: Callable[..., Any] | None,
-) -> Any:
+) -> AVal:
     only_numbers = out is None and all(map(kind_of, operands))
     if not only_numbers or dtype is not None or any(map(is_complex, operands)):
         loop = _loop_dtypes(t, ufunc, operands, out, dtype, casting)[-2]
@@ -146,7 +148,7 @@ def _apply(
         if selected := masks.on_selections(t, on_whole, operands, out, ufunc, loop):
             return selected
 
-    def build(*operands: Any) -> Any:
+    def build(*operands: AVal) -> AVal:
         return _build(t, ufunc, operands, out, dtype, casting, only_numbers and by_operator is not None)
 
     if not only_numbers or dtype is not None:
@@ -157,13 +159,13 @@ def _apply(
 def _leave_to_numpy(
     t: Trace,
     ufunc: np.ufunc,
-    operands: Sequence[Any],
+    operands: Sequence[AVal],
     out: Array | None,
     dtype: DType | None,
     casting: str,
     by_operator: Callable[..., Any] | None,
     problem: Unsupported,
-) -> Any:
+) -> AVal:
     """To its own C loop, or failing that by way of Python."""
     if ufunc not in t.mode.eager:
         with suppress(Unsupported):
@@ -173,7 +175,7 @@ def _leave_to_numpy(
     return opaque.call(t, by_operator or ufunc, operands, {}, problem.reason, ufunc)
 
 
-def _is_lowered(ufunc: np.ufunc, loop: DType, operands: Sequence[Any]) -> bool:
+def _is_lowered(ufunc: np.ufunc, loop: DType, operands: Sequence[AVal]) -> bool:
     name = f"np.{ufunc.__name__}"
     if loop.kind == "c":
         is_whole_power = ufunc is np.power and not isinstance(operands[1], Symbolic)
@@ -184,12 +186,12 @@ def _is_lowered(ufunc: np.ufunc, loop: DType, operands: Sequence[Any]) -> bool:
 def _single_power(
     t: Trace,
     base: Array,
-    exponent: Any,
+    exponent: AVal,
     out: Array | None,
     dtype: DType | None,
     casting: str,
     by_operator: Callable[..., Any] | None,
-) -> Any:
+) -> AVal:
     """For a few exponents an array's `**` is another ufunc, with its own dtype and special values."""
     if is_complex(exponent):
         return _apply(t, np.power, (base, exponent), out, dtype, casting, by_operator)
@@ -198,12 +200,12 @@ def _single_power(
     shortcuts = installed.power_shortcuts(base.dtype, kind, is_array, out is not None) if by_operator else {}
     exponent = _settled_exponent(t, base, exponent, _PLAIN_POWERS | shortcuts)
 
-    def by_shortcut(power: float) -> Any:
+    def by_shortcut(power: float) -> AVal:
         ufunc, given = shortcuts[power]
         operand = creation.asarray(t, base, given)
         return apply(t, ufunc, (operand,), out) if power else apply(t, np.power, (operand, 0), out)
 
-    def choose(powers: list[float]) -> Any:
+    def choose(powers: list[float]) -> AVal:
         if not powers:
             return _apply(t, np.power, (base, exponent), out, dtype, casting, by_operator)
         number = arrays.element(t, exponent) if is_array else exponent
@@ -223,12 +225,12 @@ def _differs(shortcut: installed.Shortcut, loop: DType) -> bool:
     return shortcut.ufunc is np.sqrt and not installed.power_takes_roots(loop)
 
 
-def _equals(t: Trace, number: Any, power: float) -> bool | Value:
+def _equals(t: Trace, number: Number, power: float) -> bool | Value:
     as_python = number if kind_of(number) in (int, float) else numbers.as_float(t, number)
     return numbers.condition(t, numbers.operate(t, operator.eq, as_python, power))
 
 
-def _settled_exponent(t: Trace, base: Array, exponent: Any, special: Iterable[float]) -> Any:
+def _settled_exponent(t: Trace, base: Array, exponent: Number, special: Iterable[float]) -> AVal:
     exponent = t.hints.pin(exponent, "an exponent") if base.dtype == BOOL else t.hints.pin_if_steady(exponent)
     if isinstance(exponent, Scalar) and t.hints.of(exponent) is not None:
         for power in special:
@@ -237,14 +239,14 @@ def _settled_exponent(t: Trace, base: Array, exponent: Any, special: Iterable[fl
 
 
 def _loop_dtypes(
-    t: Trace, ufunc: np.ufunc, operands: Sequence[Any], out: Array | None, dtype: DType | None, casting: str
+    t: Trace, ufunc: np.ufunc, operands: Sequence[AVal], out: Array | None, dtype: DType | None, casting: str
 ) -> list[DType]:
     weak = [kind_of(x) in (int, float, complex) for x in operands]
     if any(weak) and casting not in ("same_kind", "unsafe"):  # asking NumPy about these can crash it
         raise Unsupported(f"casting={casting!r} with a Python number")
     if (all(weak) or ufunc in _LOGICAL) and any(map(is_huge_int, operands)):
         raise Unsupported(Code.BIG_INT.of("an int"))
-    given: list[Any] = [
+    given: list[AVal] = [
         kind_of(x) if is_weak and (dtype is not None or not all(weak)) else arrays.dtype_of(x)
         for x, is_weak in zip(operands, weak, strict=True)
     ]
@@ -255,7 +257,7 @@ def _loop_dtypes(
         if other.kind in "iu":
             beyond = integers.outside_of(t, numbers.extent(t, operands[position]), *types.limits(other))
             given[position] = other if beyond is False else arrays.dtype_of(operands[position])
-    options: dict[str, Any] = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,)}
+    options: dict[str, AVal] = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,)}
     resolved = attempt(ufunc.resolve_dtypes, (*given, out and out.dtype), casting=casting, **options)
     return [arrays.supported(one) for one in resolved]
 
@@ -263,12 +265,12 @@ def _loop_dtypes(
 def _build(
     t: Trace,
     ufunc: np.ufunc,
-    operands: Sequence[Any],
+    operands: Sequence[AVal],
     out: Array | None,
     dtype: DType | None,
     casting: str,
     is_scalar_operator: bool,
-) -> Any:
+) -> AVal:
     *inputs, output = _loop_dtypes(t, ufunc, operands, out, dtype, casting)
     if not _is_lowered(ufunc, inputs[-1], operands):
         raise Unsupported(f"{ufunc.__name__} of {inputs[-1]}")
@@ -307,7 +309,7 @@ def _build(
     return result
 
 
-def _may_take_root(t: Trace, exponent: Any, values: Sequence[Value], shape: Index) -> bool:
+def _may_take_root(t: Trace, exponent: AVal, values: Sequence[Value], shape: Index) -> bool:
     """Whether NumPy's loop sees a single exponent, and would take a square root if that were a half."""
     loop = values[0].dtype
     if arrays.dtype_of(exponent).kind != "f" or not installed.power_takes_roots(loop):
@@ -342,7 +344,7 @@ def _power_or_root(t: Trace, x: Value, exponent: Value) -> Value:
     return b.elementwise("np.where", (_at_a_half(t, x, exponent, 0), x, power))
 
 
-def _refuse_negative(t: Trace, exponent: Any, value: Value, shape: Index) -> None:
+def _refuse_negative(t: Trace, exponent: Number, value: Value, shape: Index) -> None:
     given = arrays.dtype_of(exponent)
     is_unchanged = kind_of(exponent) is int or np.can_cast(given, value.dtype)
     if 0 in shape or (is_unchanged and given.kind != "i"):
@@ -366,11 +368,11 @@ def _signal_overflow(t: Trace, ufunc: np.ufunc, values: list[Value]) -> None:
 
 
 @rule(np.divmod)
-def divmod_(t: Trace, x: Any, y: Any, /) -> Any:
+def divmod_(t: Trace, x: Number, y: Number, /) -> AVal:
     return apply(t, np.floor_divide, (x, y)), apply(t, np.remainder, (x, y))
 
 
-def construct_scalar(t: Trace, kind: type, value: Any = 0, /) -> Any:
+def construct_scalar(t: Trace, kind: type, value: AVal = 0, /) -> AVal:
     """`np.float32(x)` and the like."""
     dtype, value = np.dtype(kind), creation.operand(t, value)
     if arrays.shape_of(value):
@@ -380,7 +382,7 @@ def construct_scalar(t: Trace, kind: type, value: Any = 0, /) -> Any:
     if dtype.kind not in "bc":
         numbers.refuse_complex(value)
 
-    def build(value: Any) -> Scalar:
+    def build(value: AVal) -> Scalar:
         if dtype.kind in "iu" and kind_of(value) is float:
             value = numbers.to_int(t, value)
         converted = arrays.number(t, value, dtype)

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
-from typing import Any
 
 from jitmlir.ir import types
 from jitmlir.ir.types import INT64
 from jitmlir.tracing.numpy import arrays, creation, native
 from jitmlir.tracing.registry import intrinsic
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array
+from jitmlir.tracing.values import Array, AVal
 
 
 @intrinsic
-def look_up(t: Trace, table: Array, positions: Any) -> Any:
+def look_up(t: Trace, table: Array, positions: AVal) -> AVal:
     """`table[positions]`, for a vector and integer positions that are certain to be from 0 to its last."""
     b, positions = t.b, creation.as_array(t, positions)
     base = t.buffer(table)

@@ -7,7 +7,6 @@ import functools
 import itertools
 import math
 import operator
-from typing import Any
 
 import numpy as np
 
@@ -21,9 +20,11 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     PYTHON_NUMBERS,
     Array,
+    AVal,
     Closure,
     Lazy,
     Method,
+    Number,
     Outside,
     Scalar,
     Symbolic,
@@ -48,14 +49,14 @@ rule(np.isscalar)(
 )
 
 
-def _is_text(value: Any) -> bool:
+def _is_text(value: AVal) -> bool:
     if isinstance(value, Outside):
         raise Unsupported(outside.unfit("np.isscalar of {}", value))
     return np.isscalar(value)
 
 
 @rule(isinstance)
-def isinstance_(t: Trace, value: Any, kinds: Any, /) -> bool:
+def isinstance_(t: Trace, value: AVal, kinds: AVal, /) -> bool:
     kinds = constants.constant(t, kinds, "a type")
     actual = python_type(value)
     if isinstance(value, Outside) and isinstance(value.source.value, kinds) != issubclass(actual, kinds):
@@ -68,7 +69,7 @@ def isinstance_(t: Trace, value: Any, kinds: Any, /) -> bool:
 
 
 @rule(issubclass)
-def issubclass_(t: Trace, kind: Any, kinds: Any, /) -> bool:
+def issubclass_(t: Trace, kind: AVal, kinds: AVal, /) -> bool:
     kind, kinds = constants.constant(t, (kind, kinds), "a type")
     for one in kinds if isinstance(kinds, tuple) else (kinds,):
         if type(one).__subclasscheck__.__qualname__.partition(".")[0] not in ("type", "ABCMeta", "UnionType"):
@@ -77,13 +78,13 @@ def issubclass_(t: Trace, kind: Any, kinds: Any, /) -> bool:
 
 
 @rule(callable)
-def callable_(t: Trace, value: Any, /) -> bool:
+def callable_(t: Trace, value: AVal, /) -> bool:
     real = value.source.value if isinstance(value, Outside) else value
     return isinstance(value, Closure | Method) or callable(real)
 
 
 @rule(getattr)
-def getattr_(t: Trace, owner: Any, name: Any, default: Any = MISSING, /) -> Any:
+def getattr_(t: Trace, owner: AVal, name: AVal, default: AVal = MISSING, /) -> AVal:
     if type(name) is not str:
         raise WillRaise("an attribute's name that is not a string")
     found = (objects.attribute if default is MISSING else objects.find_attribute)(t, owner, name)
@@ -91,7 +92,7 @@ def getattr_(t: Trace, owner: Any, name: Any, default: Any = MISSING, /) -> Any:
 
 
 @rule(hasattr)
-def hasattr_(t: Trace, owner: Any, name: Any, /) -> bool:
+def hasattr_(t: Trace, owner: AVal, name: AVal, /) -> bool:
     if isinstance(owner, Array | Scalar):
         return bool(attempt(hasattr, python_type(owner), name))
     return getattr_(t, owner, name, Lazy) is not Lazy
@@ -100,7 +101,7 @@ def hasattr_(t: Trace, owner: Any, name: Any, /) -> bool:
 # Numbers
 
 
-def plain_number(t: Trace, value: Any) -> Any:
+def plain_number(t: Trace, value: AVal) -> AVal:
     """What converting to a Python number starts from."""
     numbers.refuse_complex(value)
     if isinstance(value, Array) and not value.ndim:
@@ -119,7 +120,7 @@ rule(divmod)(lambda t, x, y, /: (operators.binary(t, ast.FloorDiv, x, y), operat
 rule(operator.index)(lambda t, value, /: numbers.index(t, value))
 
 
-def _operator(op: type, t: Trace, /, *operands: Any) -> Any:
+def _operator(op: type, t: Trace, /, *operands: AVal) -> AVal:
     return (operators.binary if len(operands) == 2 else operators.unary)(t, op, *operands)
 
 
@@ -129,7 +130,7 @@ for _op, (_function, _) in operators.OPERATORS.items():
 
 
 @rule(round)
-def round_(t: Trace, number: Any, ndigits: Any = None) -> Any:
+def round_(t: Trace, number: Number, ndigits: AVal = None) -> AVal:
     if kind_of(number) in (None, np.bool_):
         raise Unsupported(outside.unfit("round of {}", number))
     if ndigits is None:
@@ -139,14 +140,14 @@ def round_(t: Trace, number: Any, ndigits: Any = None) -> Any:
     return selection.round_(t, number, ndigits)
 
 
-def _extreme(beats: type, t: Trace, *values: Any) -> Any:
+def _extreme(beats: type, t: Trace, *values: AVal) -> AVal:
     items = values
     if len(values) == 1:
         items = joins.distribute(t, lambda one: tuple(iteration.unrolled(t, one)), *values)
     if not items:
         raise WillRaise("the extreme of nothing")
 
-    def better(best: Any, item: Any) -> Any:
+    def better(best: AVal, item: AVal) -> AVal:
         wins = operators.truth(t, operators.binary(t, beats, item, best))
         if isinstance(wins, bool) or kind_of(best) is None or kind_of(best) is not kind_of(item):
             return joins.branch(t, wins, lambda: item, lambda: best)
@@ -166,7 +167,7 @@ rule(min, takes_unions=True)(functools.partial(_extreme, ast.Lt))
 
 
 @rule(sum)
-def sum_(t: Trace, iterable: Any, /, start: Any = 0) -> Any:
+def sum_(t: Trace, iterable: AVal, /, start: AVal = 0) -> AVal:
     items = iteration.unrolled(t, iterable)
     if isinstance(start, str | bytes):
         raise WillRaise("sum() of text")
@@ -177,7 +178,7 @@ def sum_(t: Trace, iterable: Any, /, start: Any = 0) -> Any:
     return functools.reduce(functools.partial(operators.binary, t, ast.Add), items, start)
 
 
-def _sum_of_leading_numbers(t: Trace, total: Any, items: list[Any]) -> tuple[Any, list[Any]]:
+def _sum_of_leading_numbers(t: Trace, total: AVal, items: list[AVal]) -> tuple[AVal, list[AVal]]:
     """`sum` has one loop for ints, then one for floats. Gives their total, and the items that they leave."""
     terms = [total, *items]
     if any(isinstance(one, Union) or is_huge_int(one) for one in terms) and len(terms) > 2:
@@ -193,15 +194,15 @@ def _sum_of_leading_numbers(t: Trace, total: Any, items: list[Any]) -> tuple[Any
     return _compensated_sum(t, total, run), items[position + len(run) :]
 
 
-def _compensated_sum(t: Trace, total: Any, items: list[Any]) -> Any:
+def _compensated_sum(t: Trace, total: AVal, items: list[AVal]) -> AVal:
     """Neumaier's, in Python's own steps."""
     operate = functools.partial(numbers.operate, t)
 
-    def either(condition: Any, x: Any, y: Any) -> Any:
+    def either(condition: AVal, x: AVal, y: AVal) -> AVal:
         truth = numbers.condition(t, condition)
         return (x if truth else y) if isinstance(truth, bool) else numbers.select(t, truth, x, y)
 
-    error: Any = 0.0
+    error: AVal = 0.0
     for item in items:
         before, term = total, numbers.as_float(t, item)
         total = operate(operator.add, before, term)
@@ -214,8 +215,8 @@ def _compensated_sum(t: Trace, total: Any, items: list[Any]) -> Any:
     return operate(operator.add, total, either(counts, error, -0.0))
 
 
-def _search(stops_at: bool, t: Trace, iterable: Any, /) -> Any:
-    def search(items: list[Any]) -> Any:
+def _search(stops_at: bool, t: Trace, iterable: AVal, /) -> AVal:
+    def search(items: list[AVal]) -> AVal:
         if not items:
             return not stops_at
         paths = (lambda: stops_at, lambda: search(items[1:]))
@@ -235,7 +236,7 @@ rule(all)(functools.partial(_search, False))
 
 
 @rule(len)
-def len_(t: Trace, value: Any, /) -> Any:
+def len_(t: Trace, value: AVal, /) -> AVal:
     if isinstance(value, Array) and value.ndim:
         return integer(value.shape[0])
     if outside.is_sequence(value) or outside.is_dict(value):
@@ -248,7 +249,7 @@ def len_(t: Trace, value: Any, /) -> Any:
 
 
 @rule(range, takes_unions=True)
-def range_(t: Trace, *bounds: Any) -> Any:
+def range_(t: Trace, *bounds: AVal) -> AVal:
     given = [t.hints.settled(numbers.index(t, bound)) for bound in bounds]
     if is_concrete(given) or len(given) > 3:
         return attempt(range, *given)
@@ -259,7 +260,7 @@ def range_(t: Trace, *bounds: Any) -> Any:
     return Lazy(range, start, stop, step)
 
 
-def _iterator(t: Trace, function: Any, iterables: tuple[Any, ...], *others: Any) -> Any:
+def _iterator(t: Trace, function: AVal, iterables: tuple[AVal, ...], *others: AVal) -> AVal:
     if not all(
         isinstance(one, Array | Lazy | Outside | tuple | list | dict | range | str) for one in iterables
     ):
@@ -271,7 +272,7 @@ rule(enumerate)(lambda t, iterable, start=0: _iterator(t, enumerate, (iterable,)
 
 
 @rule(zip)
-def zip_(t: Trace, *iterables: Any, strict: Any = False) -> Any:
+def zip_(t: Trace, *iterables: AVal, strict: AVal = False) -> AVal:
     if constants.constant(t, strict, "strict="):
         lengths = [getattr(length, "value", length) for length in (len_(t, one) for one in iterables)]
         if any(length != lengths[0] for length in lengths):
@@ -280,7 +281,7 @@ def zip_(t: Trace, *iterables: Any, strict: Any = False) -> Any:
 
 
 @rule(reversed)
-def reversed_(t: Trace, sequence: Any, /) -> Any:
+def reversed_(t: Trace, sequence: AVal, /) -> AVal:
     if isinstance(sequence, Lazy) and sequence.function is not range:
         raise WillRaise("reversing an iterator")
     t.heap.reversals.append(_iterator(t, reversed, (sequence,)))
@@ -293,30 +294,30 @@ rule(dict)(lambda t, /, **items: t.heap.add(items))
 
 
 @rule(slice)
-def slice_(t: Trace, *parts: Any) -> Any:
+def slice_(t: Trace, *parts: AVal) -> AVal:
     return attempt(slice, *parts)
 
 
 @member(list, "append")
-def append(t: Trace, items: list[Any], item: Any, /) -> None:
+def append(t: Trace, items: list[AVal], item: AVal, /) -> None:
     t.heap.will_mutate(items)
     items.append(item)
 
 
 @member(list, "extend")
-def extend(t: Trace, items: list[Any], more: Any, /) -> None:
+def extend(t: Trace, items: list[AVal], more: AVal, /) -> None:
     t.heap.will_mutate(items)
     items.extend(iteration.unrolled(t, more))
 
 
 @member(list, "pop")
-def pop(t: Trace, items: list[Any], position: Any = -1, /) -> Any:
+def pop(t: Trace, items: list[AVal], position: AVal = -1, /) -> AVal:
     t.heap.will_mutate(items)
     return attempt(items.pop, objects.key_of(t, position))
 
 
 @member(dict, "get")
-def get(t: Trace, mapping: Any, key: Any, default: Any = None, /) -> Any:
+def get(t: Trace, mapping: AVal, key: AVal, default: AVal = None, /) -> AVal:
     key = objects.key_of(t, key)
     found = (
         outside.item(t, mapping, key) if isinstance(mapping, Outside) else attempt(mapping.get, key, MISSING)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import types
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,10 @@ from jitmlir.tracing import constants, joins, library, outside, registry
 from jitmlir.tracing.numpy import opaque, ufuncs
 from jitmlir.tracing.python import inlining
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Closure, Method, Outside, Symbolic, Union, attempt, is_numpy_number
+from jitmlir.tracing.values import AVal, Closure, Method, Outside, Symbolic, Union, attempt, is_numpy_number
 
 
-def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
     if isinstance(function, Union):
         return joins.each_case(t, function, lambda one: call(t, one, args, kwargs))
     if isinstance(function, Method):
@@ -55,18 +54,18 @@ def call(t: Trace, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -
     return opaque.call(t, function, args, kwargs, about(function, Code.CALL.of(_name(function))))
 
 
-def _name(function: Any) -> str:
+def _name(function: AVal) -> str:
     module, name = getattr(function, "__module__", None), getattr(function, "__name__", repr(function))
     return name if module in (None, "builtins") else f"{module}.{name}"
 
 
-def _is_named_tuple(kind: Any) -> bool:
+def _is_named_tuple(kind: AVal) -> bool:
     generated = getattr(kind.__new__, "__module__", "") or ""
     return generated.startswith("namedtuple_") and kind.__init__ is tuple.__init__
 
 
-def _apply(t: Trace, rule: registry.Rule, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    def apply(args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _apply(t: Trace, rule: registry.Rule, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
+    def apply(args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
         try:
             return rule.function(t, *args, **kwargs)
         except TypeError as error:
@@ -77,7 +76,7 @@ def _apply(t: Trace, rule: registry.Rule, args: Sequence[Any], kwargs: dict[str,
     return apply(args, kwargs) if rule.takes_unions else joins.distribute(t, apply, args, kwargs)
 
 
-def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _call_outside(t: Trace, function: Outside, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
     value = function.source.value
     if type(value) is types.FunctionType:
         return inlining.inline(t, *inlining.enter(t, function.source, args, kwargs))
@@ -95,18 +94,18 @@ def _call_outside(t: Trace, function: Outside, args: Sequence[Any], kwargs: dict
     return call(t, outside.wrap(t, method), [function, *args], kwargs)
 
 
-def composed_method(owner: Any, kind: type, name: str) -> Method | None:
+def composed_method(owner: AVal, kind: type, name: str) -> Method | None:
     composition = library.find(kind, name).composition
     if composition is None:
         return None
 
-    def inlined(t: Trace, /, *args: Any, **kwargs: Any) -> Any:
+    def inlined(t: Trace, /, *args: AVal, **kwargs: AVal) -> AVal:
         return composed(t, composition, args, kwargs, f"{kind.__name__}.{name}")
 
     return Method(registry.Rule(inlined), owner, name)
 
 
-def composed(t: Trace, composition: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str) -> Any:
+def composed(t: Trace, composition: AVal, args: Sequence[AVal], kwargs: dict[str, AVal], name: str) -> AVal:
     """What the composition refuses, or would raise, is for the real function to deal with."""
     try:
         return call(t, Outside(t.guards.constant(composition)), args, kwargs)
@@ -119,8 +118,8 @@ def composed(t: Trace, composition: Any, args: Sequence[Any], kwargs: dict[str, 
 
 
 def _composed_or_called(
-    t: Trace, function: Any, composition: Any, args: Sequence[Any], kwargs: dict[str, Any], name: str
-) -> Any:
+    t: Trace, function: AVal, composition: AVal, args: Sequence[AVal], kwargs: dict[str, AVal], name: str
+) -> AVal:
     restore = joins.checkpoint(t)
     try:
         return composed(t, composition, args, kwargs, name)

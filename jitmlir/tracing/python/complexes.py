@@ -16,7 +16,7 @@ from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import exits
 from jitmlir.tracing.python import numbers
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Scalar, is_complex, kind_of
+from jitmlir.tracing.values import AVal, Number, Scalar, is_complex, kind_of
 
 Parts: TypeAlias = tuple[Any, Any]
 
@@ -34,7 +34,7 @@ def handles(function: Callable[..., Any], kinds: Sequence[type | None]) -> bool:
     return complex in kinds and all(kind in (bool, int, float, complex) for kind in kinds)
 
 
-def part(t: Trace, number: Any, name: str) -> Any:
+def part(t: Trace, number: Number, name: str) -> AVal:
     """The attribute `real` or `imag` of a complex number, Python's or NumPy's."""
 
     def build(number: Scalar) -> Scalar:
@@ -45,27 +45,27 @@ def part(t: Trace, number: Any, name: str) -> Any:
     return numbers.computed(t, operator.attrgetter(name), [number], build)
 
 
-def create(t: Trace, real: Any, imag: Any) -> Any:
-    def build(*parts: Any) -> Scalar:
+def create(t: Trace, real: Number, imag: Number) -> AVal:
+    def build(*parts: AVal) -> Scalar:
         values = [numbers.to_float(t, one) for one in parts]
         return Scalar(complex, t.b.elementwise("complex.create", values, COMPLEX128))
 
     return numbers.computed(t, complex, [real, imag], build)
 
 
-def _parts(t: Trace, number: Any) -> Parts:
+def _parts(t: Trace, number: Number) -> Parts:
     if is_complex(number):
         return part(t, number, "real"), part(t, number, "imag")
     return numbers.as_float(t, number), 0.0
 
 
-def conjugate(t: Trace, number: Any, /) -> Any:
+def conjugate(t: Trace, number: Number, /) -> AVal:
     real, imag = _parts(t, number)
     return create(t, real, numbers.operate(t, operator.neg, imag))
 
 
-def operate(t: Trace, function: Callable[..., Any], *operands: Any) -> Any:
-    def build(*operands: Any) -> Any:
+def operate(t: Trace, function: Callable[..., Any], *operands: AVal) -> AVal:
+    def build(*operands: AVal) -> AVal:
         if sys.version_info >= (3, 14) and function in _ARITHMETIC:
             raise Unsupported(Code.RELEASE.of("Python's rules for arithmetic on complex numbers"))
         if function in (operator.eq, operator.ne):
@@ -86,13 +86,13 @@ def operate(t: Trace, function: Callable[..., Any], *operands: Any) -> Any:
     return numbers.computed(t, function, operands, build)
 
 
-def _compare(t: Trace, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+def _compare(t: Trace, function: Callable[..., Any], operands: Sequence[AVal]) -> AVal:
     left, right = ((x, 0.0) if kind_of(x) is int else _parts(t, x) for x in operands)  # an int is not rounded
     answers = (numbers.operate(t, function, *alike) for alike in zip(left, right, strict=True))
     return numbers.operate(t, operator.and_ if function is operator.eq else operator.or_, *answers)
 
 
-def _magnitude(t: Trace, parts: Parts, number: Any) -> Scalar:
+def _magnitude(t: Trace, parts: Parts, number: Number) -> Scalar:
     values = [t.ir(one) for one in parts]
     result = t.b.elementwise("np.hypot", values, python=True)
     numbers.raise_unless_finite(t, result, values, abs, [number])
@@ -108,7 +108,7 @@ def _product(t: Trace, z: Parts, w: Parts) -> Parts:
     return sub(mul(z[0], w[0]), mul(z[1], w[1])), add(mul(z[0], w[1]), mul(z[1], w[0]))
 
 
-def _quotient(t: Trace, z: Parts, w: Parts, operands: Sequence[Any]) -> Parts:
+def _quotient(t: Trace, z: Parts, w: Parts, operands: Sequence[AVal]) -> Parts:
     add, sub, mul, div = _arithmetic(t, operator.add, operator.sub, operator.mul, operator.truediv)
     size, at_least, equal, both = _arithmetic(t, abs, operator.ge, operator.eq, operator.and_)
     by_zero = both(equal(w[0], 0.0), equal(w[1], 0.0))
@@ -126,7 +126,7 @@ def _quotient(t: Trace, z: Parts, w: Parts, operands: Sequence[Any]) -> Parts:
     return div(real, divisor), div(imag, divisor)
 
 
-def _power(t: Trace, base: Any, exponent: Any) -> Any:
+def _power(t: Trace, base: AVal, exponent: Number) -> AVal:
     exponent = t.hints.pin_if_steady(exponent)
     if type(exponent) not in (int, float) or exponent not in range(_LARGEST_WHOLE_POWER + 1):
         raise Unsupported("a power of Python complex numbers, unless a small constant whole one")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax.scope import assigned
@@ -12,17 +11,19 @@ from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.numpy import contents
 from jitmlir.tracing.python import interpreter, iteration, numbers, objects, operators, targets
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Union, is_concrete
+from jitmlir.tracing.values import Array, AVal, Union, is_concrete
 
 CONSUMERS = (sum, min, max, tuple, list, any, all)
 
 
-def outermost_iterable(t: Trace, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Any:
+def outermost_iterable(t: Trace, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> AVal:
     """The one part that Python evaluates at once, and in the surrounding scope."""
     return interpreter.evaluate(t, node.generators[0].iter)
 
 
-def _run(t: Trace, clauses: list[ast.comprehension], outermost: Any, take: Callable[[], bool | None]) -> None:
+def _run(
+    t: Trace, clauses: list[ast.comprehension], outermost: AVal, take: Callable[[], bool | None]
+) -> None:
     """Call `take` with the clauses' targets bound in each way, until it says that it has had enough."""
 
     def holds(test: ast.expr) -> bool:
@@ -48,15 +49,15 @@ def _run(t: Trace, clauses: list[ast.comprehension], outermost: Any, take: Calla
         t.frames.pop()
 
 
-def as_list(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> Any:
-    items: list[Any] = []
+def as_list(t: Trace, node: ast.ListComp | ast.GeneratorExp) -> AVal:
+    items: list[AVal] = []
     outermost = outermost_iterable(t, node)
     _run(t, node.generators, outermost, lambda: items.append(interpreter.evaluate(t, node.elt)))
     return t.heap.add(items)
 
 
-def as_dict(t: Trace, node: ast.DictComp) -> Any:
-    result: dict[Any, Any] = {}
+def as_dict(t: Trace, node: ast.DictComp) -> AVal:
+    result: dict[AVal, AVal] = {}
 
     def take() -> None:
         key = objects.key_of(t, interpreter.evaluate(t, node.key))
@@ -66,9 +67,11 @@ def as_dict(t: Trace, node: ast.DictComp) -> Any:
     return t.heap.add(result)
 
 
-def consumed(t: Trace, consumer: Any, node: ast.GeneratorExp, outermost: Any, others: Sequence[Any]) -> Any:
+def consumed(
+    t: Trace, consumer: AVal, node: ast.GeneratorExp, outermost: AVal, others: Sequence[AVal]
+) -> AVal:
     """The items that one of the `CONSUMERS` would take. `others` are its other arguments."""
-    items: list[Any] = []
+    items: list[AVal] = []
     start = 0  # of the ops since the previous item
 
     def take() -> bool:
@@ -88,7 +91,7 @@ def consumed(t: Trace, consumer: Any, node: ast.GeneratorExp, outermost: Any, ot
     return t.heap.add(items)
 
 
-def _refuse_changes(t: Trace, used: list[Any], start: int) -> None:
+def _refuse_changes(t: Trace, used: list[AVal], start: int) -> None:
     """Python has worked on these values by now, whereas here that comes after the last item."""
     cases = [case for value in used for case in (value.alternatives if isinstance(value, Union) else [value])]
     if any(isinstance(case, list) for case in cases):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from jitmlir.support.reasons import NeedsConstant, Unsupported, WillRaise
 from jitmlir.tracing import joins, outside
@@ -12,10 +11,10 @@ from jitmlir.tracing.python import calls, comprehensions, inlining, iteration, n
 from jitmlir.tracing.python.interpreter import EXPRESSIONS, condition, evaluate, locate, variable
 from jitmlir.tracing.python.targets import bind
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Scalar, attempt, is_concrete
+from jitmlir.tracing.values import AVal, Scalar, attempt, is_concrete
 
 
-def exhausted(t: Trace, node: ast.expr) -> Any:
+def exhausted(t: Trace, node: ast.expr) -> AVal:
     """The value of an expression whose items are all taken at once, so that a generator may be a list."""
     if not isinstance(node, ast.GeneratorExp):
         return evaluate(t, node)
@@ -24,7 +23,7 @@ def exhausted(t: Trace, node: ast.expr) -> Any:
     return items
 
 
-def _short_circuit(t: Trace, is_or: bool, operands: Sequence[Callable[[], Any]]) -> Any:
+def _short_circuit(t: Trace, is_or: bool, operands: Sequence[Callable[[], AVal]]) -> AVal:
     first = operands[0]()
     if len(operands) == 1:
         return first
@@ -32,15 +31,15 @@ def _short_circuit(t: Trace, is_or: bool, operands: Sequence[Callable[[], Any]])
     return joins.branch(t, operators.truth(t, first), *(paths if is_or else paths[::-1]))
 
 
-def _bool_op(t: Trace, node: ast.BoolOp) -> Any:
+def _bool_op(t: Trace, node: ast.BoolOp) -> AVal:
     operands = [lambda operand=operand: evaluate(t, operand) for operand in node.values]
     return _short_circuit(t, isinstance(node.op, ast.Or), operands)
 
 
-def _compare(t: Trace, node: ast.Compare) -> Any:
+def _compare(t: Trace, node: ast.Compare) -> AVal:
     values = [evaluate(t, node.left)]
 
-    def link(position: int) -> Any:
+    def link(position: int) -> AVal:
         values[position + 1 :] = [evaluate(t, node.comparators[position])]
         locate(t, node)
         return operators.binary(t, type(node.ops[position]), *values[-2:])
@@ -48,32 +47,32 @@ def _compare(t: Trace, node: ast.Compare) -> Any:
     return _short_circuit(t, False, [lambda n=n: link(n) for n in range(len(node.ops))])
 
 
-def _binary(t: Trace, node: ast.BinOp) -> Any:
+def _binary(t: Trace, node: ast.BinOp) -> AVal:
     left, right = evaluate(t, node.left), evaluate(t, node.right)
     locate(t, node)
     return operators.binary(t, type(node.op), left, right)
 
 
-def _unary(t: Trace, node: ast.UnaryOp) -> Any:
+def _unary(t: Trace, node: ast.UnaryOp) -> AVal:
     if isinstance(node.op, ast.Not):
         return numbers.logical_not(t, condition(t, node.operand))
     return operators.unary(t, type(node.op), evaluate(t, node.operand))
 
 
-def attribute(t: Trace, owner: Any, node: ast.Attribute) -> Any:
+def attribute(t: Trace, owner: AVal, node: ast.Attribute) -> AVal:
     if node.attr.startswith("__") and not node.attr.endswith("__"):
         raise Unsupported("a private attribute, whose name is mangled")
     t.frame.calling = node
     return t.hints.settled(joins.distribute(t, lambda one: objects.attribute(t, one, node.attr), owner))
 
 
-def _subscript(t: Trace, node: ast.Subscript) -> Any:
+def _subscript(t: Trace, node: ast.Subscript) -> AVal:
     container, key = evaluate(t, node.value), evaluate(t, node.slice)
     locate(t, node)
     return t.hints.settled(objects.get_item(t, container, key))
 
 
-def _spread(t: Trace, nodes: Sequence[ast.expr]) -> list[Any]:
+def _spread(t: Trace, nodes: Sequence[ast.expr]) -> list[AVal]:
     values = []
     for node in nodes:
         if isinstance(node, ast.Starred):
@@ -83,15 +82,15 @@ def _spread(t: Trace, nodes: Sequence[ast.expr]) -> list[Any]:
     return values
 
 
-def _mapping(t: Trace, node: ast.expr) -> dict[Any, Any]:
+def _mapping(t: Trace, node: ast.expr) -> dict[AVal, AVal]:
     mapping = outside.opened(t, evaluate(t, node))
     if type(mapping) is not dict:
         raise Unsupported(outside.unfit("`**` on {}", mapping))
     return mapping
 
 
-def _dict(t: Trace, node: ast.Dict) -> Any:
-    result: dict[Any, Any] = {}
+def _dict(t: Trace, node: ast.Dict) -> AVal:
+    result: dict[AVal, AVal] = {}
     for key, value in zip(node.keys, node.values, strict=True):
         result.update(
             {objects.key_of(t, evaluate(t, key)): evaluate(t, value)} if key else _mapping(t, value)
@@ -99,8 +98,8 @@ def _dict(t: Trace, node: ast.Dict) -> Any:
     return t.heap.add(result)
 
 
-def _keywords(t: Trace, keywords: list[ast.keyword]) -> dict[str, Any]:
-    kwargs: dict[str, Any] = {}
+def _keywords(t: Trace, keywords: list[ast.keyword]) -> dict[str, AVal]:
+    kwargs: dict[str, AVal] = {}
     for keyword in keywords:
         given = {keyword.arg: evaluate(t, keyword.value)} if keyword.arg else _mapping(t, keyword.value)
         if given.keys() & kwargs.keys():
@@ -109,7 +108,7 @@ def _keywords(t: Trace, keywords: list[ast.keyword]) -> dict[str, Any]:
     return kwargs
 
 
-def _call(t: Trace, node: ast.Call) -> Any:
+def _call(t: Trace, node: ast.Call) -> AVal:
     function, first = evaluate(t, node.func), node.args[0] if node.args else None
     if isinstance(first, ast.GeneratorExp) and any(function is one for one in comprehensions.CONSUMERS):
         outermost = comprehensions.outermost_iterable(t, first)
@@ -123,7 +122,7 @@ def _call(t: Trace, node: ast.Call) -> Any:
     return calls.call(t, function, args, kwargs)
 
 
-def _conditional(t: Trace, node: ast.IfExp) -> Any:
+def _conditional(t: Trace, node: ast.IfExp) -> AVal:
     holds = condition(t, node.test)
     return joins.branch(t, holds, lambda: evaluate(t, node.body), lambda: evaluate(t, node.orelse))
 
@@ -132,7 +131,7 @@ def _slice(t: Trace, node: ast.Slice) -> slice:
     return slice(*(part and evaluate(t, part) for part in (node.lower, node.upper, node.step)))
 
 
-def _named(t: Trace, node: ast.NamedExpr) -> Any:
+def _named(t: Trace, node: ast.NamedExpr) -> AVal:
     value = evaluate(t, node.value)
     bind(t, node.target, value)
     return value

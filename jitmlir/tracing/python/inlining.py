@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
@@ -16,7 +15,7 @@ from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.python import interpreter
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Closure, Scalar
+from jitmlir.tracing.values import AVal, Closure, Scalar
 
 MAX_DEPTH = 24
 
@@ -25,18 +24,18 @@ _definition = functools.lru_cache(maxsize=512)(Definition)
 
 
 def enter(
-    t: Trace, function: Source, args: Sequence[Any], kwargs: dict[str, Any]
-) -> tuple[Frame, dict[str, Any]]:
+    t: Trace, function: Source, args: Sequence[AVal], kwargs: dict[str, AVal]
+) -> tuple[Frame, dict[str, AVal]]:
     """A frame for a call to a real function, and its arguments by name."""
     guards = t.guards
     code = guards.check("identity", guards.fetch(function, "__code__"))
     definition = _definition(origin.definition_of(code, function.value.__globals__), code.co_filename)
 
-    def defaults() -> Sequence[Any]:
+    def defaults() -> Sequence[AVal]:
         found = outside.wrap(t, guards.fetch(function, "__defaults__"))
         return () if found is MISSING else found
 
-    def keyword_default(name: str, absent: Any) -> Any:
+    def keyword_default(name: str, absent: AVal) -> AVal:
         found = outside.wrap(t, guards.fetch(function, "__kwdefaults__"))
         return absent if found is MISSING else outside.item(t, found, name)
 
@@ -44,13 +43,13 @@ def enter(
     return Frame(definition, function, None, definition.locals), bound
 
 
-def call_closure(t: Trace, function: Closure, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def call_closure(t: Trace, function: Closure, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
     definition, parent = function.definition, function.frame
     bound = _bind(t, definition, args, kwargs, lambda: function.defaults, function.keyword_defaults.get)
     return inline(t, Frame(definition, parent.function, parent, definition.locals), bound)
 
 
-def _steady(t: Trace, default: Any) -> Any:
+def _steady(t: Trace, default: AVal) -> AVal:
     """A default seldom changes, and as a constant it may save a division or shorten integer code."""
     is_number = isinstance(default, Scalar) and default.kind in (int, float)
     return t.hints.pin_if_steady(default) if is_number else default
@@ -59,11 +58,11 @@ def _steady(t: Trace, default: Any) -> Any:
 def _bind(
     t: Trace,
     definition: Definition,
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
-    defaults: Callable[[], Sequence[Any]],
-    keyword_default: Callable[[str, Any], Any],
-) -> dict[str, Any]:
+    args: Sequence[AVal],
+    kwargs: dict[str, AVal],
+    defaults: Callable[[], Sequence[AVal]],
+    keyword_default: Callable[[str, AVal], AVal],
+) -> dict[str, AVal]:
     if definition.is_generator:
         raise Unsupported(Code.ITERATOR.of("a generator"))
     signature = definition.node.args
@@ -89,7 +88,7 @@ def _bind(
     return bound
 
 
-def inline(t: Trace, frame: Frame, arguments: dict[str, Any]) -> Any:
+def inline(t: Trace, frame: Frame, arguments: dict[str, AVal]) -> AVal:
     if len(t.frames) >= MAX_DEPTH:
         raise Unsupported(Code.LIMIT.of(f"calls nested more than {MAX_DEPTH} deep"))
     frame.called_from, frame.variables = t.b.location, arguments
@@ -103,7 +102,7 @@ def inline(t: Trace, frame: Frame, arguments: dict[str, Any]) -> Any:
         t.b.location = frame.called_from
 
 
-def closure(t: Trace, node: ast.FunctionDef | ast.Lambda) -> Any:
+def closure(t: Trace, node: ast.FunctionDef | ast.Lambda) -> AVal:
     defaults = [interpreter.evaluate(t, default) for default in node.args.defaults]
     pairs = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
     keyword_defaults = {arg.arg: interpreter.evaluate(t, default) for arg, default in pairs if default}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from jitmlir.ir.core import Location, Value
 from jitmlir.support.markers import UNBOUND
@@ -13,14 +12,14 @@ from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
 from jitmlir.tracing import exits, forms, joins, library, shared
 from jitmlir.tracing.python import numbers, operators
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import IMPOSSIBLE, Union
+from jitmlir.tracing.values import IMPOSSIBLE, AVal, Union
 
 #: Past this many statements, inlined and unrolled ones included, compiling would take too long.
 MAX_STATEMENTS = 5000
 
 
-EXPRESSIONS: dict[type, Callable[[Trace, Any], Any]] = {}
-STATEMENTS: dict[type, Callable[[Trace, Any], Any]] = {}
+EXPRESSIONS: dict[type, Callable[[Trace, AVal], AVal]] = {}
+STATEMENTS: dict[type, Callable[[Trace, AVal], AVal]] = {}
 
 
 def locate(t: Trace, node: ast.stmt | ast.expr) -> None:
@@ -57,7 +56,7 @@ def run_block(t: Trace, block: list[ast.stmt]) -> None:
             STATEMENTS[type(node)](t, node)
 
 
-def evaluate(t: Trace, node: ast.expr) -> Any:
+def evaluate(t: Trace, node: ast.expr) -> AVal:
     if isinstance(node, ast.Constant):
         return node.value
     if isinstance(node, ast.Name) and node.id not in t.frame.definition.rebound_in_expressions:
@@ -70,7 +69,7 @@ def evaluate(t: Trace, node: ast.expr) -> Any:
     return value
 
 
-def variable(t: Trace, name: str) -> Any:
+def variable(t: Trace, name: str) -> AVal:
     scope = t.frame.scope_of(name)
     if scope is None:
         is_global = name in t.frame.definition.globals
@@ -97,14 +96,14 @@ def condition(t: Trace, node: ast.expr) -> bool | Value:
     if not isinstance(node, ast.BoolOp):
         return operators.truth(t, evaluate(t, node))
 
-    def chain(operands: Sequence[ast.expr]) -> Any:
+    def chain(operands: Sequence[ast.expr]) -> AVal:
         earlier = len(t.frame.evaluated)
         first = condition(t, operands[0])
         if len(operands) == 1:
             return numbers.boolean(first)
         stops_at = isinstance(node.op, ast.Or)
 
-        def rest() -> Any:
+        def rest() -> AVal:
             t.frame.evaluated[earlier:] = [(operands[0], not stops_at)]
             return chain(operands[1:])
 

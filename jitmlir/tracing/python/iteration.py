@@ -13,17 +13,28 @@ from jitmlir.tracing.hints import fits_in_64_bits
 from jitmlir.tracing.numpy import arrays
 from jitmlir.tracing.python import numbers
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, INT_MIN, Array, Lazy, Outside, Symbolic, Union, attempt, integer
+from jitmlir.tracing.values import (
+    INT_MAX,
+    INT_MIN,
+    Array,
+    AVal,
+    Lazy,
+    Outside,
+    Symbolic,
+    Union,
+    attempt,
+    integer,
+)
 
 
 class Items(NamedTuple):
     length: Extent  # may be negative, for none
-    at: Callable[[Any], Any]
+    at: Callable[[AVal], AVal]
     of_objects: bool = False  # then positions must be known now
     check_unchanged: Callable[[], None] = lambda: None
 
 
-def items_of(t: Trace, iterable: Any) -> Items:
+def items_of(t: Trace, iterable: AVal) -> Items:
     iterable = outside.opened(t, iterable)
     if isinstance(iterable, Array):
         if not iterable.ndim:
@@ -50,7 +61,7 @@ def items_of(t: Trace, iterable: Any) -> Items:
     return _objects(iterable)
 
 
-def _objects(container: Any) -> Items:
+def _objects(container: AVal) -> Items:
     items = attempt(list, container)
 
     def check_unchanged() -> None:
@@ -60,14 +71,14 @@ def _objects(container: Any) -> Items:
         if isinstance(container, list | dict) and changed:
             raise Unsupported(Code.MUTATION.of("container while looping over it"))
 
-    def at(position: int) -> Any:
+    def at(position: int) -> AVal:
         check_unchanged()
         return items[position]
 
     return Items(len(items), at, True, check_unchanged)
 
 
-def _of_dict(t: Trace, view: Callable[..., Any], mapping: Any) -> Items:
+def _of_dict(t: Trace, view: Callable[..., Any], mapping: AVal) -> Items:
     mapping = outside.opened(t, mapping)
     keys = _objects(mapping)
     return keys._replace(
@@ -75,7 +86,7 @@ def _of_dict(t: Trace, view: Callable[..., Any], mapping: Any) -> Items:
     )
 
 
-def unrolled(t: Trace, iterable: Any) -> list[Any]:
+def unrolled(t: Trace, iterable: AVal) -> list[AVal]:
     items = items_of(t, iterable)
     count = t.hints.pin(integer(items.length), "a number of items")
     if count > outside.MAX_ITEMS:
@@ -83,7 +94,7 @@ def unrolled(t: Trace, iterable: Any) -> list[Any]:
     return [items.at(position) for position in range(count)]
 
 
-def _range(t: Trace, *arguments: Any) -> Items:
+def _range(t: Trace, *arguments: AVal) -> Items:
     start, stop, step = (numbers.extent(t, argument) for argument in arguments)
     if not all(map(fits_in_64_bits, (start, stop, step))):
         raise Unsupported(Code.BIG_INT.of("a range of ints"))
@@ -114,7 +125,7 @@ def range_length(t: Trace, start: Extent, stop: Extent, step: Extent) -> Extent:
     return b.symbol(e.where(e.less(low, high), count, 0), (0,), (INT_MAX,))
 
 
-def _range_item(t: Trace, start: Extent, stop: Extent, step: Extent, position: Extent) -> Any:
+def _range_item(t: Trace, start: Extent, stop: Extent, step: Extent, position: Extent) -> AVal:
     e, b = Expander(t.b), t.b
     value = e.add(b.apply(start), e.multiply(b.apply(position), b.apply(step)))
     low: Extent = INT_MIN
@@ -124,12 +135,12 @@ def _range_item(t: Trace, start: Extent, stop: Extent, step: Extent, position: E
     return integer(b.symbol(value, (low,), (high,)))
 
 
-def _enumerate(t: Trace, iterable: Any, start: Any) -> Items:
+def _enumerate(t: Trace, iterable: AVal, start: AVal) -> Items:
     items = items_of(t, iterable)
     return items._replace(at=lambda position: (numbers.add(t, start, integer(position)), items.at(position)))
 
 
-def _zip(t: Trace, *iterables: Any) -> Items:
+def _zip(t: Trace, *iterables: AVal) -> Items:
     parts = [items_of(t, iterable) for iterable in iterables]
     count = parts[0].length if parts else 0
     for part in parts[1:]:
@@ -145,7 +156,7 @@ def _zip(t: Trace, *iterables: Any) -> Items:
     )
 
 
-def _reversed(t: Trace, sequence: Any) -> Items:
+def _reversed(t: Trace, sequence: AVal) -> Items:
     items = items_of(t, sequence)
     return items._replace(at=lambda position: items.at(items.length - 1 - position))
 

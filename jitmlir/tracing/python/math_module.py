@@ -15,7 +15,7 @@ from jitmlir.tracing.python import integers, iteration, numbers
 from jitmlir.tracing.python.builtins import plain_number
 from jitmlir.tracing.registry import rule
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import INT_MAX, PYTHON_NUMBERS, Scalar, integer, kind_of
+from jitmlir.tracing.values import INT_MAX, PYTHON_NUMBERS, AVal, Number, Scalar, integer, kind_of
 
 #: How many arguments each function takes.
 _OF_FLOATS = {
@@ -27,11 +27,11 @@ _OF_FLOATS = {
 _NEVER_RAISING = {"fabs": 1, "copysign": 2, "hypot": 2, "radians": 1, "degrees": 1}
 
 
-def _of_floats(function: Callable[..., Any], op: str, arity: int, t: Trace, *arguments: Any) -> Any:
+def _of_floats(function: Callable[..., Any], op: str, arity: int, t: Trace, *arguments: AVal) -> AVal:
     if len(arguments) != arity:
         raise Unsupported(f"math.{function.__name__} of {len(arguments)} arguments")
 
-    def build(*operands: Any) -> Scalar:
+    def build(*operands: AVal) -> Scalar:
         values = [numbers.to_float(t, operand) for operand in operands]
         result = t.b.elementwise(op, values, python=True)
         if function.__name__ in _NEVER_RAISING:
@@ -43,7 +43,7 @@ def _of_floats(function: Callable[..., Any], op: str, arity: int, t: Trace, *arg
     return numbers.computed(t, function, [_number(t, argument) for argument in arguments], build)
 
 
-def _number(t: Trace, value: Any) -> Any:
+def _number(t: Trace, value: AVal) -> AVal:
     value = plain_number(t, value)
     if type(value) is str:
         raise Unsupported("a string as a number")
@@ -58,19 +58,19 @@ for _prefix, _table in (("math", _OF_FLOATS), ("np", _NEVER_RAISING)):
 
 
 @rule(math.log)
-def log(t: Trace, x: Any, base: Any = MISSING, /) -> Any:
+def log(t: Trace, x: Number, base: AVal = MISSING, /) -> AVal:
     natural = functools.partial(_of_floats, math.log, "math.log", 1, t)
     return natural(x) if base is MISSING else numbers.operate(t, operator.truediv, natural(x), natural(base))
 
 
-def _test(function: Callable[[float], bool], t: Trace, x: Any, /) -> Any:
-    def build(operand: Any) -> Scalar:
+def _test(function: Callable[[float], bool], t: Trace, x: Number, /) -> AVal:
+    def build(operand: AVal) -> Scalar:
         return Scalar(bool, t.b.elementwise(f"np.{function.__name__}", (numbers.to_float(t, operand),), BOOL))
 
     return numbers.computed(t, function, [_number(t, x)], build)
 
 
-def _rounded(function: Callable[[float], int], t: Trace, x: Any, /) -> Any:
+def _rounded(function: Callable[[float], int], t: Trace, x: Number, /) -> AVal:
     if function is math.trunc and not issubclass(kind_of(x) or object, PYTHON_NUMBERS):
         raise Unsupported("math.trunc of anything but a Python number")
     x = _number(t, x)
@@ -84,8 +84,8 @@ for _rounding in (math.floor, math.ceil, math.trunc):
 
 
 @rule(math.gcd)
-def gcd(t: Trace, x: Any, y: Any, /) -> Any:
-    def build(*operands: Any) -> Any:
+def gcd(t: Trace, x: Number, y: Number, /) -> AVal:
+    def build(*operands: AVal) -> AVal:
         sizes = [t.b.apply(integers.OPERATORS[abs](t, numbers.extent(t, one))) for one in operands]
         return integer(t.b.symbol(t.b.elementwise("math.gcd", sizes), (0,), (INT_MAX,)))
 
@@ -93,7 +93,7 @@ def gcd(t: Trace, x: Any, y: Any, /) -> Any:
 
 
 @rule(math.prod)
-def prod(t: Trace, iterable: Any, /) -> Any:
+def prod(t: Trace, iterable: AVal, /) -> AVal:
     items = iteration.unrolled(t, iterable)
     if not all(kind_of(item) in (bool, int, float) for item in items):
         raise Unsupported("math.prod of anything but real Python numbers")

@@ -23,6 +23,8 @@ from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
     Array,
+    AVal,
+    Number,
     Outside,
     Scalar,
     Union,
@@ -41,7 +43,7 @@ _COMPARISONS = {
     operator.gt: "np.greater",
     operator.ge: "np.greater_equal",
 }
-_FLOAT_OPS: dict[Any, str] = {
+_FLOAT_OPS: dict[AVal, str] = {
     operator.add: "arith.addf",
     operator.sub: "arith.subf",
     operator.mul: "arith.mulf",
@@ -58,8 +60,8 @@ _BITWISE = {operator.and_: "np.bitwise_and", operator.or_: "np.bitwise_or", oper
 
 
 def computed(
-    t: Trace, reference: Callable[..., Any], operands: Sequence[Any], build: Callable[..., Any]
-) -> Any:
+    t: Trace, reference: Callable[..., Any], operands: Sequence[AVal], build: Callable[..., Any]
+) -> AVal:
     """`reference(*operands)`: run now on constants, built in the prelude on hinted numbers, else here."""
     operands = [t.hints.settled(operand) for operand in operands]
     hints = [hint for hint in map(t.hints.of, operands) if hint is not None]
@@ -97,8 +99,8 @@ def computed(
     return result
 
 
-def operate(t: Trace, function: Callable[..., Any], *operands: Any) -> Any:
-    def build(*operands: Any) -> Any:
+def operate(t: Trace, function: Callable[..., Any], *operands: AVal) -> AVal:
+    def build(*operands: AVal) -> AVal:
         kinds = {kind_of(operand) for operand in operands}
         if function in _COMPARISONS:
             return _compare(t, function, *operands)
@@ -114,11 +116,11 @@ def operate(t: Trace, function: Callable[..., Any], *operands: Any) -> Any:
     return computed(t, function, operands, build)
 
 
-def add(t: Trace, left: Any, right: Any) -> Any:
+def add(t: Trace, left: Number, right: Number) -> AVal:
     return operate(t, operator.add, left, right)
 
 
-def is_negative(t: Trace, number: Any) -> bool:
+def is_negative(t: Trace, number: Number) -> bool:
     if kind_of(number) is not int:
         return False
     if t.hints.of(number) is not None:
@@ -128,7 +130,7 @@ def is_negative(t: Trace, number: Any) -> bool:
     return affine.never_negative(-1 - extent(t, number))
 
 
-def _compare(t: Trace, function: Callable[..., Any], left: Any, right: Any) -> Any:
+def _compare(t: Trace, function: Callable[..., Any], left: Number, right: Number) -> AVal:
     if float in (kind_of(left), kind_of(right)):
         operands = [_exact_float(t, left), _exact_float(t, right)]
     else:
@@ -142,23 +144,23 @@ def _compare(t: Trace, function: Callable[..., Any], left: Any, right: Any) -> A
     return Scalar(bool, t.b.elementwise(_COMPARISONS[function], operands, BOOL))
 
 
-def refuse_complex(number: Any) -> None:
+def refuse_complex(number: Number) -> None:
     """As a real number, Python's raises and NumPy's warns."""
     if is_complex(number):
         raise Unsupported("a complex number used as a real one")
 
 
-def to_float(t: Trace, number: Any) -> Value:
+def to_float(t: Trace, number: Number) -> Value:
     return t.b.cast(t.ir(number), FLOAT64) if isinstance(number, Scalar) else t.ir(attempt(float, number))
 
 
-def as_float(t: Trace, number: Any) -> Any:
+def as_float(t: Trace, number: Number) -> AVal:
     """`float(number)`."""
     refuse_complex(number)
     return computed(t, float, [number], lambda one: Scalar(float, to_float(t, one)))
 
 
-def as_python(t: Trace, number: Any) -> Any:
+def as_python(t: Trace, number: AVal) -> AVal:
     """`number.item()`."""
     kind = np.dtype(kind_of(number)).kind
     if kind == "b":
@@ -168,7 +170,7 @@ def as_python(t: Trace, number: Any) -> Any:
     return as_float(t, number) if kind == "f" else to_int(t, number)
 
 
-def _exact_float(t: Trace, number: Any) -> Value:
+def _exact_float(t: Trace, number: Number) -> Value:
     """Python compares and divides ints without rounding them first."""
     if kind_of(number) is int:
         value = extent(t, number)
@@ -179,7 +181,7 @@ def _exact_float(t: Trace, number: Any) -> Value:
     return to_float(t, number)
 
 
-def _operate_on_floats(t: Trace, function: Callable[..., Any], operands: Sequence[Any]) -> Scalar:
+def _operate_on_floats(t: Trace, function: Callable[..., Any], operands: Sequence[AVal]) -> Scalar:
     e = Expander(t.b)
     exact = function is operator.truediv and float not in map(kind_of, operands)
     values = [(_exact_float if exact else to_float)(t, operand) for operand in operands]
@@ -210,7 +212,7 @@ def _floor_divide(t: Trace, x: Value, y: Value) -> Value:
 
 
 def raise_unless_finite(
-    t: Trace, result: Value, arguments: Sequence[Value], replay: Callable[..., Any], operands: Sequence[Any]
+    t: Trace, result: Value, arguments: Sequence[Value], replay: Callable[..., Any], operands: Sequence[AVal]
 ) -> None:
     """Python raises where a NaN or an infinity comes from arguments that were not."""
     e = Expander(t.b)
@@ -222,30 +224,30 @@ def raise_unless_finite(
     exits.raise_if(t, e.logical_or(new_nan, new_infinity), replay, *operands)
 
 
-def boolean(condition: bool | Value) -> Any:
+def boolean(condition: bool | Value) -> AVal:
     return Scalar(bool, condition) if isinstance(condition, Value) else condition
 
 
-def condition(t: Trace, flag: Any) -> bool | Value:
+def condition(t: Trace, flag: Number) -> bool | Value:
     return t.ir(flag) if isinstance(flag, Scalar) else bool(flag)
 
 
-def logical_not(t: Trace, truth: bool | Value) -> Any:
+def logical_not(t: Trace, truth: bool | Value) -> AVal:
     return computed(t, operator.not_, [boolean(truth)], lambda flag: Scalar(bool, t.b.negated(t.ir(flag))))
 
 
-def is_nonzero(t: Trace, number: Scalar) -> Any:
+def is_nonzero(t: Trace, number: Scalar) -> AVal:
     if number.kind is int:
         return operate(t, operator.ne, number, 0)
     return computed(t, bool, [number], lambda one: Scalar(bool, t.b.cast(t.ir(one), BOOL)))
 
 
-def is_integer(value: Any) -> bool:
+def is_integer(value: AVal) -> bool:
     kind = kind_of(value)
     return kind is not None and np.dtype(kind).kind in "iu"
 
 
-def select(t: Trace, truth: Value, if_true: Any, if_false: Any) -> Any:
+def select(t: Trace, truth: Value, if_true: Number, if_false: Number) -> AVal:
     """One of two numbers of the same type, without a branch."""
     kind = kind_of(if_true)
     assert kind is not None
@@ -256,7 +258,7 @@ def select(t: Trace, truth: Value, if_true: Any, if_false: Any) -> Any:
     return integer(t.b.symbol(chosen, (min(low, other_low),), (max(high, other_high),)))
 
 
-def index(t: Trace, value: Any) -> Any:
+def index(t: Trace, value: AVal) -> AVal:
     """`operator.index`."""
     if isinstance(value, Union):
         return joins.each_case(t, value, lambda one: index(t, one))
@@ -269,18 +271,18 @@ def index(t: Trace, value: Any) -> Any:
     return to_int(t, value)
 
 
-def extent(t: Trace, value: Any) -> Extent:
+def extent(t: Trace, value: AVal) -> Extent:
     number = t.hints.settled(value if kind_of(value) is int else index(t, value))
     result = number.value if isinstance(number, Scalar) else number
     assert isinstance(result, int | Affine)
     return result
 
 
-def to_int(t: Trace, number: Any, rounding: Callable[[Any], Any] = int) -> Any:
+def to_int(t: Trace, number: Number, rounding: Callable[[AVal], AVal] = int) -> AVal:
     """`int(number)`, or one of the other functions that round to an int."""
     refuse_complex(number)
 
-    def build(number: Scalar) -> Any:
+    def build(number: Scalar) -> AVal:
         if isinstance(number.value, Affine):
             return number
         value, e = number.value, Expander(t.b)

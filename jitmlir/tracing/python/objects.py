@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import types
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     PYTHON_NUMBERS,
     Array,
+    AVal,
     Method,
     Outside,
     Scalar,
@@ -33,7 +33,7 @@ from jitmlir.tracing.values import (
 _FROZEN = (np.dtype, np.finfo, np.iinfo, slice, range, complex, types.SimpleNamespace)
 
 
-def find_attribute(t: Trace, owner: Any, name: str) -> Any:
+def find_attribute(t: Trace, owner: AVal, name: str) -> AVal:
     """The attribute, or `MISSING`."""
     if isinstance(owner, types.ModuleType):
         return shared.module_attribute(t, owner, name)
@@ -64,14 +64,14 @@ def find_attribute(t: Trace, owner: Any, name: str) -> Any:
     raise Unsupported(f"{kind.__name__}.{name}")
 
 
-def attribute(t: Trace, owner: Any, name: str) -> Any:
+def attribute(t: Trace, owner: AVal, name: str) -> AVal:
     found = find_attribute(t, owner, name)
     if found is MISSING:
         raise WillRaise(f"there is no attribute {name}")
     return found
 
 
-def key_of(t: Trace, key: Any) -> Any:
+def key_of(t: Trace, key: AVal) -> AVal:
     """A subscript of a Python container, as a constant."""
     key = rebuilt(t.hints.pin(key, "a subscript of a Python container"), lambda part: key_of(t, part))
     if not is_concrete(key) or type(key) is np.bool_:  # of which some releases of NumPy warn
@@ -79,20 +79,20 @@ def key_of(t: Trace, key: Any) -> Any:
     return key
 
 
-def _plain_integers(t: Trace, key: Any) -> Any:
+def _plain_integers(t: Trace, key: AVal) -> AVal:
     """Which type of integer an index has does not matter, so a union of them need not be split."""
     if isinstance(key, Union) and all(numbers.is_integer(case) for _, case in key.cases()):
         return numbers.index(t, key)
     return rebuilt(key, lambda part: _plain_integers(t, part)) if isinstance(key, tuple | slice) else key
 
 
-def get_item(t: Trace, container: Any, key: Any) -> Any:
+def get_item(t: Trace, container: AVal, key: AVal) -> AVal:
     if isinstance(container, Union):
         return joins.each_case(t, container, lambda one: get_item(t, one, key))
     return joins.distribute(t, lambda one: _get_item(t, container, one), _plain_integers(t, key))
 
 
-def _get_item(t: Trace, container: Any, key: Any) -> Any:
+def _get_item(t: Trace, container: AVal, key: AVal) -> AVal:
     if isinstance(container, Array):
         return (index_arrays if index_arrays.has_arrays(key) else indexing).get(t, container, key)
     if intrinsics.is_flags(container):
@@ -118,7 +118,7 @@ def _get_item(t: Trace, container: Any, key: Any) -> Any:
     return t.heap.add(found) if isinstance(key, slice) and isinstance(found, list) else found
 
 
-def _pick(t: Trace, sequence: Any, position: Scalar) -> Any:
+def _pick(t: Trace, sequence: AVal, position: Scalar) -> AVal:
     """An item of a table of numbers, at a position known only at run time."""
     kinds = {kind_of(item) for item in sequence} if type(sequence) in (tuple, list) else {None}
     if len(kinds) != 1 or None in kinds:
@@ -136,7 +136,7 @@ def _pick(t: Trace, sequence: Any, position: Scalar) -> Any:
     return result
 
 
-def holds_by_reference(container: Any, key: Any, item: Any) -> bool:
+def holds_by_reference(container: AVal, key: AVal, item: AVal) -> bool:
     """Whether storing back an array that was just updated in place would change nothing."""
     mutable = outside.is_dict(container) or (
         outside.is_sequence(container) and type(container.source.value) is list
@@ -145,7 +145,7 @@ def holds_by_reference(container: Any, key: Any, item: Any) -> bool:
     return isinstance(item, Array) and (mutable or is_view or isinstance(container, list | dict))
 
 
-def set_item(t: Trace, container: Any, key: Any, value: Any) -> None:
+def set_item(t: Trace, container: AVal, key: AVal, value: AVal) -> None:
     if type(container) in (list, dict):
         t.heap.will_mutate(container)
         if isinstance(key, slice):
@@ -153,7 +153,7 @@ def set_item(t: Trace, container: Any, key: Any, value: Any) -> None:
         attempt(operator.setitem, container, key_of(t, key), value)
         return
 
-    def one_case(container: Any, key: Any, value: Any) -> None:
+    def one_case(container: AVal, key: AVal, value: AVal) -> None:
         if not isinstance(container, Array):
             raise Unsupported(Code.ITEM_STORE.of(outside.describe(container)))
         if not container.writeable:

@@ -20,9 +20,11 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     PYTHON_NUMBERS,
     Array,
+    AVal,
     Closure,
     Lazy,
     Method,
+    Number,
     Outside,
     Scalar,
     attempt,
@@ -62,12 +64,12 @@ OPERATORS: dict[Any, tuple[Callable[..., Any], np.ufunc]] = {
 _HELD_BY_VALUE = (str, bytes, tuple, range, slice, Method, np.dtype)
 
 
-def unary(t: Trace, op: Any, operand: Any) -> Any:
+def unary(t: Trace, op: AVal, operand: AVal) -> AVal:
     return joins.distribute(t, lambda one: _operate(t, op, one), operand)
 
 
-def binary(t: Trace, op: type, left: Any, right: Any) -> Any:
-    def one_case(left: Any, right: Any) -> Any:
+def binary(t: Trace, op: type, left: Number, right: Number) -> AVal:
+    def one_case(left: AVal, right: AVal) -> AVal:
         if op in (ast.Is, ast.IsNot):
             if kind_of(left) is kind_of(right) is bool:
                 return numbers.operate(t, operator.eq if op is ast.Is else operator.ne, left, right)
@@ -80,8 +82,8 @@ def binary(t: Trace, op: type, left: Any, right: Any) -> Any:
     return joins.distribute(t, one_case, left, right)
 
 
-def in_place(t: Trace, op: type, target: Any, operand: Any) -> Any:
-    def one_case(target: Any, operand: Any) -> Any:
+def in_place(t: Trace, op: type, target: AVal, operand: AVal) -> AVal:
+    def one_case(target: AVal, operand: AVal) -> AVal:
         if isinstance(target, Array):
             if op is ast.MatMult:
                 raise Unsupported("`@=`")
@@ -102,7 +104,7 @@ def _is_outside_tuple(value: Outside) -> bool:
     return outside.is_sequence(value) and isinstance(value.source.value, tuple)
 
 
-def _operate(t: Trace, op: Any, *operands: Any) -> Any:
+def _operate(t: Trace, op: AVal, *operands: AVal) -> AVal:
     function, ufunc = OPERATORS[op]
     operands = tuple(t.hints.settled(outside.opened(t, operand)) for operand in operands)
     kinds = [kind_of(operand) for operand in operands]
@@ -119,7 +121,7 @@ def _operate(t: Trace, op: Any, *operands: Any) -> Any:
     return _operate_on_objects(t, op, operands)
 
 
-def _operate_on_objects(t: Trace, op: Any, operands: tuple[Any, ...]) -> Any:
+def _operate_on_objects(t: Trace, op: AVal, operands: tuple[AVal, ...]) -> AVal:
     function = OPERATORS[op][0]
     sequences = [isinstance(operand, tuple | list) for operand in operands]
     if op in (ast.Eq, ast.NotEq) and not is_concrete(operands):
@@ -139,7 +141,7 @@ def _operate_on_objects(t: Trace, op: Any, operands: tuple[Any, ...]) -> Any:
     return t.heap.add(result) if isinstance(result, list | dict) else result
 
 
-def _equal(t: Trace, left: Any, right: Any) -> Any:
+def _equal(t: Trace, left: AVal, right: AVal) -> AVal:
     is_none_or_text = any(x is None or type(x) is str for x in (left, right))
     if is_none_or_text and any(isinstance(x, Scalar) for x in (left, right)):
         return False
@@ -155,7 +157,7 @@ def _equal(t: Trace, left: Any, right: Any) -> Any:
     return joins.branch(t, first, lambda: _equal(t, left[1:], right[1:]), lambda: False)
 
 
-def _is(t: Trace, left: Any, right: Any) -> bool:
+def _is(t: Trace, left: AVal, right: AVal) -> bool:
     if any(x is None or x is ... or kind_of(x) is bool or isinstance(x, type) for x in (left, right)):
         return left is right
     if any(kind_of(x) or isinstance(x, _HELD_BY_VALUE) for x in (left, right)):
@@ -176,15 +178,15 @@ def _is(t: Trace, left: Any, right: Any) -> bool:
     return False
 
 
-def _is_nan(value: Any) -> bool:
+def _is_nan(value: AVal) -> bool:
     return isinstance(value, float | complex | np.inexact) and bool(value != value)
 
 
-def _may_be_nan(value: Any) -> bool:
+def _may_be_nan(value: AVal) -> bool:
     return _is_nan(value) or (isinstance(value, Scalar) and np.dtype(value.kind).kind in "fc")
 
 
-def _contains(t: Trace, container: Any, item: Any) -> Any:
+def _contains(t: Trace, container: AVal, item: AVal) -> AVal:
     if outside.is_dict(container):
         return outside.item(t, container, t.hints.pin(item, "a dict key")) is not MISSING
     container = outside.opened(t, container)
@@ -210,14 +212,14 @@ def _contains(t: Trace, container: Any, item: Any) -> Any:
     return joins.branch(t, first, lambda: True, lambda: _contains(t, container[1:], item))
 
 
-def truth(t: Trace, value: Any) -> bool | Value:
+def truth(t: Trace, value: AVal) -> bool | Value:
     if isinstance(value, tuple | list | dict):  # whatever unions it holds
         return bool(value)
     result = joins.distribute(t, lambda one: _truth(t, one), value)
     return t.ir(result) if isinstance(result, Scalar) else bool(result)
 
 
-def _truth(t: Trace, value: Any) -> Any:
+def _truth(t: Trace, value: AVal) -> AVal:
     if isinstance(value, Array):
         if any(isinstance(extent, int) and extent > 1 for extent in value.shape):
             raise WillRaise("the truth of an array of several elements")

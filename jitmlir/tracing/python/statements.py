@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import sys
-from typing import Any
 
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import exits, joins, outside
@@ -13,7 +12,7 @@ from jitmlir.tracing.python import errstate, expressions, inlining, interpreter,
 from jitmlir.tracing.python.interpreter import STATEMENTS, evaluate, locate, run_block, variable
 from jitmlir.tracing.python.targets import bind, set_variable
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array
+from jitmlir.tracing.values import Array, AVal
 
 
 def _assign(t: Trace, node: ast.Assign | ast.AnnAssign) -> None:
@@ -57,7 +56,7 @@ def _if(t: Trace, node: ast.If) -> None:
     joins.branch(t, condition, lambda: run_block(t, node.body), lambda: run_block(t, node.orelse), live)
 
 
-def leave_function(t: Trace, value: Any) -> None:
+def leave_function(t: Trace, value: AVal) -> None:
     errstate.leave_all(t)
     if t.frame.returns is not None:
         t.frame.returns.arrive(value)
@@ -100,7 +99,7 @@ def _define(t: Trace, node: ast.FunctionDef) -> None:
     set_variable(t, node.name, inlining.closure(t, node))
 
 
-def _loaded_module(t: Trace, name: str | None) -> Any:
+def _loaded_module(t: Trace, name: str | None) -> AVal:
     module = outside.wrap(t, t.guards.fetch(t.guards.constant(sys.modules), "item", name))
     if not isinstance(module, type(sys)):
         raise Unsupported(f"importing {name} for the first time")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from jitmlir.ir.memory import underlying
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
@@ -11,10 +10,10 @@ from jitmlir.tracing import joins
 from jitmlir.tracing.numpy import parts
 from jitmlir.tracing.python import interpreter, iteration, objects
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Method, Outside, Union, children
+from jitmlir.tracing.values import Array, AVal, Method, Outside, Union, children
 
 
-def bind(t: Trace, target: ast.expr, value: Any) -> None:
+def bind(t: Trace, target: ast.expr, value: AVal) -> None:
     if isinstance(target, ast.Name):
         set_variable(t, target.id, value)
     elif isinstance(target, ast.Subscript):
@@ -28,7 +27,7 @@ def bind(t: Trace, target: ast.expr, value: Any) -> None:
     t.frame.evaluated.append((target, None))  # should Python take over, it must not assign to it again
 
 
-def set_variable(t: Trace, name: str, value: Any) -> None:
+def set_variable(t: Trace, name: str, value: AVal) -> None:
     if name not in t.frame.locals and not (name in t.shared.bindings and t.frame is t.frames[0]):
         raise Unsupported(Code.NONLOCAL_STORE.of(name))
     if t.frame is t.frames[0] and value is not t.frame.variables.get(name) and _is_from_outside(value):
@@ -36,7 +35,7 @@ def set_variable(t: Trace, name: str, value: Any) -> None:
     t.frame.variables[name] = value
 
 
-def _is_from_outside(value: Any) -> bool:
+def _is_from_outside(value: AVal) -> bool:
     """Whether it may be, or keep alive, an object that the function did not make."""
     if isinstance(value, Array):
         return not underlying(value.access.base).producer("memref.alloc")
@@ -44,7 +43,7 @@ def _is_from_outside(value: Any) -> bool:
     return isinstance(value, Outside | Method) or any(_is_from_outside(part) for part in parts)
 
 
-def _unpack(t: Trace, targets: list[ast.expr], value: Any) -> None:
+def _unpack(t: Trace, targets: list[ast.expr], value: AVal) -> None:
     items = list(joins.distribute(t, lambda one: tuple(iteration.unrolled(t, one)), value))
     star = next((n for n, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
     if star is not None and len(items) >= len(targets) - 1:
