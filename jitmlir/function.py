@@ -137,6 +137,9 @@ class Compiled(Generic[P, R]):
     def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             with without_collections():
+                from jitmlir.runtime.library import build_ahead
+
+                build_ahead(self._options.cache)
                 entry = self._specialisations().enter
         except TimeoutError:  # from the program's own signal handler
             raise

@@ -6,6 +6,7 @@ import ctypes
 import functools
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from jitmlir.ir.llvm import Module
@@ -42,6 +43,7 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
 uses_disk = False
 
 _built: dict[tuple[str, ...], Any] = {}
+_builders: list[threading.Thread] = []
 _lock = threading.RLock()
 system.hold_across_forks(_lock)
 
@@ -57,6 +59,21 @@ def address_of(name: str) -> int | None:
             _built[exports] = link(code, exports, imports, {})
             capi.keep_for_good(_built[exports])
     return int(_built[exports][name])
+
+
+def build_ahead(may_use_disk: bool) -> None:
+    """Start on the dispatcher, so that LLVM works on it while Python loads the rest of the compiler."""
+    global uses_disk
+
+    def build() -> None:
+        with suppress(Exception):  # whoever needs it meets the same problem
+            address_of("dispatch")
+
+    if not (_built or _builders) and not capi.broken_assumption():
+        uses_disk = may_use_disk
+        with suppress(RuntimeError):  # no thread can be started
+            (builder := threading.Thread(target=build, name="jitmlir")).start()
+            _builders.append(builder)
 
 
 def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
@@ -104,6 +121,8 @@ def start_workers(most: int) -> None:
 
 @functools.cache
 def _method_definition() -> int:
+    for builder in _builders:  # so that the program never meets it
+        builder.join()
     name = b"dispatch"
     definition = (ctypes.c_int64 * 4)(
         id(name) + capi.BYTES_DATA, address_of("dispatch") or 0, _METH_FASTCALL_WITH_KEYWORDS, 0

@@ -152,11 +152,10 @@ class Unifier:
                 f"a {type(first).__name__} that is made in a run-time loop or branch and outlives it"
             )
         if kind is int:
-            numbers: Sequence[Any] = values
-            return self._integer([one.value if isinstance(one, Scalar) else one for one in numbers])
+            return self._integer([getattr(one, "value", one) for one in values])
         return NumberForm(kind)
 
-    def _integer(self, values: list[Extent]) -> NumberForm:
+    def _integer(self, values: list[AVal]) -> NumberForm:
         is_counter = all(map(self._counts, values))
         if self.is_loop:
             return NumberForm(int, -_COUNTER_LIMIT, _COUNTER_LIMIT, True) if is_counter else NumberForm(int)
