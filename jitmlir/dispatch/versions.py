@@ -86,6 +86,7 @@ class Versions:
             raise Unsupported(Code.NO_MACHINE_CODE.of(reason))
         library.uses_disk = self.unit.options.cache
         compilation = Compilation(function, self.unit.options, args, kwargs, self.history, ignored)
+        compilation.describes = self.unit.explains
         self._under_way.append(compilation)
         return compilation
 
@@ -93,8 +94,7 @@ class Versions:
         unit = self.unit
         program = Loaded(compilation.compile(traced, self.otherwise, unit.runs))
         self.history.record(compilation.shapes, compilation.t.hints.pinned, compilation.t.guards.steps)
-        if unit.explains:
-            unit.kernels += compilation.kernels
+        unit.kernels += compilation.kernels
         for call in traced.calls:
             unit.fallbacks[Fallback(call.reason.text, *call.location[:2])] = call.reason.code
         unit.compiles += not compilation.was_on_disk

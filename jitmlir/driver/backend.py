@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir.dialects import TRACED
-from jitmlir.driver.kernels import Kernel, kernels_in
 from jitmlir.driver.options import Options
 from jitmlir.ir import verifier
 from jitmlir.ir.core import Op
@@ -18,20 +17,28 @@ from jitmlir.passes.context import Context
 from jitmlir.runtime import linker
 from jitmlir.targets.target import Target
 
+if TYPE_CHECKING:
+    from jitmlir.driver.kernels import Kernel
+
 
 class Backend(NamedTuple):
     options: Options
     target: Target
     watches_flags: bool
     verifies: bool = False
+    describes: bool = False
 
     def compile(self, function: Op) -> tuple[list[str], bytes, list[Kernel]]:
-        """The symbols that the code imports, the code, and what it does."""
+        """The symbols that the code imports, the code, and, if it `describes` them, its kernels."""
         if self.verifies:
             verifier.verify(function, TRACED)
         self.run_passes(function, "tensor")
         self.run_passes(function, "linalg")
-        kernels = list(kernels_in(function.body))
+        kernels = []
+        if self.describes:
+            from jitmlir.driver.kernels import kernels_in
+
+            kernels = kernels_in(function.body)
         self.run_passes(function, "loops")
         module, optimised = self.to_llvm(function)
         return module.imports(), linker.object_code(optimised, self.target), kernels

@@ -48,6 +48,7 @@ class Compilation:
         self.reference: Any = plain  # does the same work in Python
         self._args, self._kwargs, self._ignored = args, kwargs, ignored
         self.shapes = tuple(value.shape for value in (*args, *kwargs.values()) if type(value) is np.ndarray)
+        self.describes = False  # whether to fill in `kernels`
         self.kernels: list[Kernel] = []
         self.was_on_disk = False
         self._traces: list[Trace] = []
@@ -171,7 +172,7 @@ class Compilation:
         # A process that finds all its code on disk never loads the passes.
         from jitmlir.driver.backend import Backend
 
-        backend = Backend(options, target, self.watches_flags(traced), VERIFY_PASSES)
+        backend = Backend(options, target, self.watches_flags(traced), VERIFY_PASSES, self.describes)
         imports, code, self.kernels = backend.compile(traced.function)
         required = Requirements.of(traced.function, imports)
         if key:

@@ -1,4 +1,4 @@
-"""What the kernels of a function in the linalg stage compute and move. Every compilation runs this."""
+"""What the kernels of a function in the linalg stage compute and move."""
 
 from __future__ import annotations
 
