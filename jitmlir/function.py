@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from jitmlir import pickling
+from jitmlir.dispatch.unavailable import without_machine_code
 from jitmlir.driver.options import Options, checked, is_disabled
 from jitmlir.support.quiet import without_collections
 
@@ -144,8 +145,6 @@ class Compiled(Generic[P, R]):
         except TimeoutError:  # from the program's own signal handler
             raise
         except (ImportError, OSError, AttributeError) as problem:  # no LLVM here, or no POSIX
-            from jitmlir.dispatch.policy import without_machine_code
-
             entry = without_machine_code(
                 self._plain, self._options, f"the compiler cannot be loaded here: {problem}"
             )

@@ -10,8 +10,8 @@ from jitmlir.cli.mistakes import Mistake
 from jitmlir.driver import options
 from jitmlir.ir import parser, printer
 from jitmlir.passes import catalogue
-from jitmlir.passes.context import Context
 from jitmlir.runtime import host
+from jitmlir.targets.pipeline import Context
 
 
 def main(given: argparse.Namespace) -> int:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-import argparse
 import atexit
 import os
+from typing import TYPE_CHECKING
 
 from jitmlir.cli.mistakes import Mistake
 from jitmlir.dispatch.watching import runner
 from jitmlir.dispatch.watching.watcher import Watcher
+
+if TYPE_CHECKING:
+    import argparse
 
 
 def main(given: argparse.Namespace) -> int:

@@ -5,16 +5,12 @@ from __future__ import annotations
 import array
 import enum
 import math
-import sys
-from collections.abc import Callable
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jitmlir.dispatch.ownership import is_the_compilers
 from jitmlir.driver.options import Options
 from jitmlir.errors import FallbackError, start_of
 from jitmlir.support.logs import log
-from jitmlir.support.quiet import advise
 from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
 
 if TYPE_CHECKING:
@@ -44,9 +40,6 @@ THRESHOLD, THRESHOLD_WHEN_WATCHING = 500_000, 20_000_000
 
 #: `jitmlir run` takes over a place that has done this much work. Loading the compiler takes about as long.
 HOT = 100_000_000
-
-#: Holds the reason why this process can run no machine code, once the user has been told.
-_explained: list[str] = []
 
 
 class Verdict(enum.Enum):
@@ -110,27 +103,6 @@ class Unit:
             log().info("left to Python: %s (%s, line %d)", *fallback)
         self.fallbacks[fallback] = reason.code
         return fallback
-
-
-def with_a_warning(message: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    def warn_and_call(*args: Any, **kwargs: Any) -> Any:
-        level, frame = 1, sys._getframe()
-        while frame.f_back is not None and is_the_compilers(frame.f_code.co_filename):
-            level, frame = level + 1, frame.f_back
-        advise(message, stacklevel=level)
-        return function(*args, **kwargs)
-
-    return warn_and_call
-
-
-def without_machine_code(plain: Callable[..., Any], options: Options, reason: str) -> Callable[..., Any]:
-    """What to call this time, in a process that can compile nothing. The user is told once."""
-    if options.strict:
-        raise FallbackError(reason, *start_of(getattr(plain, "__code__", None)))
-    if _explained:
-        return plain
-    _explained.append(reason)
-    return with_a_warning(f"jitmlir leaves every function to NumPy, since {reason}", plain)
 
 
 def _is_from_a_signal_handler(problem: Exception) -> bool:

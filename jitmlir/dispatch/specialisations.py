@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from jitmlir.dispatch import INTERCEPTORS, policy
+from jitmlir.dispatch import INTERCEPTORS, policy, unavailable
 from jitmlir.dispatch.policy import Unit, Verdict
 from jitmlir.dispatch.regions import gain
 from jitmlir.dispatch.versions import Versions
@@ -58,7 +58,7 @@ class Specialisations(Versions):
             f"{name} has been compiled {self.compiles} times because {self.history.last_change} keeps "
             "changing; calls that fit none of those versions will run in NumPy"
         )
-        return policy.with_a_warning(message, call)
+        return unavailable.with_a_warning(message, call)
 
     def recursive_twin(self) -> Callable[..., Any] | None:
         """What a function that calls itself from Python should call. Our entry point would use up C stack."""
@@ -77,7 +77,7 @@ class Specialisations(Versions):
     def after_an_error(self, problem: Exception) -> Callable[..., Any]:
         plain = super().after_an_error(problem)
         return (
-            policy.without_machine_code(plain, self.unit.options, str(problem))
+            unavailable.without_machine_code(plain, self.unit.options, str(problem))
             if capi.broken_assumption()
             else plain
         )

@@ -13,8 +13,8 @@ from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.lowering.llvm.arithmetic import Mode
 from jitmlir.lowering.llvm.function import to_llvm
 from jitmlir.passes import PIPELINE
-from jitmlir.passes.context import Context
 from jitmlir.runtime import linker
+from jitmlir.targets.pipeline import Context
 from jitmlir.targets.target import Target
 
 if TYPE_CHECKING:

@@ -43,10 +43,11 @@ def checked(
     if not _is_collection_of(lambda name: isinstance(name, str), disable):
         raise TypeError(f"disable must be a list of the names of passes, not {disable!r}")
     if cpu := os.environ.get("JITMLIR_CPU"):
-        from jitmlir.targets import CPUS
+        from jitmlir.targets import FAMILIES
 
-        if cpu not in CPUS:
-            raise ValueError(f"JITMLIR_CPU must be one of {', '.join(CPUS)}, not {cpu!r}")
+        names = [name for one in FAMILIES if system.architecture() in one.ARCHITECTURES for name in one.CPUS]
+        if cpu not in names:
+            raise ValueError(f"JITMLIR_CPU must be one of {', '.join(names)}, not {cpu!r}")
     from_environment = os.environ.get("JITMLIR_DISABLE_PASSES", "").replace(",", " ").split()
     passes = _passes("disable", disable) | _passes("JITMLIR_DISABLE_PASSES", from_environment)
     count = min(_threads(threads), system.MAX_THREADS)

@@ -86,7 +86,11 @@ def difference(
         if our_type is not right_type:
             ours, right = ("absent" if one is _Absent else one.__name__ for one in (our_type, right_type))
             return f"{name} is {ours}, not {right}"
-        if right is not None and (found := results.difference(right, ours, allowed, slack)):
+        if (
+            right is not None
+            and ours is not None
+            and (found := results.difference(right, ours, allowed, slack))
+        ):
             return f"{name} {found}"
     return None
 
@@ -111,12 +115,8 @@ def _observe(call: Callable[[], Any], arrays: list[Any], variables: list[Binding
 
 def _parts(name: str, value: object) -> Observation:
     """Its numbers are copied, since the writes will be undone."""
-    return {
-        way: (
-            type(part),
-            np.array(part)
-            if isinstance(part, np.ndarray | np.number | np.bool_ | int | float | complex)
-            else None,
-        )
-        for way, part in results.parts(value, name)
-    }
+    seen: Observation = {}
+    for way, part in results.parts(value, name, lambda part: isinstance(part, tuple | list | dict)):
+        numbers = np.array(part) if type(part) is np.ndarray or np.isscalar(part) else None
+        seen[way] = type(part), numbers if numbers is not None and numbers.dtype.kind in "biufc" else None
+    return seen

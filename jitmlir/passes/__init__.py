@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from jitmlir.dialects import LINALG, LOOPS, PLACED, TENSORS, TRACED, VECTORS
-from jitmlir.passes.context import Pass
 from jitmlir.passes.dce import remove_dead_code
 from jitmlir.passes.linalg.early_exit import stop_early
 from jitmlir.passes.linalg.fuse import fuse
@@ -33,6 +32,7 @@ from jitmlir.passes.tensor.simplify import simplify
 from jitmlir.passes.tensor.split_complex import split_complex
 from jitmlir.passes.tensor.unused import keep_unused_work
 from jitmlir.passes.unroll import unroll_axes, unroll_reductions
+from jitmlir.targets.pipeline import Pass
 
 #: By the stage of `lower` that shows their result.
 PIPELINE = {

@@ -9,8 +9,8 @@ from jitmlir.dialects import TRACED
 from jitmlir.ir import verifier
 from jitmlir.ir.core import Op
 from jitmlir.passes import OPTIONAL, PIPELINE
-from jitmlir.passes.context import Context, Pass
 from jitmlir.support.spelling import suggestion
+from jitmlir.targets.pipeline import Context, Pass
 
 
 def in_order() -> list[Pass]:

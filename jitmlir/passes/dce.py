@@ -5,7 +5,7 @@ from __future__ import annotations
 from jitmlir.dialects.linalg import Generic
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import effects, underlying
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 
 def remove_dead_code(function: Op, context: Context) -> None:

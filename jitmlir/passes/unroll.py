@@ -13,8 +13,8 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.rewrite import Rules, rewrite
 from jitmlir.ir.schedule import BufferSchedule
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.order import continues
+from jitmlir.targets.pipeline import Context
 
 _SHORT = 4
 _MOST_COPIES = 16

@@ -69,11 +69,17 @@ def build_ahead(may_use_disk: bool) -> None:
         with suppress(Exception):  # whoever needs it meets the same problem
             address_of("dispatch")
 
-    if not (_built or _builders) and not capi.broken_assumption():
+    if not (_built or _builders or capi.broken_assumption() or _has_chosen_stack_size()):
         uses_disk = may_use_disk
         with suppress(RuntimeError):  # no thread can be started
             (builder := threading.Thread(target=build, name="jitmlir")).start()
             _builders.append(builder)
+
+
+def _has_chosen_stack_size() -> bool:
+    """Whether the program has, which may leave LLVM too little. Asking resets it."""
+    threading.stack_size(size := threading.stack_size())
+    return size != 0
 
 
 def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:

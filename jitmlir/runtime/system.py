@@ -25,6 +25,10 @@ def is_supported() -> bool:
 # CPUs
 
 
+def architecture() -> str:
+    return os.uname().machine
+
+
 def available() -> int:
     """The least of what the process's affinity, its cgroups' quotas and `OMP_NUM_THREADS` allow."""
     return min(limit for limit in (in_affinity(), quota("/"), from_variable("OMP_NUM_THREADS")) if limit)

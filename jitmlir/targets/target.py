@@ -9,7 +9,7 @@ from jitmlir.targets.tuning import Tuning
 
 if TYPE_CHECKING:
     from jitmlir.ir.llvm import Val
-    from jitmlir.passes.context import Pass
+    from jitmlir.targets.pipeline import Pass
 
 
 class Cpu(NamedTuple):

@@ -7,7 +7,7 @@ import pytest
 
 import jitmlir
 from jitmlir import targets
-from jitmlir.passes.context import Pass
+from jitmlir.targets.pipeline import Pass
 from jitmlir.targets.target import Cpu, Target
 from jitmlir.targets.tuning import Tuning
 

@@ -8,7 +8,7 @@ from jitmlir.dialects.linalg import Generic
 from jitmlir.driver.compilation import Compilation
 from jitmlir.ir import printer, verifier
 from jitmlir.passes import PIPELINE
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 from jitmlir.tracing.history import History
 
 PASSES = [entry for stage in PIPELINE.values() for entry in stage]

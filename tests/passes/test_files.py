@@ -12,8 +12,8 @@ import pytest
 from jitmlir.ir import affine, maps, parser, printer
 from jitmlir.passes import catalogue
 from jitmlir.passes.catalogue import run_alone
-from jitmlir.passes.context import Context
 from jitmlir.report.interpreter import interpret
+from jitmlir.targets.pipeline import Context
 from passes.pipeline import PASSES, TARGET
 
 FILES = sorted(path for path in (Path(__file__).parent / "ir").glob("*.mlir") if len(path.suffixes) == 1)

@@ -12,8 +12,8 @@ from jitmlir.driver.compilation import Compilation
 from jitmlir.driver.reference import machine
 from jitmlir.ir import parser, printer
 from jitmlir.passes import PIPELINE
-from jitmlir.passes.context import Context
 from jitmlir.report.interpreter import NotInterpretable, first_wrong_pass, interpret
+from jitmlir.targets.pipeline import Context
 from jitmlir.tracing.history import History
 from passes.pipeline import PASSES, TARGET
 

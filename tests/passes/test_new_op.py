@@ -15,9 +15,9 @@ from jitmlir.ir.parser import ParseError, parse
 from jitmlir.ir.verifier import InvalidIR, verify
 from jitmlir.lowering.llvm.emitter import EMITTERS, emits
 from jitmlir.passes import catalogue
-from jitmlir.passes.context import Context
 from jitmlir.report.interpreter import interpret
 from jitmlir.runtime import host, library
+from jitmlir.targets.pipeline import Context
 from passes.pipeline import IR, TARGET
 
 

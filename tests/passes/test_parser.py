@@ -19,7 +19,7 @@ from jitmlir.ir.printer import to_text
 from jitmlir.lowering.llvm.arithmetic import Mode
 from jitmlir.lowering.llvm.function import to_llvm
 from jitmlir.passes import PIPELINE
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 from jitmlir.tracing.history import History
 from passes.pipeline import TARGET
 

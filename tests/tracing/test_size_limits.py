@@ -5,7 +5,7 @@ import pytest
 from oracle import assert_same, define
 
 import jitmlir
-from jitmlir.passes.context import HORIZON
+from jitmlir.targets.pipeline import HORIZON
 from jitmlir.tracing.python import inlining, interpreter
 
 

@@ -14,12 +14,13 @@ from __future__ import annotations
 
 import ast
 import copy
+import functools
 import inspect
 import itertools
 import types
 from typing import Any
 
-from jitmlir.dispatch.ownership import FLOW
+from jitmlir.dispatch.flow import FLOW
 from jitmlir.dispatch.policy import Unit
 from jitmlir.dispatch.regions import stretches
 from jitmlir.dispatch.regions.constants import Constants
@@ -223,7 +224,7 @@ class _Rewriter:
     def _in_python(self, statement: ast.stmt, in_loop: bool) -> list[ast.stmt]:
         if isinstance(statement, trees.SCOPES):
             return [statement]
-        changed: Any = self._with_expression_sites(statement)
+        changed: Any = rewriting.mapped(statement, self._with_expression_sites)
         is_loop, first_switch = isinstance(statement, ast.For | ast.While), len(self.switches)
         for owner, field in trees.blocks(changed):
             setattr(owner, field, self._block(getattr(owner, field), in_loop or is_loop))
@@ -242,17 +243,15 @@ class _Rewriter:
         self, node: Any, bound: scope.Names = frozenset(), in_iterable: bool = False
     ) -> Any:
         """A copy in which calls may go to rewritten functions, and a comprehension's items to regions."""
+        if isinstance(node, ast.stmt | ast.Lambda):
+            return node
         if isinstance(node, trees.COMPREHENSIONS):
             bound |= scope.assigned(generator.target for generator in node.generators)
-
-        def child(part: ast.AST) -> Any:
-            inside = in_iterable or (isinstance(node, ast.comprehension) and part is node.iter)
-            return (
-                part
-                if isinstance(part, ast.stmt | ast.Lambda)
-                else self._with_expression_sites(part, bound, inside)
+        child = functools.partial(self._with_expression_sites, bound=bound, in_iterable=in_iterable)
+        if isinstance(node, ast.comprehension):
+            return rewriting.mapped(
+                node, lambda part: child(part, in_iterable=in_iterable or part is node.iter)
             )
-
         changed = rewriting.mapped(node, child)
         if isinstance(node, trees.COMPREHENSIONS) and not in_iterable:
             field = "value" if isinstance(node, ast.DictComp) else "elt"

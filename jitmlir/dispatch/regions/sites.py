@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir.dispatch import policy
-from jitmlir.dispatch.ownership import is_main_flow, is_users
+from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.dispatch.policy import Unit
 from jitmlir.dispatch.regions import constants, gain, stretches
 from jitmlir.dispatch.regions.stretches import SCOPE, Member
@@ -17,6 +17,7 @@ from jitmlir.dispatch.versions import Versions
 from jitmlir.driver import verification
 from jitmlir.driver.compilation import Compilation
 from jitmlir.runtime.artefact import Loaded
+from jitmlir.support.ownership import is_users
 from jitmlir.support.reasons import TooLarge, Unsupported
 from jitmlir.syntax import rewriting, scope
 from jitmlir.syntax.scope import Names

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dispatch.ownership import is_users
+from jitmlir.support.ownership import is_users
 from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing import library, registry

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dispatch.ownership import is_users
 from jitmlir.dispatch.regions.splitting import Splitter
+from jitmlir.support.ownership import is_users
 from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.scope import Names
 

@@ -14,7 +14,7 @@ import sys
 import types
 from typing import Any, NamedTuple
 
-from jitmlir.dispatch.ownership import is_main_flow
+from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.dispatch.watching import frames
 from jitmlir.dispatch.watching.places import Place, Watching
 from jitmlir.syntax import rewriting, scope, trees

@@ -10,7 +10,7 @@ import types
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from jitmlir.dispatch.ownership import is_main_flow
+from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.dispatch.regions import constants
 
 #: Runs are sampled ever more rarely, by this factor, until one stands for this many nanoseconds of work.

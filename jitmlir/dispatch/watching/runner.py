@@ -12,8 +12,8 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from jitmlir.dispatch.ownership import is_the_compilers, is_users
 from jitmlir.dispatch.watching.watcher import Watcher
+from jitmlir.support.ownership import is_the_compilers, is_users
 
 
 def run(target: str, arguments: list[str], is_module: bool, watcher: Watcher) -> int:

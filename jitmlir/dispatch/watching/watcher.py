@@ -15,9 +15,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from jitmlir.dispatch import policy
-from jitmlir.dispatch.ownership import is_main_flow, is_the_compilers, is_users
+from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.driver import options
 from jitmlir.support import hooks
+from jitmlir.support.ownership import is_the_compilers, is_users
 
 if TYPE_CHECKING:
     from jitmlir.dispatch.watching.places import Place

@@ -13,11 +13,11 @@ from jitmlir.driver.reference.machine import Outcome, interpret
 from jitmlir.ir import digest, frame, verifier
 from jitmlir.ir.core import Op
 from jitmlir.ir.kinds import NotInterpretable
-from jitmlir.passes import catalogue
-from jitmlir.passes.context import Context
+from jitmlir.passes import PIPELINE
 from jitmlir.runtime import host
 from jitmlir.support import results
 from jitmlir.support.logs import log
+from jitmlir.targets.pipeline import Context
 
 
 def first_wrong_pass(function: Op, arguments: Sequence[Any], options: Options) -> str | None:
@@ -39,7 +39,7 @@ def _search(function: Op, arguments: Sequence[Any], options: Options) -> str | N
     expected, contents = interpret(function, arguments), digest.contents(function)
     taken = [op for op in function.walk() if op.attrs.get("exit") == expected.exit]
     raises = any(op.attrs.get("kind") == "raise" for op in taken)
-    for entry in catalogue.in_order():
+    for entry in (one for stage in PIPELINE.items() for one in context.target.pipeline(*stage)):
         if "vector" in entry.leaves.dialects:
             break
         if entry.name in options.disable:

@@ -12,7 +12,7 @@ from jitmlir.ir import maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region
 from jitmlir.ir.types import BOOL
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 #: By combiner: how its result compares with zero once no further term can change it.
 _SETTLED = {"np.bitwise_or": "np.not_equal", "np.bitwise_and": "np.equal"}

@@ -10,9 +10,9 @@ from jitmlir.ir.core import Op
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place
 from jitmlir.ir.schedule import BufferSchedule
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.grouping import group_nests
 from jitmlir.passes.linalg.panels import contraction_in
+from jitmlir.targets.pipeline import Context
 
 _LARGEST_BODY = 1000
 

@@ -14,7 +14,7 @@ from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.schedule import BufferSchedule
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 
 def distance(access: Access, dim: int) -> int:

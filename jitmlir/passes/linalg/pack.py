@@ -7,8 +7,8 @@ from jitmlir.ir import maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
 from jitmlir.ir.maps import Access
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.order import distance
+from jitmlir.targets.pipeline import Context
 
 
 def pack_operands(function: Op, context: Context) -> None:

@@ -15,9 +15,9 @@ from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
 from jitmlir.ir.schedule import BufferSchedule
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.order import distance
 from jitmlir.passes.linalg.pack import packed_copy
+from jitmlir.targets.pipeline import Context
 
 #: Fewer rows read the shared operand where it lies, this many of its lines abreast.
 _STRIP_DEPTHS = (8, 10, 12, 9, 11, 7, 6, 13, 14, 15, 5)

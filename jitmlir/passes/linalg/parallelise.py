@@ -10,10 +10,10 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import INTERPRETER, Memory, Place, affects, effects, effects_of, underlying
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg import polls
 from jitmlir.passes.linalg.tile import cycles_worth_threads, wakes_blas_threads
 from jitmlir.passes.loops.buffers import bounded_bytes
+from jitmlir.targets.pipeline import Context
 
 _CHUNKS, _FEWEST_ITERATIONS = 64, 8
 

@@ -16,8 +16,8 @@ from jitmlir.ir import affine, maps
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, effects, underlying, within
-from jitmlir.passes.context import Context
 from jitmlir.passes.dce import remove_dead_code
+from jitmlir.targets.pipeline import Context
 
 #: A smaller array is copied faster than the extra nests are compiled.
 _SMALLEST_VOLUME = 4096

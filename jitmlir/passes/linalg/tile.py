@@ -19,7 +19,6 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place
 from jitmlir.ir.types import INDEX
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.bands import in_bands
 from jitmlir.passes.linalg.grouping import group_nests
 from jitmlir.passes.linalg.in_place import WriteBack
@@ -37,6 +36,7 @@ from jitmlir.passes.linalg.tile_groups import (
 )
 from jitmlir.passes.linalg.tile_sizes import rows_per_band, rows_per_tile
 from jitmlir.passes.loops.buffers import bounded_bytes
+from jitmlir.targets.pipeline import Context
 
 
 def cycles_worth_threads(in_loop: bool, context: Context) -> int:

@@ -13,7 +13,7 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, whole, within
 from jitmlir.ir.schedule import BufferSchedule
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 WIDEST_VECTOR = 64
 

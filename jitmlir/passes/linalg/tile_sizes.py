@@ -6,7 +6,6 @@ import math
 
 from jitmlir.ir import maps
 from jitmlir.ir.core import Value
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.in_place import WriteBack
 from jitmlir.passes.linalg.tile_groups import (
     WIDEST_VECTOR,
@@ -17,6 +16,7 @@ from jitmlir.passes.linalg.tile_groups import (
     slices,
     split_reductions,
 )
+from jitmlir.targets.pipeline import Context
 
 #: The estimate of a run-time extent may be a loose bound, and scratch is sized by the tile.
 _MOST_GUESSED_ROWS = 1 << 17

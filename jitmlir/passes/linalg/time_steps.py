@@ -16,9 +16,9 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import VARIABLES, Memory, affects
 from jitmlir.ir.rewrite import replace_uses
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg import polls
 from jitmlir.passes.linalg.skew import Skew, Sweep, skew_of
+from jitmlir.targets.pipeline import Context
 
 _FEWEST_STEPS, _MOST_STEPS = 3, 16
 

@@ -22,7 +22,7 @@ from jitmlir.ir.memory import Memory, Place, effects, is_flag_fence
 from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.ir.types import INDEX, DType
 from jitmlir.passes import masked
-from jitmlir.passes.context import HORIZON, Context
+from jitmlir.targets.pipeline import HORIZON, Context
 
 _MOST_COPIED_COST = 600
 

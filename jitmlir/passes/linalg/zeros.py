@@ -9,7 +9,7 @@ from jitmlir.ir import maps
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.memory import underlying
 from jitmlir.ir.schedule import BufferSchedule
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 
 def zero_lazily(function: Op, context: Context) -> None:

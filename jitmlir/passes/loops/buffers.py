@@ -19,7 +19,7 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import VARIABLES, Memory, affects, underlying
 from jitmlir.ir.schedule import BufferSchedule, LoopSchedule
 from jitmlir.ir.types import DType
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 _STACK_BUDGET = 32 << 10
 

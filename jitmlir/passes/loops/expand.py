@@ -5,7 +5,7 @@ from __future__ import annotations
 from jitmlir.dialects.expansion import ELEMENTWISE, expand_op
 from jitmlir.ir.core import Op
 from jitmlir.ir.rewrite import Rules, rewrite
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 _rules = Rules()
 _rules(*ELEMENTWISE)(lambda b, op: expand_op(b, op, op.operands))

@@ -8,7 +8,7 @@ from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 
 def flatten_nests(function: Op, context: Context) -> None:

@@ -10,8 +10,8 @@ from jitmlir.dialects.linalg import Generic, rewrite_generics
 from jitmlir.ir import affine, maps
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.order import distance
+from jitmlir.targets.pipeline import Context
 
 
 def interchange(function: Op, context: Context) -> None:

@@ -9,7 +9,7 @@ from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 _LARGEST_BODY = 16
 

@@ -11,7 +11,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import underlying
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 
 def prefetch(function: Op, context: Context) -> None:

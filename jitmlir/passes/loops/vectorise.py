@@ -21,11 +21,11 @@ from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.ir.types import BOOL
 from jitmlir.passes import masked
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.order import distance
 from jitmlir.passes.loops import accumulate
 from jitmlir.passes.loops.accumulate import State
 from jitmlir.passes.loops.lanes import Lanes
+from jitmlir.targets.pipeline import Context
 from jitmlir.targets.target import Target
 
 #: A body larger than this gets no separate copy for the last, partial vector.

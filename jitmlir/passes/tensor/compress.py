@@ -12,8 +12,8 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, effects, whole
 from jitmlir.ir.types import INT32, INT64
-from jitmlir.passes.context import HORIZON, Context
 from jitmlir.passes.dce import remove_dead_code
+from jitmlir.targets.pipeline import HORIZON, Context
 
 _WORD, _UINT32 = 32, np.dtype(np.uint32)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import HEAP, Memory, Place, effects
-from jitmlir.passes.context import HORIZON, Context
+from jitmlir.targets.pipeline import HORIZON, Context
 
 
 def merge_equal_ops(function: Op, context: Context) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jitmlir.dialects.expansion import flags_of
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 
 def fence_scalars(function: Op, context: Context) -> None:

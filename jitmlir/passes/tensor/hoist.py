@@ -10,7 +10,7 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, effects, is_flag_fence
 from jitmlir.ir.types import BOOL
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 
 def hoist_invariants(function: Op, context: Context) -> None:

@@ -11,8 +11,8 @@ from jitmlir.ir.core import Op
 from jitmlir.ir.maps import Access
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.types import FLOAT16, FLOAT32
-from jitmlir.passes.context import Context
 from jitmlir.passes.linalg.panels import strip_depth
+from jitmlir.targets.pipeline import Context
 
 
 def lower_matmuls(function: Op, context: Context) -> None:

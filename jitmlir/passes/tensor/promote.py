@@ -14,7 +14,7 @@ from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Region
 from jitmlir.ir.memory import Memory, Place, effects, underlying, within
 from jitmlir.passes import masked
-from jitmlir.passes.context import HORIZON, Context
+from jitmlir.targets.pipeline import HORIZON, Context
 
 
 def promote_temporaries(function: Op, context: Context) -> None:

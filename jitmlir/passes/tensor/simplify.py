@@ -14,7 +14,7 @@ from jitmlir.ir.core import Op, Value
 from jitmlir.ir.memory import Memory
 from jitmlir.ir.rewrite import Rules, rewrite
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT8
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 #: These powers round at most once.
 _PLAIN_EXPONENTS = range(-1, 3)

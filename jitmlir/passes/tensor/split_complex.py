@@ -10,7 +10,7 @@ from jitmlir.dialects.complex_parts import COMPLEX, involves_complex, split_op
 from jitmlir.ir import types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 _ACCESSES = ("tensor.read", "tensor.write", "memref.load", "memref.store")
 

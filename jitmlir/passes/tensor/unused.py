@@ -11,7 +11,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, effects, effects_of, underlying, within
-from jitmlir.passes.context import Context
+from jitmlir.targets.pipeline import Context
 
 #: How many later accesses to its buffer are searched for one that takes all of a write.
 _FARTHEST_LOOK = 32

@@ -1,27 +1,12 @@
-"""Tells the user's own code from Python's and from installed packages, and the main flow from its helpers."""
+"""Tells a program's main flow from the threads and processes that help it."""
 
 from __future__ import annotations
 
-import functools
-import os
 import sys
 import threading
 from typing import Any
 
 from jitmlir.dispatch.regions import constants
-
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_THIS_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-
-
-def is_the_compilers(filename: str) -> bool:
-    return filename.startswith(_THIS_PACKAGE)
-
-
-@functools.cache
-def is_users(filename: str) -> bool:
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(filename.split(os.sep))
-    return not (is_installed or filename.startswith((_STANDARD_LIBRARY, _THIS_PACKAGE, "<frozen ")))
 
 
 def is_main_flow() -> bool:
