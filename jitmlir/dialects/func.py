@@ -24,6 +24,7 @@ from jitmlir.ir.memory import (
     FLAGS,
     HEAP,
     INTERPRETER,
+    KEPT,
     LEAVES,
     PASSES_ON_BUFFERS,
     VARIABLES,
@@ -91,14 +92,20 @@ def unreachable(m: Machine, op: Op) -> None:
     "func.safepoint",
     [~ANYTHING],
     [CONDITION],
-    effects=[PASSES_ON_BUFFERS, writes(HEAP), writes(lambda op: [VARIABLES] * op.attrs["publishes"]), LEAVES],
-    attributes={"site": INT, "publishes": TRUTH},
+    effects=[
+        PASSES_ON_BUFFERS,
+        writes(lambda op: [HEAP, *[VARIABLES] * op.attrs["publishes"]]),
+        accumulates(lambda op: [KEPT] * op.attrs["publishes"]),
+        LEAVES,
+    ],
+    attributes={"site": INT, "publishes": TRUTH, "catches": ~TRUTH},
     hands_over=lambda op: op.operands,
 )
 def safepoint(m: Machine, op: Op, *values: Any) -> bool:
     """Hands over the operands, for the shared variables, and lets Python run. Leaves if that raises.
 
-    Gives whether it has changed something that the function reads from outside.
+    Gives whether it has changed something that the function reads from outside; or, if it `catches`,
+    raised an exception, which is then left set.
     """
     return False
 

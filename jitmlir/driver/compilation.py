@@ -16,6 +16,7 @@ from jitmlir.driver.launch.program import forwarding
 from jitmlir.driver.launch.requirements import Requirements
 from jitmlir.driver.options import Options
 from jitmlir.ir import digest
+from jitmlir.ir.types import OBJECT
 from jitmlir.runtime import disk, host, library
 from jitmlir.runtime.artefact import Artefact, Loaded
 from jitmlir.support.logs import log
@@ -23,6 +24,7 @@ from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import tracer
 from jitmlir.tracing.guards import Guards
 from jitmlir.tracing.history import History
+from jitmlir.tracing.profiles import Lessons
 from jitmlir.tracing.trace import Mode, Trace
 from jitmlir.tracing.tracer import Stretch, Traced
 
@@ -31,6 +33,11 @@ if TYPE_CHECKING:
 
 #: Whether to check the IR after every pass. The tests do.
 VERIFY_PASSES = False
+
+_MOST_TRACES = 32
+
+#: After so many versions have met objects that they did not expect, the next leaves objects to Python.
+MOST_MISPREDICTIONS = 3
 
 
 class Compilation:
@@ -53,14 +60,19 @@ class Compilation:
         self.was_on_disk = False
         self._traces: list[Trace] = []
         # Even if tracing fails, its guards say when it would again.
-        self.t = self._new_trace(precise=False, generic=False)
+        self.t = self._new_trace(False, False, Lessons(uses_objects=False))
 
-    def _new_trace(self, precise: bool, generic: bool) -> Trace:
+    def _new_trace(self, precise: bool, generic: bool, lessons: Lessons) -> Trace:
         guards, options = Guards(self._args, self._kwargs), self.options
         pins = self.history.pins(None if generic else self.shapes)
         history = self.history if generic else None
         self._traces.append(
-            Trace(guards, Mode(options.strict, options.eager, warnings.may_raise(), precise, history), pins)
+            Trace(
+                guards,
+                Mode(options.strict, options.eager, warnings.may_raise(), precise, history),
+                pins,
+                lessons,
+            )
         )
         return self._traces[-1]
 
@@ -68,6 +80,7 @@ class Compilation:
         """Let go of the caller's objects now. A trace is full of cycles, so it may linger."""
         for t in self._traces:
             t.guards.forget_values()
+            t.lessons.forget_samples()
             t.hints.clear()
             vars(t).clear()
         vars(self).clear()
@@ -91,13 +104,38 @@ class Compilation:
                 pass
         return self._trace(generic=False)
 
-    def _trace(self, generic: bool, precise: bool = False) -> Traced:
-        self.t = self._new_trace(precise, generic)
+    def _trace(self, generic: bool) -> Traced:
+        """With loops and containers left to run time; or else unrolled, which makes more values constant."""
+        lessons = Lessons(self.history.mispredictions < MOST_MISPREDICTIONS, self.history.mispredictions)
         try:
-            with np.errstate(all="ignore"):
-                traced = tracer.trace(self.t, self.plain, self._ignored)
-        except RecursionError:
-            raise Unsupported(Code.LIMIT.of("expressions or calls nested too deeply")) from None
+            return self._learn(generic, lessons)
+        except Unsupported as problem:
+            if not lessons.declined_to_unroll:
+                raise
+            first, t = problem, self.t
+        try:
+            return self._learn(generic, Lessons(uses_objects=False))
+        except Unsupported:
+            self.t = t
+            raise first from None
+
+    def _learn(self, generic: bool, lessons: Lessons, precise: bool = False) -> Traced:
+        """Trace until a trace has nothing to teach the next."""
+        for _ in range(_MOST_TRACES):
+            self.t, lessons.read = self._new_trace(precise, generic, lessons), {}
+            try:
+                with np.errstate(all="ignore"):
+                    traced = tracer.trace(self.t, self.plain, self._ignored)
+            except RecursionError:
+                raise Unsupported(Code.LIMIT.of("expressions or calls nested too deeply")) from None
+            except Unsupported as problem:
+                if not lessons.learn_from(problem):
+                    raise
+                continue
+            if not lessons.are_out_of_date():
+                break
+        else:
+            raise Unsupported(Code.LIMIT.of("too many containers and objects that must be real"))
         # An exception from a flag must come before the writes that follow its operation.
         if (
             not precise
@@ -105,7 +143,7 @@ class Compilation:
             and self.watches_flags(traced)
             and self.t.mode.flags_may_raise
         ):
-            return self._trace(generic, precise=True)
+            return self._learn(generic, lessons, precise=True)
         return traced
 
     def watches_flags(self, traced: Traced) -> bool:
@@ -115,9 +153,8 @@ class Compilation:
         """The artefact calls `otherwise` if Python must do the work after all."""
         options, watches_flags = self.options, self.watches_flags(traced)
         # Before the passes, which change the function.
-        allowed = (
-            verification.tolerance(traced.function, options.fastmath) if verification.is_wanted() else None
-        )
+        is_checked = verification.is_wanted() and verification.can_be_undone(traced.function)
+        allowed = verification.tolerance(traced.function, options.fastmath) if is_checked else None
         required, code = self._machine_code(traced)
         settings = assembly.Settings(otherwise, options.strict, options.threads, watches_flags, hits)
         if allowed is not None:
@@ -135,8 +172,12 @@ class Compilation:
         found = verification.difference(
             lambda: self.reference(*args, **kwargs),
             lambda: run(*args, **kwargs),
-            [source.value for source, value in self.t.inputs.items() if value.type.kind == "memref"],
-            list(self.t.shared.bindings.values()),
+            [
+                source.value
+                for source, value in self.t.inputs.items()
+                if value.type.kind == "memref" and value.type != OBJECT
+            ],
+            self.t.shared.bindings,
             allowed,
             self.t.mode.precise,
         )

@@ -13,6 +13,7 @@ import numpy as np
 
 from jitmlir.driver.options import is_set
 from jitmlir.ir.core import Op
+from jitmlir.ir.memory import OBJECTS, affects
 from jitmlir.support import results
 from jitmlir.support.quiet import quietly
 from jitmlir.tracing.guards import Binding
@@ -41,6 +42,11 @@ class LeftToPython(Exception):
 
 def is_wanted() -> bool:
     return is_set("JITMLIR_VERIFY")
+
+
+def can_be_undone(function: Op) -> bool:
+    """Whether all that it may change is the arrays and the variables that it is known to."""
+    return not any(affects(op, OBJECTS) or op.name == "py.buffer" for op in function.walk())
 
 
 def stop_trial(*args: Any, **kwargs: Any) -> None:

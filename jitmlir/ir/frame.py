@@ -11,7 +11,7 @@ from jitmlir.ir.schedule import BufferSchedule
 
 #: The header.
 THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, WHILE_WAITING = range(6)
-REPORTER, CALLBACKS, SAFEPOINTS, ARENA, HEADER_CELLS = range(6, 11)
+REPORTER, CALLBACKS, SAFEPOINTS, ARENA, SCRATCH, HEADER_CELLS = range(6, 12)
 
 #: Exits that every function has: an assumption about the arguments failed; a Python exception is set;
 #: the plain function must run from the top.
@@ -30,6 +30,10 @@ def handed_over(op: Op) -> int:
     return sum(1 + (value.type.kind == "memref") for value in op.kind.hands_over(op))
 
 
+def holds_a_reference(op: Op) -> bool:
+    return op.kind.dialect == "py" and op.result.type.kind == "memref"
+
+
 class FrameLayout:
     def __init__(self, function: Op) -> None:
         ops = list(function.walk())
@@ -46,3 +50,6 @@ class FrameLayout:
                 self.size += len(op.operands) + 1
             elif BufferSchedule(op.attrs).place == "arena":
                 self.owners[op.result] = self.first_owner
+        for op in filter(holds_a_reference, ops):
+            self.owners[op.result] = self.size
+            self.size += BufferSchedule(op.attrs).spares + 1

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, Protocol, TypeAlias, Type
 from jitmlir.ir.affine import Affine, Extent, Index
 from jitmlir.ir.core import KINDS, Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.types import BOOL, INDEX, Type
+from jitmlir.ir.types import BOOL, INDEX, OBJECT, Type
 
 
 class Constraint(NamedTuple):
@@ -29,6 +29,7 @@ def _types(description: str, admits: Callable[[Type], bool]) -> Constraint:
 
 ANYTHING = _types("anything", lambda type_: True)
 BUFFER = _types("a memref", lambda type_: type_.kind == "memref")
+PY_OBJECT = _types("an object", lambda type_: type_ == OBJECT)
 TENSOR = _types("a tensor", lambda type_: type_.kind == "tensor")
 SCALAR = _types("a scalar", lambda type_: type_.kind == "scalar")
 LANES = _types("a vector or a scalar", lambda type_: type_.kind in ("vector", "scalar"))

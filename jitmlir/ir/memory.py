@@ -42,6 +42,10 @@ CACHE = Resource("the processor's cache", is_visible=False)
 INTERPRETER = Resource("the calling thread's Python state", is_visible=False)
 HEAP = Resource("every Python object, arrays included", is_visible=False)
 VARIABLES = Resource("the shared variables", is_visible=True)
+OBJECTS = Resource("what Python's containers and objects hold", is_visible=True)
+KEPT = Resource("the set of buffers that Python may keep", is_visible=False)
+#: The one resource that overlaps buffers.
+ARRAYS = Resource("every array that Python can reach", is_visible=True)
 
 Target: TypeAlias = "Resource | Callable[[Op], Iterable[Place | Resource]]"
 
@@ -117,7 +121,8 @@ def underlying(base: Value) -> Value:
 class Memory:
     """Which buffers of a function may be the same memory.
 
-    A buffer is an argument, an allocation, or a choice between others that control flow makes.
+    A buffer is an argument, an allocation, an ndarray that was found at run time, or a choice between others
+    that control flow makes. One that was found may be any that Python can reach.
     """
 
     def __init__(self, function: Op) -> None:
@@ -127,14 +132,25 @@ class Memory:
         self._edges: dict[Op, list[list[Value]]] = {}  # by target: the operands of each way in
         self._choices: dict[Value, tuple[Op, int]] = {}
         self._known: dict[tuple[Value, Value], bool] = {}
+        self.found: set[Value] = set()
+        dealings: list[Op] = []
         for op in function.walk():
-            if op.name == "scf.yield":
+            if op.name.startswith(("py.", "func.safepoint")):
+                dealings.append(op)
+            elif op.name == "scf.yield":
                 self._edges.setdefault(op.attrs["to"], []).append(op.operands)
             elif op.name.startswith("scf."):
                 is_loop = op.name in ("scf.for", "scf.while")
                 self._edges[op] = [op.operands] if is_loop else []
                 for values in (op.results, op.body.args[op.name == "scf.for" :] if is_loop else []):
                     self._choices.update((value, (op, position)) for position, value in enumerate(values))
+        self.found.update(op.result for op in dealings if op.name == "py.buffer")
+        self._reachable = self._arguments | self.found | {ARRAYS}
+        if any(op.kind.dialect == "py" for op in dealings):
+            kept = (
+                x for op in dealings if affects(op, KEPT, ("accumulate",)) for x in op.kind.hands_over(op)
+            )
+            self._reachable.update(*(self.roots(x) for x in kept if x.type.kind == "memref"))
 
     def _options(self, choice: Value) -> list[Value]:
         op, position = self._choices[choice]
@@ -151,15 +167,15 @@ class Memory:
         return {value for value in seen if value not in self._choices and not value.producer("memref.null")}
 
     def families(self, base: Value) -> set[Value | None]:
-        """Buffers with no family in common never overlap. All arguments are of the family None."""
-        return {None if root in self._arguments else root for root in self.roots(base)}
+        """Buffers with no family in common never overlap. All that Python can reach have the family None."""
+        return {None if root in self._reachable else root for root in self.roots(base)}
 
     def is_visible(self, base: Value) -> bool:
         """Whether the caller may see a write to it, even if the function then raises."""
         return (
             base.is_visible
             if isinstance(base, Resource)
-            else not self._arguments.isdisjoint(self.roots(base))
+            else not self._reachable.isdisjoint(self.roots(base))
         )
 
     def is_seen(self, op: Op) -> bool:
@@ -174,9 +190,13 @@ class Memory:
 
     def _may_alias(self, left: Value, right: Value, assumed_apart: set[tuple[Value, Value]]) -> bool:
         """By induction over iterations, so that buffers which swap places are still told apart."""
+        if left is ARRAYS or right is ARRAYS:
+            return None in self.families(left) & self.families(right)
         if left is right or isinstance(left, Resource) or isinstance(right, Resource):
             return left is right
         older, newer = sorted((left, right), key=lambda value: (value not in self._arguments, value.number))
+        if newer in self.found:
+            return self.is_visible(older)
         if newer not in self._choices:  # an allocation is apart from all that was there before it
             return frozenset((left, right)) in self._overlaps
         if (older, newer) in assumed_apart:

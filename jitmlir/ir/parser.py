@@ -26,7 +26,7 @@ _NAMED_BY_AGE = r"%[sm]([0-9]{1,9})\b"
 
 _ELEMENTS = {
     element_name(dtype): dtype
-    for dtype in map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", *"efdFD"])
+    for dtype in map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", *"efdFDO"])
 }
 _WORDS = {"true": True, "false": False, "none": None}
 

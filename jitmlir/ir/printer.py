@@ -26,6 +26,8 @@ def to_text(function: Op) -> str:
 
 
 def element_name(dtype: DType) -> str:
+    if dtype.kind == "O":
+        return "object"
     if dtype.kind == "c":
         return f"complex<f{dtype.itemsize * 4}>"
     return (

@@ -77,6 +77,7 @@ class BufferSchedule(Schedule):
     bytes, offset, copies = Field(INT, 0), Field(INT, 0), Field(INT, 1)
     exact = Field(TRUTH, False)  # on the heap: its ndarray has its very shape
     reruns = Field(TRUTH, False)  # on the heap: if there is no room, the plain function runs
+    spares = Field(INT, 0)  # of a Python object: how many earlier ones from its op may still be live
 
     @classmethod
     def of(cls, buffer: Value) -> BufferSchedule:

@@ -62,6 +62,9 @@ def part_of(dtype: DType) -> DType:
 
 INDEX = scalar(INT64)
 
+#: A Python object. It is a buffer that is never read, so that it has an owner as an array's memory does.
+OBJECT = memref(np.dtype(object), (), ())
+
 
 def limits(dtype: DType) -> tuple[int, int]:
     """The least and greatest value of an integer or bool dtype."""

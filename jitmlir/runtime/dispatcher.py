@@ -385,14 +385,27 @@ def call(m: Machine, cell: Val, function: Val, packed: Val) -> None:
     m.adopt(cell, m.fn.call("ptr", "PyObject_CallObject", function, m.object(packed)), m.leave)
 
 
-@step("iipp")
-def assign(m: Machine, holder: Val, value: Val, name: Val, unbound: Val) -> None:
-    """Set a global by its name, or else a cell."""
+@step("iippp")
+def assign(m: Machine, holder: Val, value: Val, setter: Val, name: Val, unbound: Val) -> None:
+    """Set an item or an attribute by its name, or else a cell."""
     m.fn.jump_if(m.object(value).eq(unbound), m.next)
     with m.fn.when(name.eq(0)):
         m.fn.call("i32", "PyCell_Set", m.object(holder), m.object(value))
     with m.fn.when(name.ne(0)):
-        m.fn.jump_if(m.fn.call("i32", "PyDict_SetItem", m.object(holder), name, m.object(value)) < 0, m.leave)
+        m.fn.jump_if(m.fn.call("i32", setter, m.object(holder), name, m.object(value)) < 0, m.leave)
+
+
+@step("ii")
+def move(m: Machine, cell: Val, source: Val) -> None:
+    """Copy a cell's word, with no regard to references."""
+    m.at(cell).store(m.number(source))
+
+
+@step("ii")
+def swap(m: Machine, left: Val, right: Val) -> None:
+    word = m.number(left)
+    m.at(left).store(m.number(right))
+    m.at(right).store(word)
 
 
 @step("iii")

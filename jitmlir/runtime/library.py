@@ -17,6 +17,7 @@ from jitmlir.runtime import (
     dispatcher,
     host,
     linker,
+    objects,
     pool,
     services,
     system,
@@ -35,6 +36,7 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
         services.generate_safepoint,
         services.generate_polls,
     ),
+    objects.EXPORTS: (objects.generate,),
     ("jitmlir_allocate",): (services.generate_allocate,),
 }
 
@@ -90,9 +92,11 @@ def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
     module = Module()
     for generate in _PARTS[exports]:
         generate(module)
-    # Only the dispatcher runs often enough to be worth the time of good code generation.
+    # Only the dispatcher and the helpers for objects run often enough to be worth good code generation.
     code = linker.object_code(
-        linker.optimise(str(module), target, thoroughly=False), target, quickly="dispatch" not in exports
+        linker.optimise(str(module), target, thoroughly=False),
+        target,
+        quickly={"dispatch", "jitmlir_array"}.isdisjoint(exports),
     )
     if uses_disk:
         disk.store(key, module.imports(), code)

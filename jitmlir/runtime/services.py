@@ -50,7 +50,7 @@ def generate_report(module: Module) -> None:
     fn.ret(verdict.get())
 
 
-def _set_aside_flags(cells: Val) -> None:
+def set_aside_flags(cells: Val) -> None:
     """NumPy would clear ours, and leave its own."""
     flags = cells.offset(frame.FLAGS, "i64")
     raised = cells.fn.call("i32", "PyUFunc_getfperr").cast("zext", "i64")
@@ -91,16 +91,17 @@ def generate_safepoint(module: Module) -> None:
     cells, site = fn.args
     steps = cells.offset(frame.SAFEPOINTS, "i64").load("ptr").offset(site, "ptr").load("ptr")
     null = fn.constant("ptr", 0)
-    _set_aside_flags(cells)
+    set_aside_flags(cells)
     with _holding_the_gil(cells):
-        outcome = fn.call("ptr", "jitmlir_interpret", cells, steps.offset(2, "i64"), null, 0, null)
+        outcome = fn.call("ptr", "jitmlir_interpret", cells, steps.offset(3, "i64"), null, 0, null)
         with fn.when(outcome.ne(MISSED)):
             fn.call("void", "Py_DecRef", outcome)
         with fn.count(steps.offset(1, "i64").load("i64"), steps.load("i64")) as cell:
             fn.call("void", "Py_DecRef", cells.offset(cell, "i64").load("ptr"))
             cells.offset(cell, "i64").store(null)
     fn.call("i32", "PyUFunc_getfperr")
-    cells.offset(frame.LAST_POLL, "i64").store(system.nanoseconds(fn))
+    with fn.when(steps.offset(2, "i64").load("i64").ne(0)):
+        cells.offset(frame.LAST_POLL, "i64").store(system.nanoseconds(fn))
     fn.ret(outcome.eq(0).select(frame.RAISED, outcome.eq(MISSED).select(fn.index(frame.RERUN), 0)))
 
 
@@ -121,30 +122,19 @@ def generate_allocate(module: Module) -> None:
 
 
 def generate_call(module: Module) -> None:
-    """Call one of the frame's callbacks with views of some buffers. Gives its answer, or -1 if it raises.
-
-    Each buffer is described by its address, owner's cell, type number, writeability, rank, shape and strides.
-    """
+    """Call one of the frame's callbacks with views of some buffers. Gives its answer, or -1 if it raises."""
     fn = module.function("jitmlir_call", "i64", ["ptr", "i64", "i64", "ptr"], exported=True)
     cells, site, count, descriptions = fn.args
-    _set_aside_flags(cells)
+    set_aside_flags(cells)
     verdict, words, done = fn.variable(fn.index(-1)), fn.variable(descriptions), fn.label()
     with _holding_the_gil(cells):
         views = fn.call("ptr", "PyTuple_New", count)
         fn.jump_if(views.eq(0), done)
         with fn.count(count) as position:
-            owner, number, writeable, rank = (words.get().offset(n, "i64").load("i64") for n in range(1, 5))
-            dtype = fn.call("ptr", "PyArray_DescrFromType", number.cast("trunc", "i32"))
-            view = new_array(
-                dtype, rank, words.get().offset(5, "i64"), words.get().load("ptr"), writeable * capi.WRITEABLE
-            )
-            fn.call("void", "Py_DecRef", dtype)
+            view = fn.call("ptr", "jitmlir_array", cells, words.get(), 0)
             fn.jump_if(view.eq(0), done)
             fn.call("i32", "PyTuple_SetItem", views, position, view)
-            base = cells.offset(owner, "i64").load("ptr")
-            fn.call("void", "Py_IncRef", base)
-            fn.jump_if(fn.call("i32", "PyArray_SetBaseObject", view, base) < 0, done)
-            words.set(words.get().offset(rank * 2 + 5, "i64"))
+            words.set(words.get().offset(words.get().offset(4, "i64").load("i64") * 2 + 5, "i64"))
         callback = fn.call("ptr", "PyList_GetItem", cells.offset(frame.CALLBACKS, "i64").load("ptr"), site)
         answer = fn.call("ptr", "PyObject_CallObject", callback, views)
         fn.jump_if(answer.eq(0), done)

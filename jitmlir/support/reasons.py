@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import enum
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 if TYPE_CHECKING:
     from jitmlir.ir.core import Location
@@ -72,10 +73,16 @@ class Unsupported(Exception):
     """The function does something that is not compiled. Plain text names a form that has no rule."""
 
     location: Location | None = None
+    remedy: frozenset[object] = frozenset()  # what, if it were left to run time, might let tracing go on
+    last_resort: object = None  # the innermost operation round it that Python could be called for
 
     def __init__(self, reason: Reason | str) -> None:
         self.reason = Code.NO_RULE.of(reason) if isinstance(reason, str) else reason
         super().__init__(self.reason.text)
+
+    def unless_real(self, keys: Iterable[object]) -> Self:
+        self.remedy = self.remedy or frozenset(keys)
+        return self
 
 
 class NeedsConstant(Unsupported):

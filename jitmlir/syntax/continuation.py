@@ -13,14 +13,14 @@ from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from jitmlir.support.markers import UNBOUND
-from jitmlir.syntax import rewriting
+from jitmlir.syntax import rewriting, trees
 from jitmlir.syntax.scope import Definition
 
 _PREFIX = "__jitmlir_"
 
 
 class Point(NamedTuple):
-    """Where one call stands. Its state is, in order: function, cells, variables, evaluated, loops."""
+    """Where one call stands. Its state is, in order: function, cells, result, variables, evaluated, loops."""
 
     definition: Definition
     statement: ast.stmt
@@ -52,14 +52,19 @@ class Continuation:
         self.points, self.last_statement = points, last_statement
         self._codes: dict[int, CodeType] = {}  # by depth
 
-    def __call__(self, contents: Iterable[tuple[CellType, object]], *states: tuple[Any, ...]) -> object:
+    def __call__(
+        self,
+        contents: Iterable[tuple[CellType, object]],
+        raising: BaseException | None,
+        *states: tuple[Any, ...],
+    ) -> object:
         for cell, value in contents:
             if value is not UNBOUND:
                 cell.cell_contents = value
-        return self._run(0, states)
+        return self._run(0, states, raising)
 
-    def _run(self, depth: int, states: Sequence[tuple[Any, ...]]) -> object:
-        (function, cells, *values), point = states[depth], self.points[depth]
+    def _run(self, depth: int, states: Sequence[tuple[Any, ...]], raising: BaseException | None) -> object:
+        (function, cells, result, *values), point = states[depth], self.points[depth]
         hidden = point.definition.locals | point.definition.globals
         cells = {
             name: cell for name, cell in rewriting.cells_of(function).items() if name not in hidden
@@ -68,7 +73,10 @@ class Continuation:
             node = _Rest(point).function(cells, self.last_statement)
             self._codes[depth] = rewriting.compile_function(node, function.__code__, cells)
         rest = rewriting.closed_over(self._codes[depth], function, cells)
-        return rest(UNBOUND, functools.partial(self._run, depth + 1, states), *values)
+        is_innermost = depth + 1 == len(self.points)
+        inner = raising if is_innermost else functools.partial(self._run, depth + 1, states, raising)
+        returned = rest(UNBOUND, inner, *values)
+        return returned if result is UNBOUND else result
 
 
 class _Rest:
@@ -88,18 +96,34 @@ class _Rest:
             for name in point.variables
         ]
         body += self._interrupted(point.statement) if last_statement else self._rest_of(definition.body)
+
+        def explicit(node: ast.AST) -> ast.AST:
+            if trees.is_bare_super(node) and definition.receiver:
+                return ast.copy_location(
+                    rewriting.expression("super(__class__, SELF)", SELF=definition.receiver), node
+                )
+            return node if isinstance(node, trees.SCOPES) else rewriting.mapped(node, explicit)
+
+        body = rewriting.mapped(ast.Module(body, []), explicit).body if definition.receiver else body
         return rewriting.definition(
             definition.name, parameters, body, point.statement, definition.globals, shared
         )
 
     def _replaced(self, node: Any) -> Any:
         if self.point.calling and node is self.point.calling:
-            return ast.copy_location(rewriting.expression(f"{_PREFIX}inner()"), self.point.calling)
+            call = rewriting.expression(f"{_PREFIX}inner()")
+            if isinstance(getattr(node, "ctx", None), ast.Store):  # a setter, so the value goes nowhere
+                call = ast.Subscript(ast.List([call], ast.Load()), ast.Constant(0), ast.Store())
+            return ast.copy_location(call, self.point.calling)
         if node in self.evaluated:
             return ast.copy_location(ast.Name(self.evaluated[node], getattr(node, "ctx", ast.Load())), node)
         return node if isinstance(node, ast.stmt) else rewriting.mapped(node, self._replaced)
 
     def _interrupted(self, statement: ast.stmt) -> list[ast.stmt]:
+        raising = rewriting.quote("if ERROR is not None: raise ERROR", ERROR=f"{_PREFIX}inner")
+        return rewriting.placed(raising * (self.point.calling is None) + self._finished(statement), statement)
+
+    def _finished(self, statement: ast.stmt) -> list[ast.stmt]:
         rest: list[ast.stmt] = [rewriting.mapped(statement, self._replaced)]
         if isinstance(statement, ast.While):
             body = [self._finish_iteration(statement, statement.body)]
@@ -115,7 +139,7 @@ class _Rest:
                 ast.AugAssign(ast.Name(loaded, ast.Store()), statement.op, self._replaced(statement.value))
             ]
             rest += rewriting.quote("TARGET = LOADED", TARGET=target, LOADED=loaded)
-        return rewriting.placed(rest, statement)
+        return rest
 
     def _later_iterations(self, loop: ast.For) -> ast.stmt:
         remaining = ast.Name(self.iterators[loop], ast.Load())
@@ -126,6 +150,18 @@ class _Rest:
         later = self._later_iterations(loop) if isinstance(loop, ast.For) else loop
         (once,) = rewriting.quote(f"for {_PREFIX}once in '.': REST\nelse: LATER", REST=rest, LATER=later)
         return ast.copy_location(once, loop)
+
+    def _rest_of_try(self, node: ast.Try) -> list[ast.stmt]:
+        if rest := self._rest_of(node.body):
+            return [ast.copy_location(ast.Try(rest, node.handlers, node.orelse, node.finalbody), node)]
+        for block in (node.orelse, *(handler.body for handler in node.handlers)):
+            if rest := self._rest_of(block):
+                return (
+                    [ast.copy_location(ast.Try(rest, [], [], node.finalbody), node)]
+                    if node.finalbody
+                    else rest
+                )
+        return self._rest_of(node.finalbody)
 
     def _rest_of(self, block: list[ast.stmt]) -> list[ast.stmt]:
         """What remains of a block. Empty if the current statement is not in it."""
@@ -140,6 +176,8 @@ class _Rest:
                 rest = rest or self._rest_of(statement.orelse)
             elif isinstance(statement, ast.With) and (rest := self._rest_of(statement.body)):
                 rest = [ast.copy_location(ast.With(statement.items, rest), statement)]
+            elif isinstance(statement, ast.Try):
+                rest = self._rest_of_try(statement)
             if rest:
                 return rest + block[position + 1 :]
         return []

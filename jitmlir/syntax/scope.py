@@ -150,8 +150,10 @@ class Definition:
         )
         own, bound = list(trees.own_nodes(self.body)), assigned(self.body)
         self.locals, self.globals = (bound | parameters(node)) - declared(own), declared(own, ast.Global)
-        self.shared = bound & declared(own)  # the globals and closure variables that it assigns
         self.rebound_in_expressions = {part.target.id for part in own if isinstance(part, ast.NamedExpr)}
+        #: The parameter that `super()` takes for granted, if it is called.
+        first = [*node.args.posonlyargs, *node.args.args][:1]
+        self.receiver = first[0].arg if first and any(map(trees.is_bare_super, own)) else None
         self.is_generator = any(isinstance(part, ast.Yield | ast.YieldFrom) for part in own)
         inner = (part for part in own if isinstance(part, trees.SCOPES))
         self.captured = _NONE.union(*(used(part) | declared(ast.walk(part), ast.Nonlocal) for part in inner))
@@ -160,9 +162,5 @@ class Definition:
     def liveness(self) -> Liveness:
         """What Python needs to take over. It may look for any variable by its name."""
         by_name = self.locals if mentioned(self.node) & {"locals", "vars", "eval", "exec"} else ()
-        return Liveness(self.body, always=self.captured.union(self.shared, by_name), with_may_catch=False)
-
-    @functools.cached_property
-    def own_liveness(self) -> Liveness:
-        """By the function's own reads alone."""
-        return Liveness(self.body, with_may_catch=False)
+        receiver = [self.receiver] if self.receiver else []
+        return Liveness(self.body, always=self.captured.union(by_name, receiver), with_may_catch=False)

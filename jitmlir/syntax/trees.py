@@ -57,3 +57,7 @@ def leaves_its_loop(node: ast.AST) -> bool:
     is_loop = isinstance(node, ast.For | ast.While)
     inner = [getattr(owner, field) for owner, field in blocks(node) if field == "orelse" or not is_loop]
     return any(leaves_its_loop(statement) for block in inner for statement in block)
+
+
+def is_bare_super(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "id", None) == "super" and not node.args

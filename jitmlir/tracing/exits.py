@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from jitmlir.ir.core import Location, Op, Value
 from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.syntax.callers import called_from
-from jitmlir.tracing import library
-from jitmlir.tracing import snapshots as resume
+from jitmlir.tracing import library, snapshots
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.templates import Handover, Store, Template
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import AVal, Diverged
+from jitmlir.tracing.values import AVal, Boxed, Diverged
+
+_CHANGED = "something that a loop reads has changed while it ran"
 
 
 class Exit(NamedTuple):
@@ -25,6 +27,7 @@ class Exit(NamedTuple):
     reason: str
     location: Location | None
     stores: Sequence[Store] = ()
+    mispredicts: bool = False
 
     def as_rerun(self) -> Exit:
         return self._replace(result=None, stores=())
@@ -35,7 +38,7 @@ class Pending(NamedTuple):
 
     kind: Literal["raise", "side", "resume"]
     reason: str
-    snapshot: resume.Snapshot
+    snapshot: snapshots.Snapshot
 
 
 def leave_with(t: Trace, value: AVal) -> NoReturn:
@@ -51,11 +54,12 @@ def callers(t: Trace) -> list[Location]:
     return [location for location in (*calls, t.b.location) if location]
 
 
-def _leave(t: Trace, operands: Sequence[Value], exit_: Exit | Pending) -> None:
+def _leave(t: Trace, operands: Sequence[Value], exit_: Exit | Pending) -> Op:
     """The first operand, if there is any, is the condition."""
     op = t.b.add("func.exit_if" if operands else "func.exit", operands, exit=exit_)
     if errstates := [errstate for frame in t.frames for errstate in frame.errstates]:
         op.attrs["errstates"] = errstates
+    return op
 
 
 def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arguments: AVal) -> None:
@@ -67,6 +71,10 @@ def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arg
     if t.b.ops is t.hints.prelude:
         t.hints.miss_if(condition)
         return
+    if t.tries:
+        with when(t, condition):
+            t.tries[-1].replay(replay, *arguments)
+        return
     handover = Handover(t)
     result = handover.call(called_from(callers(t), replay), *arguments)
     exit_ = Exit("raise", result, "", t.b.location, handover.stores(t.shared.assigned()))
@@ -76,9 +84,7 @@ def raise_if(t: Trace, condition: bool | Value, replay: Callable[..., Any], *arg
 def side_exit_if(t: Trace, condition: Value, reason: str) -> None:
     """Where the condition holds, Python takes over at the operation being traced."""
     if t.b.ops is not t.hints.prelude:
-        _leave(
-            t, [condition], Pending("side", reason, resume.Snapshot(_users_frames(t), t.shared.assigned()))
-        )
+        _leave(t, [condition], Pending("side", reason, _snapshot(t)))
     elif t.has_branched:  # the operation may never be reached
         t.hints.miss_if(condition)
     else:
@@ -87,13 +93,61 @@ def side_exit_if(t: Trace, condition: Value, reason: str) -> None:
 
 def resume_if(t: Trace, condition: Value) -> None:
     """A safepoint's side exit. That has stored the shared variables, and Python may have done so since."""
-    reason = "something that a loop reads has changed while it ran"
-    _leave(t, [condition], Pending("resume", reason, resume.Snapshot(_users_frames(t), {})))
+    _leave(t, [condition], Pending("resume", _CHANGED, _snapshot(t, stores=False)))
+
+
+def resume(t: Trace, raising: AVal) -> NoReturn:
+    """`resume_if`, with an exception for Python to raise first, or None."""
+    _leave(t, [], Pending("resume", _CHANGED, _snapshot(t, stores=False, raising=raising)))
+    raise Diverged
+
+
+def mispredict(t: Trace) -> NoReturn:
+    """Leave, since an object is none of the things that were guessed. The next call is compiled afresh."""
+    exit_ = _leave(t, [], Pending("side", "an object of a type or shape that was not expected", _snapshot(t)))
+    exit_.attrs["mispredicts"] = True
+    raise Diverged
 
 
 def raise_through_python_if(t: Trace, condition: Value, reason: str) -> None:
     """Where the condition holds, Python runs the operation being traced, and so raises NumPy's own error."""
-    _leave(t, [condition], Pending("raise", reason, resume.Snapshot(_users_frames(t), t.shared.assigned())))
+    _leave(t, [condition], Pending("raise", reason, _snapshot(t)))
+
+
+def throw(t: Trace, error: Boxed, stores: bool = True) -> NoReturn:
+    """Raise an exception that machine code holds. Unless it `stores` them, the shared variables are stale."""
+    if t.tries:
+        if stores:
+            t.tries[-1].catch(error)
+        _leave(t, [], Pending("raise", "an exception", _snapshot(t, stores, error)))
+    else:
+        handover = Handover(t)
+        result = handover.call(called_from(callers(t), _raise), error)
+        stored = handover.stores(t.shared.assigned()) if stores else []
+        op = _leave(t, [], Exit("raise", result, "", t.b.location, stored))
+        op.operands += handover.operands
+    raise Diverged
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise error
+
+
+@contextmanager
+def when(t: Trace, condition: Value) -> Iterator[None]:
+    """Trace a rare path that never comes back."""
+    variables, evaluated = t.variables(t.frame), list(t.frame.evaluated)
+    with t.b.when(condition), suppress(Diverged):
+        yield
+    branch = t.b.ops[-1]
+    branch.body.ops.pop()
+    branch.attrs["rare"] = True
+    t.set_variables(variables)
+    t.frame.evaluated = evaluated
+
+
+def _snapshot(t: Trace, stores: bool = True, raising: AVal = None) -> snapshots.Snapshot:
+    return snapshots.Snapshot(t, _users_frames(t), stores, raising=raising)
 
 
 def _users_frames(t: Trace) -> list[Frame]:
@@ -104,7 +158,7 @@ def _users_frames(t: Trace) -> list[Frame]:
 def leave_to_raise(t: Trace, reason: str, certain: bool) -> NoReturn:
     """Have Python run the current statement, which raises. Unless that is certain, it could go on."""
     frames = _users_frames(t)
-    snapshot = resume.Snapshot(frames, t.shared.assigned(), last_statement=certain and frames == t.frames)
+    snapshot = snapshots.Snapshot(t, frames, True, certain and frames == t.frames and not t.tries)
     _leave(t, [], Pending("raise", reason, snapshot))
     raise Diverged
 

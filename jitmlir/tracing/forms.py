@@ -12,12 +12,15 @@ from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, INDEX, DType, Type
 from jitmlir.support.reasons import NeedsConstant
+from jitmlir.tracing.profiles import Guess
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
     Array,
     AVal,
+    Boxed,
+    Instance,
     Lazy,
     Method,
     Number,
@@ -31,6 +34,12 @@ from jitmlir.tracing.values import (
 # An int that starts below the first of these and only ever takes steps below the second cannot reach the
 # third in any feasible time, so it needs no overflow checks.
 _COUNTER_START, _COUNTER_STEP, _COUNTER_LIMIT = 2**50, 16, 2**61
+
+
+#: Objects inside each other, deeper than this, are a linked structure rather than a value.
+_DEEPEST = 2
+
+_OUTLIVES = "a {} that is made in a run-time loop or branch and outlives it"
 
 
 class Same:
@@ -65,11 +74,24 @@ class TupleForm(NamedTuple):
     items: tuple[Form, ...]
 
 
+class BoxedForm(NamedTuple):
+    guess: Guess | None
+
+
+class InstanceForm(NamedTuple):
+    """Objects that are passed by value. None of them may change from then on."""
+
+    kind: type
+    names: tuple[str, ...]
+    items: tuple[Form, ...]
+    kin: Same  # a list of them all
+
+
 class UnionForm(NamedTuple):
     alternatives: dict[AVal, Form]
 
 
-Form: TypeAlias = Same | NumberForm | ArrayForm | TupleForm | UnionForm
+Form: TypeAlias = Same | NumberForm | ArrayForm | TupleForm | BoxedForm | InstanceForm | UnionForm
 
 
 def _identical(left: Number, right: Number) -> bool:
@@ -83,6 +105,10 @@ def _family(value: AVal) -> AVal:
         return ("array", value.dtype.char, value.ndim, value.writeable)
     if isinstance(value, tuple):
         return (type(value), len(value))
+    if isinstance(value, Boxed):
+        return ("boxed", value.guess and value.guess.kind)
+    if isinstance(value, Instance):
+        return ("instance", value.kind, *value.fields)
     if type(value) is str or is_huge_int(value):
         return value
     return kind_of(value) or ("object", id(value))
@@ -96,10 +122,10 @@ class Unifier:
     """Finds forms for a place where paths meet, given what already existed where they parted."""
 
     def __init__(self, t: Trace, is_loop: bool) -> None:
-        self.t, self.is_loop = t, is_loop
+        self.t, self.is_loop, self._depth = t, is_loop, 0
         self._first_value, self._first_creation = Value(INDEX).number, len(t.heap)
 
-    def _is_old(self, value: AVal) -> bool:
+    def is_old(self, value: AVal) -> bool:
         """Whether it can still be used where the paths meet."""
         if isinstance(value, Value):
             return (
@@ -110,7 +136,7 @@ class Unifier:
         parts: Sequence[AVal] = children(value)
         if isinstance(value, Affine):
             parts = affine.symbols([value])
-        elif isinstance(value, Scalar):
+        elif isinstance(value, Scalar | Boxed):
             parts = [value.value]
         elif isinstance(value, Array):
             parts = [value.access.base, value.access.index, value.shape, value.strides, value.whole]
@@ -118,21 +144,25 @@ class Unifier:
             parts = [value.tag, *value.alternatives]
         elif isinstance(value, Lazy | Method):
             parts = value.arguments if isinstance(value, Lazy) else [value.receiver]
-        return all(map(self._is_old, parts))
+        return all(map(self.is_old, parts))
 
     def _common(self, options: Sequence[Any]) -> AVal:
         first = options[0]
-        return first if all(option == first for option in options) and self._is_old(first) else None
+        return first if all(option == first for option in options) and self.is_old(first) else None
 
     def form(self, values: Sequence[AVal]) -> Form:
         first = values[0]
         # A number that a loop assigns to is bound to change, so waiting to see it do so only costs a retrace.
         will_change = self.is_loop and isinstance(_family(first), type)
-        if not will_change and all(_identical(first, value) for value in values) and self._is_old(first):
+        if not will_change and all(_identical(first, value) for value in values) and self.is_old(first):
             return Same(first)
         families: dict[AVal, list[AVal]] = {}
         for case in (case for value in values for case in _cases(value)):
             families.setdefault(_family(case), []).append(case)
+        lists = [case for members in families.values() for case in members if type(case) in (list, dict)]
+        if any(not self.is_old(case) for case in lists):
+            reason = _OUTLIVES.format(type(lists[0]).__name__)
+            raise self.t.heap.unless_real(NeedsConstant(reason), *lists)
         if len(families) > 1:
             return UnionForm({family: self.form(members) for family, members in families.items()})
         if any(isinstance(value, Union) for value in values):
@@ -146,14 +176,36 @@ class Unifier:
             return ArrayForm(
                 first.dtype, shape, strides, first.writeable, whole if type(whole) is bool else None
             )
+        if isinstance(first, Boxed):
+            for other in values:
+                if first.guess:
+                    first.guess.absorb(other.guess)
+            return BoxedForm(first.guess)
+        if isinstance(first, Instance) and not any(
+            value.is_shared or self._depth > _DEEPEST for value in values
+        ):
+            return self._by_value(values)
         kind = kind_of(first)
         if kind is None:
-            raise NeedsConstant(
-                f"a {type(first).__name__} that is made in a run-time loop or branch and outlives it"
-            )
+            reason = _OUTLIVES.format(getattr(first, "kind", type(first)).__name__)
+            raise self.t.heap.unless_real(NeedsConstant(reason), *values)
         if kind is int:
             return self._integer([getattr(one, "value", one) for one in values])
         return NumberForm(kind)
+
+    def _by_value(self, instances: Sequence[Instance]) -> InstanceForm:
+        kin = next((one.kin for one in instances if one.kin), [])
+        for relative in {relative for one in instances for relative in (one, *one.kin)}.difference(kin):
+            relative.kin = kin
+            kin.append(relative)
+        self._depth += 1
+        try:
+            items = tuple(map(self.form, zip(*(one.fields.values() for one in instances), strict=True)))
+        except NeedsConstant as problem:
+            raise self.t.heap.unless_real(problem, *kin) from None
+        finally:
+            self._depth -= 1
+        return InstanceForm(instances[0].kind, tuple(instances[0].fields), items, Same(kin))
 
     def _integer(self, values: list[AVal]) -> NumberForm:
         is_counter = all(map(self._counts, values))
@@ -191,6 +243,16 @@ def instantiate(t: Trace, form: Form, fresh: Callable[[Type], Value]) -> AVal:
         return Scalar(int, value)
     if isinstance(form, TupleForm):
         return tuple.__new__(form.kind, [instantiate(t, item, fresh) for item in form.items])
+    if isinstance(form, BoxedForm):
+        return Boxed(fresh(types.OBJECT), form.guess)
+    if isinstance(form, InstanceForm):
+        fields = {
+            name: instantiate(t, item, fresh) for name, item in zip(form.names, form.items, strict=True)
+        }
+        made = t.heap.add(Instance(form.kind, fields))
+        made.kin = form.kin.value[0].kin
+        made.kin.append(made)
+        return made
     if isinstance(form, ArrayForm):
         shape = tuple(integer(0, _COUNTER_START) if extent is None else extent for extent in form.shape)
         strides = tuple(
@@ -213,8 +275,11 @@ def flatten(t: Trace, form: Form, value: AVal) -> list[Value]:
     (value,) = _cases(value)
     if isinstance(form, NumberForm):
         return [t.ir(value)]
-    if isinstance(form, TupleForm):
-        return [part for pair in zip(form.items, value, strict=True) for part in flatten(t, *pair)]
+    if isinstance(form, BoxedForm):
+        return [value.value]
+    if isinstance(form, TupleForm | InstanceForm):
+        items = value.fields.values() if isinstance(value, Instance) else value
+        return [part for pair in zip(form.items, items, strict=True) for part in flatten(t, *pair)]
     pairs = zip(form.shape + form.strides, value.shape + value.strides, strict=True)
     parts = [b.apply(extent) for fixed, extent in pairs if fixed is None]
     parts += [t.condition(value.whole)] if form.whole is None else []

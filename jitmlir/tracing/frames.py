@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol, TypeAlias
 
 from jitmlir.ir.core import Location, Value
 from jitmlir.support.markers import UNBOUND
 from jitmlir.syntax.scope import Definition, Names
 from jitmlir.tracing.guards import Binding, Guards, Source
-from jitmlir.tracing.values import AVal
+from jitmlir.tracing.values import AVal, Boxed, Instance
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
+
+
+class Handlers(Protocol):
+    """An open `try` statement, in the part of it that is protected."""
+
+    def catch(self, error: Boxed) -> None:
+        """Go to the handler for the exception, if that is compiled."""
+
+    def replay(self, function: Callable[..., object], *arguments: AVal) -> NoReturn:
+        """Call a function that is sure to raise, and throw what it does."""
 
 
 class Frame:
@@ -29,13 +40,15 @@ class Frame:
         self.returns: Join | None = None  # None in the outermost call, where a return is an exit
         self.loops: list[tuple[Join, Join]] = []  # where break and continue go
 
+        self.tries: list[Handlers] = []  # those that are open
         # For each open `np.errstate` block: the flags before it, and those that it ignores.
         self.errstates: list[tuple[Value, int]] = []
 
         # Enough for Python to take over in the middle of a statement.
         self.statement: ast.stmt | None = None
         self.evaluated: list[tuple[ast.expr, AVal]] = []
-        self.calling: ast.expr | None = None
+        self.calling: ast.expr | None = None  # the part that is being called, unless Python could not go on
+        self.gives: AVal = UNBOUND  # what this call stands for, if that is not what it returns
         self.iterating: dict[ast.For, tuple[AVal, AVal]] = {}  # each iterable, and how much of it is spent
 
     def scope_of(self, name: str) -> Frame | None:
@@ -47,28 +60,61 @@ class Frame:
         return self.parent.scope_of(name) if self.parent else None
 
 
+class Field(NamedTuple):
+    """An attribute of an object that exists at trace time only."""
+
+    instance: Instance
+    name: str
+
+
+#: A variable of the current frame, or one that all frames share.
+Key: TypeAlias = str | Binding | Field
+
+
 class Shared:
-    """The globals and closure variables that the outermost frame assigns, and holds as its own."""
+    """The variables outside every frame that the traced code assigns: globals, cells and attributes."""
 
-    def __init__(self, guards: Guards, frames: list[Frame]) -> None:
-        self._guards, self._frames = guards, frames
-        self.bindings: dict[str, Binding] = {}
-        self.private: Names = frozenset()  # those that no other thread can see
-        self.on_entry: dict[str, AVal] = {}  # the values that those which have been read started with
-        self.published: set[str] = set()  # those that a safepoint may have stored by now
+    def __init__(self, guards: Guards) -> None:
+        self._guards = guards
+        self.bindings: list[Binding] = []
+        self.values: dict[Key, AVal] = {}  # on the current path. One that is absent is as it was at first.
+        self.private: Names = frozenset()  # the cells that no other thread can see
+        self.on_entry: dict[Binding, AVal] = {}  # the values that those which have been read started with
+        self.published: set[Binding] = set()  # those that a safepoint may have stored by now
+        self.in_loops: dict[ast.stmt, list[Key]] = {}  # those that each loop has been found to assign
 
-    def includes(self, binding: Binding) -> bool:
-        ours = self.bindings.get(binding.name)
-        if ours is None or ours.is_global != binding.is_global:
-            return False
-        return self._guards.same_object(ours.holder, binding.holder)
+    def find(self, binding: Binding) -> Binding | None:
+        """The same variable, if it is assigned by any route."""
+        rivals = (ours for ours in self.bindings if ours[1:] == binding[1:])
+        alike = (ours for ours in rivals if type(ours.holder.value) is type(binding.holder.value))
+        return next((ours for ours in alike if self._guards.same_object(ours.holder, binding.holder)), None)
 
-    def assigned(self) -> dict[str, AVal]:
+    def assign(self, binding: Binding, value: AVal) -> None:
+        if (ours := self.find(binding)) is None:
+            self.bindings.append(ours := binding)
+        self.values[ours] = value
+
+    def is_contested(self, binding: Binding) -> bool:
+        return binding.how != "contents" or binding.name not in self.private
+
+    def assigned(self) -> dict[Binding, AVal]:
         """The values that the real variables may not hold yet."""
-        values = {name: self._frames[0].variables.get(name, UNBOUND) for name in self.bindings}
+        values = {binding: self.values.get(binding, UNBOUND) for binding in self.bindings}
         return {
-            name: value
-            for name, value in values.items()
+            binding: value
+            for binding, value in values.items()
             if value is not UNBOUND
-            and (name in self.published or value is not self.on_entry.get(name, UNBOUND))
+            and (binding in self.published or value is not self.on_entry.get(binding, UNBOUND))
         }
+
+    def fields(self, instance: Instance) -> dict[str, AVal]:
+        """Its attributes on the current path."""
+        later = self.values.items() if instance.is_shared else ()
+        return instance.fields | {
+            key.name: x for key, x in later if type(key) is Field and key.instance is instance
+        }
+
+
+def value_in(variables: Mapping[Key, AVal], key: Key) -> AVal:
+    """What a variable holds on a path that ends with these."""
+    return variables.get(key, key.instance.fields.get(key.name, UNBOUND) if type(key) is Field else UNBOUND)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import types
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -83,29 +84,28 @@ class Source:
 class Binding(NamedTuple):
     """A variable outside every traced frame."""
 
-    holder: Source  # its cell, or its module's dict
+    holder: Source  # its module's dict, its cell, or the object whose attribute it is
     name: str
-    is_global: bool
+    how: Literal["item", "contents", "attribute"]
+
+    @property
+    def is_global(self) -> bool:
+        return self.how == "item"
 
     @property
     def fetch(self) -> tuple[str, str | None]:
         """How its value is read from the holder."""
-        return ("item", self.name) if self.is_global else ("contents", None)
+        return self.how, None if self.how == "contents" else self.name
 
     def get(self) -> Any:
-        how, key = self.fetch
-        return FETCHES[how].read(self.holder.value, key)
+        return FETCHES[self.how].read(self.holder.value, self.fetch[1])
 
     def set(self, value: Any) -> None:
-        holder = self.holder.value
-        if value is not MISSING and self.is_global:
-            holder[self.name] = value
-        elif value is not MISSING:
-            holder.cell_contents = value
-        elif self.is_global:
-            holder.pop(self.name, None)
-        else:
-            del holder.cell_contents
+        holder, name = self.holder.value, "cell_contents" if self.how == "contents" else self.name
+        if value is not self.get() and value is MISSING:
+            (operator.delitem if self.is_global else delattr)(holder, name)
+        elif value is not self.get():
+            (operator.setitem if self.is_global else setattr)(holder, name, value)
 
 
 class Guard(NamedTuple):
@@ -123,7 +123,7 @@ class Guards:
         self.steps: list[Guard] = []
         self.reads: list[Guard] = []  # of what may change, each time that the traced code made one
         self._sources: dict[Any, Source] = {}
-        self._checked: set[tuple[str, Source]] = set()
+        self._checked: set[tuple[object, Source]] = set()
 
     def constant(self, value: Any) -> Source:
         path = ("constant", id(value))
@@ -144,6 +144,13 @@ class Guards:
             self.reads.append(Guard("fetch", self._sources[path], (parent, how, key)))
         return self._sources[path]
 
+    def as_object(self, source: Source) -> Source:
+        """The same object, for an input that is its address rather than its value."""
+        path = (source.path, "object", None)
+        self._sources[path] = Source(path, source.value)
+        self.steps.append(Guard("object", self._sources[path], source))
+        return self._sources[path]
+
     def forget_values(self) -> None:
         for source in (*self.arguments, *self._sources.values()):
             source.value = None
@@ -160,7 +167,8 @@ class Guards:
         return source.value
 
     def same_object(self, left: Source, right: Source) -> bool:
-        if left is not right and not (left.fixed and right.fixed):
+        if left is not right and not (left.fixed and right.fixed) and (left, right) not in self._checked:
+            self._checked.add((left, right))
             self.steps.append(Guard("same_object", left, right))
         return left.value is right.value
 

@@ -1,4 +1,4 @@
-"""The containers and iterators that the traced code makes. They exist at trace time only."""
+"""The containers, objects and iterators that the traced code makes. They exist at trace time only."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ class Heap:
     def __init__(self, joins: list[Join]) -> None:
         self._joins = joins  # those that are open
         self._made: dict[int, tuple[int, object]] = {}  # by id: its number, and the thing, to keep that id
+        self.sites: dict[int, set[object]] = {}  # by id: where each may have been made
+        self.mutations = 0
         self.reversals: list[Lazy] = []  # each starts from where its sequence ended when it was made
 
     def __len__(self) -> int:
@@ -30,11 +32,21 @@ class Heap:
         """How many were made before it, or -1 if it was not made here."""
         return self._made.get(id(thing), (-1,))[0]
 
+    def unless_real(self, problem: Unsupported, *things: object) -> Unsupported:
+        """The problem, with the remedy of making these for real."""
+        return problem.unless_real(site for thing in things for site in self.sites.get(id(thing), ()))
+
+    def is_behind_a_join(self, thing: object) -> bool:
+        """Whether paths have parted since it was made."""
+        return any(self.number(thing) < join.barrier for join in self._joins)
+
     def will_mutate(self, container: object) -> None:
         """Refuse a change that not every path would see."""
         if self.number(container) < 0:
             raise Unsupported(Code.MUTATION.of(f"{type(container).__name__} from outside the function"))
         if any(one.arguments[0] is container and not one.consumed for one in self.reversals):
             raise Unsupported(Code.MUTATION.of("list between reversing it and looping over that"))
-        if any(self.number(container) < join.barrier for join in self._joins):
-            raise NeedsConstant(Code.MUTATION.of(f"{type(container).__name__} in a run-time loop or branch"))
+        if self.is_behind_a_join(container):
+            reason = Code.MUTATION.of(f"{type(container).__name__} in a run-time loop or branch")
+            raise self.unless_real(NeedsConstant(reason), container)
+        self.mutations += 1

@@ -28,6 +28,7 @@ class History:
         self._pins: dict[Any, dict[Any, Any]] = {}  # by the arguments' shapes, then by path
         self._shapes: dict[Any, list[tuple[int, ...]]] = {}
         self._guards: dict[Any, Any] = {}
+        self.mispredictions = 0  # how many versions have met an object that they did not expect
         self.last_change: str | None = None  # why the latest compilation was needed, if it was not the first
 
     def pins(self, shapes: Any) -> dict[Any, Any]:

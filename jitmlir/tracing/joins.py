@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, NoReturn
 
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import NeedsConstant, WillRaise
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing import exits, forms
+from jitmlir.tracing.frames import Field, Key, value_in
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import AVal, Diverged, Union, children, rebuilt
 
@@ -21,7 +21,7 @@ _MOST_COMBINATIONS = 64
 
 class Edge(NamedTuple):
     jump: Op  # a yield that has no target or operands yet
-    variables: dict[str, AVal]
+    variables: dict[Key, AVal]
     result: AVal
 
 
@@ -30,6 +30,7 @@ class Join:
 
     def __init__(self, t: Trace, is_loop: bool = False) -> None:
         self.t, self.unifier = t, forms.Unifier(t, is_loop)
+        self.frame = t.frame
         self.edges: list[Edge] = []
         self.barrier = len(t.heap) if is_loop else 0  # containers older than this may not change
         self._start, self._symbols = len(t.b.ops), dict(t.b.symbols)
@@ -44,7 +45,7 @@ class Join:
 
     def arrive(self, result: AVal = None) -> NoReturn:
         t = self.t
-        self.edges.append(Edge(t.b.add("scf.yield"), dict(t.frame.variables), result))
+        self.edges.append(Edge(t.b.add("scf.yield"), t.variables(self.frame), result))
         self.barrier = len(t.heap)
         raise Diverged
 
@@ -58,10 +59,10 @@ class Join:
                     raise
                 exits.leave_to_raise(self.t, str(error), certain=False)
 
-    def connect(self, op: Op, names: Sequence[str], shapes: Sequence[forms.Form]) -> None:
+    def connect(self, op: Op, names: Sequence[Key], shapes: Sequence[forms.Form]) -> None:
         """Make each edge yield to `op` its variables, then its result, as far as there are forms."""
         for edge in self.edges:
-            values = [*(edge.variables.get(name, UNBOUND) for name in names), edge.result]
+            values = [*(value_in(edge.variables, name) for name in names), edge.result]
             setup: list[Op] = []
             with self.t.b.inside(setup):
                 edge.jump.operands = [
@@ -69,17 +70,22 @@ class Join:
                 ]
             edge.jump.attrs = {"to": op, "setup": setup}
 
+    def outlives(self, key: Key, live: Names | None) -> bool:
+        if isinstance(key, str):
+            return live is None or key in live
+        return not isinstance(key, Field) or self.unifier.is_old(key.instance)
+
     def merge(self, op: Op, live: Names | None) -> AVal:
         t = self.t
         every = dict.fromkeys(name for edge in self.edges for name in edge.variables)
-        names = [name for name in every if live is None or name in live]
+        names = [name for name in every if self.outlives(name, live)]
         shapes = [
-            self.unifier.form([edge.variables.get(name, UNBOUND) for edge in self.edges]) for name in names
+            self.unifier.form([value_in(edge.variables, name) for edge in self.edges]) for name in names
         ]
         shapes.append(self.unifier.form([edge.result for edge in self.edges]))
         self.connect(op, names, shapes)
         *values, result = (forms.instantiate(t, shape, op.add_result) for shape in shapes)
-        t.frame.variables = dict(zip(names, values, strict=True))
+        t.set_variables(dict(zip(names, values, strict=True)))
         return result
 
     def close(self, live: Names | None) -> AVal:
@@ -89,7 +95,7 @@ class Join:
             raise Diverged
         if len(self.edges) == 1 and b.ops[-1] is self.edges[0].jump:
             b.ops.pop()
-            self.t.frame.variables = self.edges[0].variables
+            self.t.set_variables(self.edges[0].variables)
             return self.edges[0].result
         region = Region(ops=b.ops[self._start :])
         del b.ops[self._start :]
@@ -112,9 +118,10 @@ def branch(
     frame, join = t.frame, Join(t)
     t.has_branched, join.barrier = True, len(t.heap)
     op = t.b.add("scf.if", (condition,), [Region(), Region()])
-    variables, statement, evaluated = frame.variables, frame.statement, frame.evaluated
+    variables, statement, evaluated = t.variables(frame), frame.statement, frame.evaluated
     for region, path in zip(op.regions, (then, otherwise), strict=True):
-        frame.variables, frame.statement, frame.evaluated = dict(variables), statement, list(evaluated)
+        t.set_variables(variables)
+        frame.statement, frame.evaluated = statement, list(evaluated)
         with t.b.inside(region.ops):
             join.follow(path)
     frame.statement, frame.evaluated = statement, evaluated
@@ -167,12 +174,13 @@ def each_case(t: Trace, union: Union, function: Callable[[AVal], AVal]) -> AVal:
 def checkpoint(t: Trace) -> Callable[[], None]:
     """A function that undoes what is traced from now on. The guards stay, which is harmless."""
     ops, length, symbols = t.b.ops, len(t.b.ops), dict(t.b.symbols)
-    frame, variables, has_branched = t.frame, dict(t.frame.variables), t.has_branched
+    variables, has_branched = t.variables(t.frame), t.has_branched
     pending = [(join, len(join.edges), join.barrier) for join in t.joins]
 
     def restore() -> None:
         del ops[length:]
-        t.b.symbols, frame.variables, t.has_branched = dict(symbols), dict(variables), has_branched
+        t.b.symbols, t.has_branched = dict(symbols), has_branched
+        t.set_variables(variables)
         for join, edges, barrier in pending:
             del join.edges[edges:]
             join.barrier = barrier

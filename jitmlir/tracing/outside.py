@@ -32,6 +32,7 @@ from jitmlir.tracing.values import (
     attempt,
     children,
     is_numpy_number,
+    is_plain_tuple,
 )
 
 #: The most items of one container that are each read and guarded.
@@ -128,7 +129,7 @@ def _wrap_complex(t: Trace, source: Source) -> Scalar:
 def _wrap_array(t: Trace, source: Source) -> AVal:
     array = source.value
     for earlier in t.inputs:
-        if earlier.value is array:
+        if earlier.value is array and earlier in t.wrapped:
             t.guards.same_object(source, earlier)
             return t.wrapped[earlier]
     layout = None if unusual_array(array) else extents.layout(t, source)
@@ -169,14 +170,9 @@ def unfit(message: str, value: AVal) -> Reason:
     return about(kind, (Code.ODD_ARRAY if kind is np.ndarray else Code.OBJECT).of(text))
 
 
-def _is_plain_tuple(kind: type) -> bool:
-    names = ("__getitem__", "__iter__", "__len__", "__add__", "__mul__", "__eq__", "__contains__")
-    return issubclass(kind, tuple) and all(getattr(kind, name) is getattr(tuple, name) for name in names)
-
-
 def is_sequence(value: AVal) -> bool:
     return isinstance(value, Outside) and (
-        type(value.source.value) is list or _is_plain_tuple(type(value.source.value))
+        type(value.source.value) is list or is_plain_tuple(type(value.source.value))
     )
 
 
@@ -194,7 +190,7 @@ def item(t: Trace, container: Outside, key: AVal) -> AVal:
     if is_dict(container):
         if type(key) not in (str, int):
             raise Unsupported(f"a dict key of type {type(key).__name__}")
-        if t.shared.includes(Binding(source, key, True)):
+        if t.shared.find(Binding(source, key, "item")):
             raise Unsupported("reading a global that is assigned here through its module's dict")
         return wrap(t, t.guards.fetch(source, "item", key))
     size = length(t, container)
@@ -237,11 +233,11 @@ def binding(t: Trace, function: Source, name: str, is_global: bool) -> Binding:
     guards, free = t.guards, function.value.__code__.co_freevars
     if name in free and not is_global:
         cell = guards.fetch(guards.fetch(function, "__closure__"), "tuple_item", free.index(name))
-        return Binding(cell, name, False)
+        return Binding(cell, name, "contents")
     namespace = guards.fetch(function, "__globals__")
     if type(guards.check("identity", namespace)) is not dict:
         raise Unsupported("globals that are not a plain dict")
-    return Binding(namespace, name, True)
+    return Binding(namespace, name, "item")
 
 
 def bound_to(t: Trace, variable: Binding) -> AVal:

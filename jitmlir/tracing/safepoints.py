@@ -12,19 +12,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.scf import LOOP_OPS, poll_of
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent
-from jitmlir.ir.core import Location, Op, Region
+from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import exits, library
 from jitmlir.tracing.guards import Binding, Guard
+from jitmlir.tracing.objects import api
 from jitmlir.tracing.templates import Handover, Store
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import AVal, Union, children
+from jitmlir.tracing.values import HEAP_TYPE, AVal, Instance, Union, children
 
 #: A loop that is sure to end within this many cycles needs no safepoint.
 _BRIEF = 50_000_000
@@ -33,10 +34,11 @@ _BRIEF = 50_000_000
 _UNBOUNDED_EXTENT = 1 << 14
 _LOOSE_BOUND = 1 << 30
 
-_HEAP_TYPE = 1 << 9
-
 
 class Safepoint(NamedTuple):
+    """A poll lets Python run. A call into Python has one half of that before it, and the other after."""
+
+    kind: Literal["poll", "publish", "check"]
     stores: Sequence[Store]
     callers: Sequence[Location]
     first_read: int  # the position in `Guards.reads` of the first that may be made again from here on
@@ -50,26 +52,48 @@ def add(t: Trace) -> None:
         return
     poll = t.b.add("scf.poll", regions=[Region()], work=0)
     with t.b.inside(poll.body.ops):
-        assigned, handover = t.shared.assigned(), Handover(t)
-        if any(map(_holds_a_container, assigned.values())):
-            raise Unsupported("a loop that runs while a global or a closure holds a list or dict made here")
-        t.shared.published.update(assigned)
-        point = Safepoint(handover.stores(assigned), exits.callers(t), t.first_read_in_loop)
-        changed = t.b.value(
-            "func.safepoint",
-            handover.operands,
-            types.scalar(types.BOOL),
-            site=point,
-            publishes=bool(assigned),
-        )
-        exits.resume_if(t, changed)
+        changed = _emit(t, "poll")
+        if t.tries:  # a signal handler's exception must come where the loop stands
+            with exits.when(t, changed):
+                exits.resume(t, api.take_error(t))
+        else:
+            exits.resume_if(t, changed)
         t.b.add("scf.yield", to=poll)
 
 
-def _holds_a_container(value: AVal) -> bool:
-    """Python could change one behind the back of the trace."""
+def publish(t: Trace, is_checked: bool = False) -> None:
+    """Store the shared variables, since Python is about to run."""
+    if t.tries and not is_checked:
+        raise Unsupported("a `try` statement round work that may warn or raise through Python")
+    if is_checked or t.shared.assigned():
+        _emit(t, "publish")
+
+
+def has_changed(t: Trace) -> Value:
+    """Whether what has run since `publish` has changed something that the code from here on relies on."""
+    return _emit(t, "check")
+
+
+def _emit(t: Trace, kind: Literal["poll", "publish", "check"]) -> Value:
+    assigned, handover = {} if kind == "check" else t.shared.assigned(), Handover(t)
+    if made_here := [part for value in assigned.values() for part in _made_here(value)]:
+        problem = Unsupported("a list, a dict or an object that Python can reach while a loop runs")
+        raise t.heap.unless_real(problem, *made_here)
+    t.shared.published.update(assigned)
+    first_read = t.first_read_in_loop if t.loops_open else len(t.guards.reads)
+    point = Safepoint(kind, handover.stores(assigned), exits.callers(t), first_read)
+    attrs = {"site": point, "publishes": bool(assigned)} | (
+        {"catches": True} if t.tries and kind == "poll" else {}
+    )
+    return t.b.value("func.safepoint", handover.operands, types.scalar(types.BOOL), **attrs)
+
+
+def _made_here(value: AVal) -> list[AVal]:
+    """The parts that exist at trace time only, and that Python could change behind the back of the trace."""
+    if isinstance(value, list | dict | Instance):
+        return [value, *getattr(value, "kin", ())]
     parts = value.alternatives if isinstance(value, Union) else children(value)
-    return isinstance(value, list | dict) or any(map(_holds_a_container, parts))
+    return [found for part in parts for found in _made_here(part)]
 
 
 def weigh(loop: Op) -> None:
@@ -115,7 +139,7 @@ def _cycles(op: Op, at_most: bool) -> float:
 
 
 def _may_change_class(value: AVal) -> bool:
-    return bool(type(value).__flags__ & _HEAP_TYPE)
+    return bool(type(value).__flags__ & HEAP_TYPE)
 
 
 def finish(t: Trace, function: Op) -> list[Safepoint]:
@@ -123,9 +147,7 @@ def finish(t: Trace, function: Op) -> list[Safepoint]:
     ops = [op for op in function.walk() if op.name == "func.safepoint"]
     stored = {store.binding for op in ops for store in op.attrs["site"].stores}
     contested = [
-        binding
-        for name, binding in t.shared.bindings.items()
-        if binding in stored and name not in t.shared.private
+        binding for binding in t.shared.bindings if binding in stored and t.shared.is_contested(binding)
     ]
 
     def reads(guard: Guard, binding: Binding) -> bool:
@@ -136,9 +158,7 @@ def finish(t: Trace, function: Op) -> list[Safepoint]:
         return holder.value is binding.holder.value and (how, key) == binding.fetch
 
     # The value that a shared variable had on entry stands for it until it is assigned.
-    lasting = [
-        guard for guard in t.guards.reads if any(reads(guard, one) for one in t.shared.bindings.values())
-    ]
+    lasting = [guard for guard in t.guards.reads if any(reads(guard, one) for one in t.shared.bindings)]
     lasting += [
         guard for guard in t.guards.steps if guard.kind == "type" and _may_change_class(guard.source.value)
     ]
@@ -147,6 +167,8 @@ def finish(t: Trace, function: Op) -> list[Safepoint]:
         point: Safepoint = op.attrs["site"]
         watched = dict.fromkeys([*lasting, *t.guards.reads[point.first_read :]])
         guards = [guard for guard in watched if not any(reads(guard, binding) for binding in stored)]
+        if point.kind == "check":  # a call may even reshape an array, or move its data
+            guards += [guard for guard in t.guards.steps if guard.kind == "array"]
         op.attrs["site"] = len(found)
         found.append(point._replace(guards=guards, contested=contested))
     return found

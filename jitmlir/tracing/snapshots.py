@@ -15,7 +15,8 @@ from jitmlir.syntax.callers import called_from
 from jitmlir.syntax.continuation import Continuation, Point
 from jitmlir.syntax.scope import mentioned
 from jitmlir.tracing.frames import Frame
-from jitmlir.tracing.values import AVal, Closure, Lazy, Outside, Union, children, rebuilt
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import AVal, Closure, Instance, Lazy, Outside, Union, children, rebuilt
 
 
 def _remaining(iterable: AVal, spent: int) -> AVal:
@@ -23,8 +24,11 @@ def _remaining(iterable: AVal, spent: int) -> AVal:
 
 
 class Snapshot:
-    def __init__(self, frames: list[Frame], assigned: dict[str, AVal], last_statement: bool = False) -> None:
-        self.last_statement = last_statement
+    def __init__(
+        self, t: Trace, frames: list[Frame], stores: bool, last_statement: bool = False, raising: AVal = None
+    ) -> None:
+        """Unless it `stores` them, the shared variables are left as Python has them."""
+        self.last_statement, self._raising, self._fields = last_statement, raising, t.shared.fields
         self._points: list[Point] = []
         self._state: list[AVal] = []
         self._copies: dict[int, AVal] = {}
@@ -32,10 +36,13 @@ class Snapshot:
         self._contents: list[
             tuple[Lazy, AVal]
         ] = []  # apart from the cells, since a function may hold its own
-        self._in_comprehension = any(frame.statement is None for frame in frames)
+        in_comprehension = any(frame.statement is None for frame in frames)
+        self._is_lost = in_comprehension or not (
+            last_statement or all(frame.calling for frame in frames[:-1])
+        )
         self._callers = [frame.called_from for frame in frames if last_statement and frame.called_from]
-        self.assigned = {name: self._frozen(value) for name, value in assigned.items()}
-        if not self._in_comprehension:
+        self.assigned = {key: self._frozen(x) for key, x in t.shared.assigned().items()} if stores else {}
+        if not self._is_lost:
             for frame in frames[-1:] if last_statement else frames:
                 self._record(frame, frame is frames[-1])
 
@@ -45,6 +52,12 @@ class Snapshot:
             return Union(value.tag, list(map(self._frozen, value.alternatives)))
         if isinstance(value, Closure):
             return self._closure(value)
+        if isinstance(value, Instance):
+            if id(value) not in self._copies:
+                made = self._copies[id(value)] = Instance(value.kind, {})
+                made.kin = value.kin or [value]
+                made.fields = {name: self._frozen(field) for name, field in self._fields(value).items()}
+            return self._copies[id(value)]
         if not isinstance(value, list | dict) and not children(value):
             return value
         if id(value) not in self._copies:
@@ -94,11 +107,19 @@ class Snapshot:
         self._points.append(Point(frame.definition, statement, list(variables), nodes, list(loops), calling))
         remaining = [Lazy(_remaining, self._restarted(iterable), spent) for iterable, spent in loops.values()]
         values = (*variables.values(), *(value for _, value in frame.evaluated))
-        self._state.append((Outside(frame.function), cells, *map(self._frozen, values), *remaining))
+        self._state.append(
+            (
+                Outside(frame.function),
+                cells,
+                self._frozen(frame.gives),
+                *map(self._frozen, values),
+                *remaining,
+            )
+        )
 
     def resumption(self) -> tuple[Callable[..., Any], list[Any]]:
         """A function that finishes the call, and the state to give it."""
-        if self._in_comprehension:
-            raise Unsupported("Python would have to take over inside a comprehension")
+        if self._is_lost:
+            raise Unsupported("Python would have to take over inside a comprehension or a special method")
         finish = called_from(self._callers, Continuation(self._points, self.last_statement))
-        return finish, [tuple(self._contents), *self._state]
+        return finish, [tuple(self._contents), self._raising, *self._state]

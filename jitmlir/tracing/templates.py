@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType, part_of
+from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     Array,
     AVal,
+    Boxed,
     Closure,
+    Instance,
     Lazy,
     Method,
     Outside,
@@ -82,6 +85,14 @@ def _owner_if_same(owner: Any, view: Any) -> Any:
     return owner if owner.__array_interface__ == view.__array_interface__ else view
 
 
+def _made(kind: type, fields: Iterable[tuple[str, object]]) -> object:
+    made: object = object.__new__(kind)
+    for name, value in fields:
+        if value is not UNBOUND:
+            object.__setattr__(made, name, value)
+    return made
+
+
 def _is_immutable(value: AVal) -> bool:
     return not isinstance(value, list | dict) and all(map(_is_immutable, children(value)))
 
@@ -94,6 +105,7 @@ class Handover:
         self.t, self._borrows = t, borrows
         self.operands: list[Value] = []
         self._cells = 0
+        self._instances: set[Instance] = set()
         self._described: dict[int, tuple[AVal, Template]] = {}  # one object gives one template
         self._originals = {id(value): source for source, value in t.wrapped.items()}
 
@@ -111,12 +123,16 @@ class Handover:
     def call(self, function: Callable[..., Any], *arguments: AVal) -> Template:
         return Called(function, Packed([self.describe(argument) for argument in arguments]))
 
-    def stores(self, assigned: dict[str, AVal]) -> list[Store]:
-        return [Store(self.t.shared.bindings[name], self.describe(value)) for name, value in assigned.items()]
+    def stores(self, assigned: dict[Binding, AVal]) -> list[Store]:
+        return [Store(binding, self.describe(value)) for binding, value in assigned.items()]
 
     def _describe(self, value: AVal) -> Template:
         if isinstance(value, Outside):
             return Fetched(value.source)
+        if isinstance(value, Boxed):
+            return Owner(self._hand_over(value.value))
+        if isinstance(value, Instance):
+            return self._instance(value)
         if id(value) in self._originals:
             return Fetched(self._originals[id(value)])
         if is_concrete(value) and _is_immutable(value):
@@ -146,6 +162,13 @@ class Handover:
         return Called(
             list if type(value) is list else functools.partial(tuple.__new__, type(value)), Packed([packed])
         )
+
+    def _instance(self, instance: Instance) -> Template:
+        if any(other in self._instances for other in instance.kin or [instance]):
+            problem = Unsupported("an object that holds itself, or that paths have passed by two routes")
+            raise self.t.heap.unless_real(problem, instance, *instance.kin)
+        self._instances.update(instance.kin or [instance])
+        return self.call(_made, instance.kind, tuple(self.t.shared.fields(instance).items()))
 
     def _complex(self, number: Scalar) -> Template:
         b, value = self.t.b, self.t.ir(number)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,15 +12,16 @@ import numpy as np
 from jitmlir.ir import types
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
-from jitmlir.ir.core import Value
+from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.building import CheckedBuilder
-from jitmlir.tracing.frames import Frame, Shared
+from jitmlir.tracing.frames import Frame, Handlers, Key, Shared
 from jitmlir.tracing.guards import Guards, Path, Source
 from jitmlir.tracing.heap import Heap
 from jitmlir.tracing.hints import Hint, Hints
 from jitmlir.tracing.history import History
+from jitmlir.tracing.profiles import Guess, Lessons
 from jitmlir.tracing.values import Array, AVal, Number, Scalar, is_huge_int
 
 if TYPE_CHECKING:
@@ -35,9 +38,24 @@ class Mode(NamedTuple):
     history: History | None  # given only if arrays may have run-time extents
 
 
+class Watch(NamedTuple):
+    """A check that a real container is none of those that were read on entry."""
+
+    search: Op
+    branch: Op
+    guess: Guess
+    writes: bool
+
+
 class Trace:
-    def __init__(self, guards: Guards, mode: Mode, earlier_pins: Mapping[Path, object]) -> None:
-        self.guards, self.mode = guards, mode
+    # The tracer fills these in, for the modules that lie below those which define them.
+    call: Callable[[Trace, AVal, Sequence[AVal], dict[str, AVal]], AVal]
+    publish: Callable[[Trace], None]  # store the shared variables, since Python is about to run
+
+    def __init__(
+        self, guards: Guards, mode: Mode, earlier_pins: Mapping[Path, object], lessons: Lessons
+    ) -> None:
+        self.guards, self.mode, self.lessons = guards, mode, lessons
         self.b: Builder = CheckedBuilder()
         self.hints = Hints(self.b, guards, earlier_pins)
         # What has been read from outside.
@@ -45,20 +63,42 @@ class Trace:
         self.wrapped: dict[Source, AVal] = {}
         self.free_names: set[str] = set()  # the globals and closure variables
         self.holders: set[str] = set()  # the outermost function's variables that have held an outside object
+        self.held: dict[Source, Value] = {}  # the objects that are inputs
+        self.attributes: dict[str, set[tuple[type, str]]] = defaultdict(set)  # by how they have been used
+        self.keys_read: dict[Source, set[object]] = defaultdict(set)  # of each dict. None stands for all.
+        self.watches: list[Watch] = []
         self.native_symbols: dict[str, int] = {}  # the addresses that `native.*` ops name
         # Where the interpreter stands.
         self.frames: list[Frame] = []
         self.joins: list[Join] = []
         self.statements, self.loops_open, self.first_read_in_loop = 0, 0, 0
+        self.expression: ast.AST | None = None
         self.has_branched, self.may_call_python = False, not mode.strict
         # What the traced code has made.
-        self.heap, self.shared = Heap(self.joins), Shared(guards, self.frames)
+        self.heap, self.shared = Heap(self.joins), Shared(guards)
         self.counters: set[Value] = set()  # integers that cannot overflow
         self.masks: dict[Extent, Array] = {}  # by the number of elements that each picks
 
     @property
     def frame(self) -> Frame:
         return self.frames[-1]
+
+    @property
+    def site(self) -> object:
+        """The expression being traced, in the calls that have led to it."""
+        return self.expression, tuple(frame.calling for frame in self.frames[:-1])
+
+    @property
+    def tries(self) -> list[Handlers]:
+        return [handlers for frame in self.frames for handlers in frame.tries]
+
+    def variables(self, frame: Frame) -> dict[Key, AVal]:
+        """A copy of all that a path through the frame can assign."""
+        return {**frame.variables, **self.shared.values}
+
+    def set_variables(self, variables: Mapping[Key, AVal]) -> None:
+        self.frame.variables = {key: value for key, value in variables.items() if isinstance(key, str)}
+        self.shared.values = {key: value for key, value in variables.items() if not isinstance(key, str)}
 
     def input(self, source: Source, type_: Type) -> Value:
         value = self.inputs[source] = Value(type_)
@@ -69,13 +109,8 @@ class Trace:
     def may_warn(self, operation: str) -> None:
         """Mark the point at which NumPy looks at the floating-point flags."""
         if self.mode.precise and self.b.ops is not self.hints.prelude:
-            self.will_run_python()
+            self.publish(self)
             self.b.add("func.report_flags", of=operation)
-
-    def will_run_python(self) -> None:
-        """Anywhere but at a safepoint, it would find the shared variables stale."""
-        if self.shared.assigned():
-            raise Unsupported("Python code that may run between an assignment to a global and its storing")
 
     def buffer(self, array: Array) -> Value:
         """A buffer with the array's own shape and strides, for ops that take no index map."""
@@ -93,5 +128,3 @@ class Trace:
 
     def condition(self, value: bool | Value) -> Value:
         return value if isinstance(value, Value) else self.b.constant(value, types.scalar(BOOL))
-
-    # Hints

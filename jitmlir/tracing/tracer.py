@@ -13,16 +13,18 @@ from jitmlir.ir import frame, rewrite
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
+from jitmlir.ir.types import OBJECT
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax.scope import Definition
-from jitmlir.tracing import exits, outside, safepoints, shared
+from jitmlir.tracing import exits, outside, safepoints
 from jitmlir.tracing.exits import Exit, Pending
 from jitmlir.tracing.frames import Frame
-from jitmlir.tracing.guards import Source
+from jitmlir.tracing.guards import Binding, Source
 
 # Importing a module registers its rules, or fills in the interpreter.
 from jitmlir.tracing.numpy import parts, reductions, shapes  # noqa: F401
 from jitmlir.tracing.numpy.opaque import Callback
+from jitmlir.tracing.objects import separation
 from jitmlir.tracing.python import builtins, calls, inlining, interpreter, math_module, statements  # noqa: F401
 from jitmlir.tracing.safepoints import Safepoint
 from jitmlir.tracing.trace import Trace
@@ -49,10 +51,10 @@ class Traced(NamedTuple):
     safepoints: list[Safepoint]  # and a `func.safepoint`
 
     @property
-    def stored(self) -> set[str]:
-        """The globals and closure variables that it may assign."""
+    def stored(self) -> set[Binding]:
+        """The shared variables that it may assign."""
         stores = [one.stores for one in self.exits] + [one.stores for one in self.safepoints]
-        return {store.binding.name for some in stores for store in some}
+        return {store.binding for some in stores for store in some}
 
 
 class Stretch(NamedTuple):
@@ -67,14 +69,15 @@ class Stretch(NamedTuple):
 
 
 def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced:
+    t.call, t.publish = calls.call, safepoints.publish
     with suppress(Diverged):
         _run(t, plain, ignored)
     name = (plain.node.name if isinstance(plain, Stretch) else getattr(plain, "__name__", "function")).strip(
         "<>"
     )
-    function = Op(
-        "func.func", attrs={"name": name}, regions=[Region(t.inputs.values(), t.hints.prelude + t.b.ops)]
-    )
+    function = Op("func.func", attrs={"name": name}, regions=[Region(ops=t.hints.prelude + t.b.ops)])
+    separation.finish(t, function)
+    function.body.args += t.inputs.values()
     _splice_setups(function)
     _separate_written_inputs(t, function)
     _check_apart(function)
@@ -109,7 +112,6 @@ def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
             raise Unsupported(Code.NOT_PYTHON.of())
         exits.leave_with(t, calls.call(t, function, args, kwargs))
     t.frames.append(entered)
-    shared.declare(t)
     interpreter.run_block(t, entered.definition.body)
     exits.leave_with(t, None)
 
@@ -141,7 +143,7 @@ def _separate_written_inputs(t: Trace, function: Op) -> None:
     buffers: list[tuple[int, Source, Value]] = [
         (position, source, value)
         for position, (source, value) in enumerate(t.inputs.items())
-        if value.type.kind == "memref"
+        if value.type.kind == "memref" and value.type != OBJECT
     ]
     overlaps = []
     for n, (position, source, value) in enumerate(buffers):
@@ -212,7 +214,7 @@ def _number_exits(function: Op) -> list[Exit]:
     found: list[Exit] = []
     for op in function.walk():
         if isinstance(op.attrs.get("exit"), Exit):
-            found.append(op.attrs["exit"])
+            found.append(op.attrs["exit"]._replace(mispredicts=op.attrs.pop("mispredicts", False)))
             op.attrs.update(exit=frame.FIRST_EXIT + len(found) - 1, kind=found[-1].kind)
     return found
 

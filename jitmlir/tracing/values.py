@@ -6,7 +6,9 @@ that the function builds, which may hold any of the classes below.
 
 from __future__ import annotations
 
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -23,9 +25,15 @@ if TYPE_CHECKING:
     from jitmlir.syntax.scope import Definition
     from jitmlir.tracing.frames import Frame
     from jitmlir.tracing.guards import Source
+    from jitmlir.tracing.profiles import Guess, Profile
 
 INT_MIN, INT_MAX = -(2**63), 2**63 - 1
+#: Those that machine code works on in place.
+CONTAINERS = (list, tuple, dict, set, frozenset, deque, defaultdict, Counter, OrderedDict)
 PYTHON_NUMBERS = (bool, int, float, complex)
+
+#: Bits of a type's flags.
+_IMMUTABLE, HEAP_TYPE, _SUBCLASSABLE = 1 << 8, 1 << 9, 1 << 10
 
 
 class Diverged(Exception):
@@ -78,7 +86,44 @@ class Array(Symbolic):
         return Array(access, self.dtype, shape, strides, self.writeable, whole=False)
 
 
-class Outside(Symbolic):
+class Reference(Symbolic):
+    """An object that is neither a number nor an array, and that has an identity."""
+
+    __slots__ = ()
+
+
+class Boxed(Reference):
+    """A real object that machine code holds. Its type is that of its guess, if it has one."""
+
+    __slots__ = ("guess", "is_ours", "value")
+
+    def __init__(self, value: Value, guess: Guess | None, is_ours: bool = False) -> None:
+        self.value, self.guess = value, guess
+        self.is_ours = is_ours  # it is sure to have been made by this call
+
+
+class Unread(Boxed):
+    """One that has just been fetched, and is likely to be one of the things in a profile."""
+
+    __slots__ = ("profile",)
+
+    def __init__(self, value: Value, profile: Profile) -> None:
+        super().__init__(value, None)
+        self.profile = profile
+
+
+class Instance(Reference):
+    """An object of a class of the user's that the traced code made. It is allocated only if it escapes."""
+
+    __slots__ = ("fields", "is_shared", "kin", "kind")
+
+    def __init__(self, kind: type, fields: dict[str, AVal]) -> None:
+        self.kind, self.fields = kind, fields
+        self.is_shared = False  # whether some fields have been assigned on some paths only
+        self.kin: list[Instance] = []  # once paths have passed it by value: all that may be the same object
+
+
+class Outside(Reference):
     """An object of the caller's, of a guarded type. It may be read, each read being guarded too."""
 
     __slots__ = ("source",)
@@ -168,6 +213,12 @@ def python_type(value: AVal) -> type:
         return np.ndarray
     if isinstance(value, Outside):
         return type(value.source.value)
+    if isinstance(value, Instance):
+        return value.kind
+    if isinstance(value, Boxed):
+        if value.guess is None:
+            raise Unsupported("using a result that only Python can give")
+        return value.guess.kind
     if isinstance(value, Lazy) and value.function is range:
         return range
     if isinstance(value, Symbolic):
@@ -212,3 +263,17 @@ def attempt(function: Callable[..., Any], /, *args: AVal, **kwargs: AVal) -> AVa
 def integer(extent: Extent) -> int | Scalar:
     """An extent, as the Python int that it is."""
     return extent if isinstance(extent, int) else Scalar(int, extent)
+
+
+def is_users_class(kind: type) -> bool:
+    """Whether its instances are no more than their attributes."""
+    is_written_in_python = all(
+        base.__flags__ & HEAP_TYPE and base.__flags__ & _SUBCLASSABLE and not base.__flags__ & _IMMUTABLE
+        for base in kind.__mro__[:-1]
+    )
+    return (is_written_in_python and kind is not object) or kind is SimpleNamespace
+
+
+def is_plain_tuple(kind: type) -> bool:
+    names = ("__getitem__", "__iter__", "__len__", "__add__", "__mul__", "__eq__", "__contains__")
+    return issubclass(kind, tuple) and all(getattr(kind, name) is getattr(tuple, name) for name in names)

@@ -40,16 +40,17 @@ def assemble(t: Trace, traced: Traced, required: Requirements, code: bytes, sett
     if traced.calls:
         program.step("set_cell", frame.CALLBACKS, program.keep(traced.calls))
     if traced.safepoints:
-        addresses = [safepoints.assemble(program, point) for point in traced.safepoints]
-        program.step("set_cell", frame.SAFEPOINTS, table(addresses))
+        program.step("set_cell", frame.SAFEPOINTS, table(safepoints.assemble(program, traced.safepoints)))
     if settings.watches_flags:
         reporter = functools.partial(
             warnings.report, traced.flag_sources, not traced.writes_outside, traced.is_unfenced
         )
         program.step("clear_flags", program.keep(reporter))
     offsets = [0] * (frame.FIRST_EXIT + len(traced.exits))
-    # Another thread would find arrays that have moved on beside variables that have not.
-    releases_gil = required.releases_gil and traced.stored <= t.shared.private
+    # Another thread would find arrays that have moved on beside variables that have not, or lose an update.
+    contested = [binding for binding in traced.stored if t.shared.is_contested(binding)]
+    is_risky = contested and (traced.writes_outside or not t.shared.on_entry.keys().isdisjoint(contested))
+    releases_gil = required.releases_gil and not is_risky
     program.step(
         "run", symbol(frame.ENTRY), ["table", offsets], int(releases_gil), program.keep(settings.hits, "data")
     )

@@ -62,9 +62,9 @@ class Program:
         return cell
 
     @contextmanager
-    def subroutine(self) -> Iterator[Word]:
-        """Steps that are kept apart. They start with the range of cells to empty after each run."""
-        main, self.words = self.words, [self._size, 0]
+    def subroutine(self, is_poll: bool) -> Iterator[Word]:
+        """Steps that are kept apart, led by the range of cells to empty after each run, and `is_poll`."""
+        main, self.words = self.words, [self._size, 0, int(is_poll)]
         yield ["table", self.words]
         self.words[1], self.words = self._size, main
 
@@ -84,15 +84,30 @@ class Program:
         for guard in guards.steps:
             if guard.kind == "fetch":
                 self.fetch(guard.source, *guard.detail)
+            elif guard.kind == "object":
+                self._objects[guard.source] = self.cell_of(guard.detail)
+                self.step("move", self._numbers[guard.source], self._objects[guard.source])
             elif guard.kind in ("measure", "same_extent"):
                 self._measure(guard)
             elif guard.kind in ("bits", "within"):
                 self._limit(guard)
             else:
-                self._require(guard, self.cell_of(guard.source), self._numbers.get(guard.source, frame.ARENA))
+                self._require(
+                    guard, self.cell_of(guard.source), self._numbers.get(guard.source, frame.SCRATCH)
+                )
 
     def fetch(self, source: Source, parent: Source, how: str, key: Any) -> None:
         self._objects[source] = self._fetched(parent, how, key)
+
+    def check_again(self, guard: Guard) -> None:
+        """Miss unless a read gives what it did, or an array is as and where it was."""
+        cell = self.cell_of(guard.source)
+        if guard.kind == "fetch":
+            self.step("same", cell, self._fetched(*guard.detail), 1)
+        else:
+            self._require(guard, cell, frame.SCRATCH)
+        if guard.kind == "array" and guard.source in self._numbers:
+            self.step("same", frame.SCRATCH, self._numbers[guard.source], 1)
 
     def bound_to(self, binding: Binding) -> int:
         """A cell with what the variable holds at this step."""
@@ -145,8 +160,8 @@ class Program:
         number = self._numbers[guard.source]
         if guard.kind == "same_extent":
             array, axis = guard.detail
-            self.step("measure", frame.ARENA, self.cell_of(array), capi.ARRAY_SHAPE, axis, 0)
-            self.step("same", number, frame.ARENA, 1)
+            self.step("measure", frame.SCRATCH, self.cell_of(array), capi.ARRAY_SHAPE, axis, 0)
+            self.step("same", number, frame.SCRATCH, 1)
         else:
             array, field, axis = guard.detail
             in_elements = array.value.itemsize.bit_length() - 1
@@ -160,8 +175,9 @@ class Program:
         values = [self.build(store.value, built) for store in stores]
         for (binding, _), value in zip(stores, values, strict=True):
             self.bound_to(binding)
-            name = self.keep(binding.name) if binding.is_global else 0
-            self.step("assign", self.cell_of(binding.holder), value, name, self.keep(UNBOUND))
+            setter = symbol("PyDict_SetItem" if binding.is_global else "PyObject_GenericSetAttr")
+            name = 0 if binding.how == "contents" else self.keep(binding.name)
+            self.step("assign", self.cell_of(binding.holder), value, setter, name, self.keep(UNBOUND))
 
     def build(self, template: Template, built: dict[int, int]) -> int:
         """Gives the cell that will hold the object. `built` has those of the templates met so far."""

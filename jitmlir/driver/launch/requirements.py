@@ -50,7 +50,7 @@ class Requirements(NamedTuple):
             results,
             function.attrs["arena_bytes"],
             any(LoopSchedule(op.attrs).threaded for op in function.walk()),
-            _most_ops(function) > _BRIEF_CALL,
+            _most_ops(function) > _BRIEF_CALL and all(op.kind.dialect != "py" for op in function.walk()),
             "has_unused_work" in function.attrs,
         )
 

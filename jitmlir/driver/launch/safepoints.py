@@ -18,23 +18,46 @@ from jitmlir.tracing.safepoints import Safepoint
 _PLAIN_VALUES = frozenset({int, float, complex, str, np.float32, np.float64})
 
 
-def assemble(program: Program, point: Safepoint) -> Word:
-    """Steps that miss if something has changed. Entering a Python function is what runs
-    signal handlers and lets in other threads, so all the stores come before that.
-    """
-    with program.subroutine() as steps:
-        program.store(point.stores, {})
-        before = [program.bound_to(binding) for binding in point.contested]
-        seen = [program.cell_of(source) for guard in point.guards for source in _sources(guard)]
-        reads = list(map(_read, point.guards))
-        check = with_frames(point.callers, functools.partial(has_changed, reads))
+def assemble(program: Program, points: Sequence[Safepoint]) -> list[Word]:
+    """For each, steps that miss if something has changed."""
+    # What the contested variables held when Python was last let in.
+    before = {binding: program.new_cell() for binding in points[0].contested}
+    subroutines = []
+    for point in points:
+        with program.subroutine(is_poll=point.kind == "poll") as steps:
+            if point.kind != "check":
+                program.store(point.stores, {})
+                for binding, cell in before.items():
+                    program.step("swap", cell, program.bound_to(binding))
+            if point.kind != "publish":
+                _check(program, point)
+                # After the last moment at which another thread can run, or its write could be lost.
+                for binding, cell in before.items():
+                    program.step("same", cell, program.bound_to(binding), 1)
+            program.step("finish", program.make("constant", program.keep(None)))
+        subroutines.append(steps)
+    return subroutines
+
+
+def _check(program: Program, point: Safepoint) -> None:
+    """A poll checks in Python, since entering that is what runs signal handlers and lets in other threads."""
+    in_python = [guard for guard in point.guards if point.kind == "poll" or not _is_steady(guard)]
+    if in_python or point.kind == "poll":
+        seen = [program.cell_of(source) for guard in in_python for source in _sources(guard)]
+        check = with_frames(point.callers, functools.partial(has_changed, list(map(_read, in_python))))
         answer = program.make("call", program.keep(check), program.make("pack", len(seen), table(seen)))
         program.step("between", answer, program.keep(False), program.keep(False))
-        # After the last moment at which another thread can run, or its write could be lost.
-        for binding, cell in zip(point.contested, before, strict=True):
-            program.step("same", cell, program.bound_to(binding), 1)
-        program.step("finish", answer)
-    return steps
+    for guard in point.guards if point.kind == "check" else ():
+        if _is_steady(guard):
+            program.check_again(guard)
+
+
+def _is_steady(guard: Guard) -> bool:
+    """Whether reading again gives the very same object, if nothing has changed."""
+    if guard.kind != "fetch":
+        return True
+    holder, how, key = guard.detail
+    return FETCHES[how].read(holder.value, key) is guard.source.value
 
 
 def _sources(guard: Guard) -> list[Any]:

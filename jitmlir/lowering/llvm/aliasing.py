@@ -17,6 +17,12 @@ class AliasClasses:
         args = function.body.args
         for left, right in function.attrs.get("overlaps", ()):
             self._join([args[left], args[right]])
+        if self._memory.found:
+            made = (value for op in function.walk() for value in op.results if value.type.kind == "memref")
+            roots = (root for value in (*args, *made) for root in self._memory.roots(value))
+            self._join(
+                [root for root in roots if root.type.kind == "memref" and self._memory.is_visible(root)]
+            )
         in_arena: list[tuple[int, int, Value]] = []
         for op in function.walk():
             if op.name.startswith("scf."):

@@ -247,8 +247,9 @@ emits("scf.poll")(lambda e, op: _poll(e, op, e.number(op.attrs["work"])))
 def _safepoint(e: Emitter, op: Op) -> Val:
     _hand_over(e, op.operands)
     status = e.fn.call("i64", "jitmlir_safepoint", e.cells, op.attrs["site"])
-    with e.fn.when(status.eq(frame.RAISED)):
-        e.leave(status)
+    if not op.attrs.get("catches"):
+        with e.fn.when(status.eq(frame.RAISED)):
+            e.leave(status)
     return status.ne(0)
 
 

@@ -143,19 +143,19 @@ def _alloc(e: Emitter, op: Op) -> None:
         pointer = pointer.offset(e.thread * schedule.bytes) if schedule.copies > 1 else pointer
     else:
         if schedule.place == "heap":
-            owner = _free_owner(e, op)
+            owner = free_owner(e, op, op.operands)
             _make_room(e, op, owner)
         pointer = e.cell(owner).load("ptr").offset(frame.ARRAY_DATA).load("ptr")
     e.bind(op.results, [pointer, owner])
 
 
-def _free_owner(e: Emitter, op: Op) -> Val:
-    """There is one cell more than there are live buffers to avoid."""
+def free_owner(e: Emitter, op: Op, earlier: list[Value]) -> Val:
+    """A cell of the op's that none of its earlier results uses. It has one more than there are of those."""
     first = e.layout.owners[op.result]
-    chosen = e.fn.index(first + len(op.operands))
-    for candidate in reversed(range(first, first + len(op.operands))):
+    chosen = e.fn.index(first + len(earlier))
+    for candidate in reversed(range(first, first + len(earlier))):
         is_free = e.fn.constant("i1", 1)
-        for live in op.operands:
+        for live in earlier:
             is_free &= e.owners[live].ne(candidate)
         chosen = is_free.select(candidate, chosen)
     return chosen

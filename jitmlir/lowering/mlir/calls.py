@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
@@ -32,6 +34,14 @@ def call_python(t: Translator, op: Op) -> Name:
     """Gives whether the result was not as expected."""
     operands = [_unranked(t, t[x], x) for x in op.operands[: op.attrs["passed"]]]
     return t.call("jitmlir_call_python", [*operands, t.index(op.attrs["site"])], ["i1"])[0]
+
+
+@translates("py.call", "py.array", "py.buffer", "py.address", "py.field")
+def _python(t: Translator, op: Op) -> Name | None:
+    """An object is a memref of one word. Each signature is a function of its own."""
+    name = op.attrs.get("symbol", op.name.replace(".", "_"))
+    signature = "_".join(re.sub(r"\W", "", upstream_type(x.type)) for x in (*op.operands, op.result))
+    return _call(t, op, f"{name}_{signature}", (op.attrs["at"],) if "at" in op.attrs else ())
 
 
 @translates("native.call", "native.map")

@@ -16,7 +16,7 @@ from jitmlir.dialects.scf import LOOP_OPS, carried
 from jitmlir.ir import affine, frame, maps
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Region, Value
-from jitmlir.ir.memory import VARIABLES, Memory, affects, underlying
+from jitmlir.ir.memory import KEPT, Memory, affects, underlying
 from jitmlir.ir.schedule import BufferSchedule, LoopSchedule
 from jitmlir.ir.types import DType
 from jitmlir.targets.pipeline import Context
@@ -49,6 +49,7 @@ class _Survey:
     def __init__(self, function: Op) -> None:
         self.memory = Memory(function)
         self.around: dict[Op, tuple[Op, ...]] = {}  # for each alloc, the ops that hold it
+        self.references: dict[Op, tuple[Op, ...]] = {}  # the same, for each op that gives an object
         self.extent: dict[Op, tuple[int, int]] = {}
         self.uses: dict[Value, list[tuple[Op, ...]]] = {}  # each is the op, after those that hold it
         self.escaping: set[Value] = set()
@@ -63,6 +64,8 @@ class _Survey:
             start = self._position = self._position + 1
             if op.name == "memref.alloc":
                 self.around[op] = around
+            elif frame.holds_a_reference(op):
+                self.references[op] = around
             for buffer in (value for value in op.operands if value.type.kind == "memref"):
                 self.uses.setdefault(underlying(buffer), []).append((*around, op))
                 if op.name.startswith("scf."):
@@ -70,7 +73,9 @@ class _Survey:
                 elif op.kind.hands_over(op):
                     taken = self.borrowed if op.attrs.get("kind") == "resume" else self.escaping
                     taken.update(self.memory.roots(buffer))
-                    self.published.update(self.memory.roots(buffer) if affects(op, VARIABLES) else ())
+                    self.published.update(
+                        self.memory.roots(buffer) if affects(op, KEPT, ("accumulate",)) else ()
+                    )
             for inner in op.regions:
                 self._visit(inner, (*around, op))
             self.extent[op] = (start, self._position)
@@ -88,7 +93,7 @@ class _Survey:
         """The loop-carried buffers that may hold what an earlier iteration allocated here."""
         buffers = [
             value
-            for op in self.around[alloc]
+            for op in self.around.get(alloc) or self.references.get(alloc, ())
             if op.name in LOOP_OPS
             for value in carried(op)
             if value.type.kind == "memref"
@@ -124,6 +129,9 @@ def place_buffers(function: Op, context: Context) -> None:
             schedule.copies = context.threads if any(LoopSchedule(op.attrs).threaded for op in around) else 1
             claims.append(_first_fit(claims, *survey.lifetime(alloc), size * schedule.copies))
             schedule.place, schedule.offset, schedule.bytes = "arena", claims[-1].offset, size
+    for op in survey.references:
+        earlier = survey.earlier_instances(op)
+        op.operands, BufferSchedule(op.attrs).spares = op.operands + earlier, len(earlier)
     function.attrs["arena_bytes"] = max((claim.offset + claim.size for claim in claims), default=0)
     _allocate_before_writing(function, survey)
 

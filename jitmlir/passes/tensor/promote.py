@@ -35,7 +35,7 @@ def _promote(region: Region, memory: Memory) -> None:
         for family in {family for place in reads + writes for family in memory.families(place.access.base)}:
             touching.setdefault(family, []).append(position)
     exits = [position for position, effect in enumerate(done) if effect.leaves]
-    local = {op.result for op in ops if op.name == "memref.alloc"}
+    local = {op.result for op in ops if op.name == "memref.alloc" and not memory.is_visible(op.result)}
 
     def readers(position: int, place: Place) -> list[tuple[Op, Index]] | None:
         """The reads of a write, each with where it lies in the tensor, if nothing else needs the write."""

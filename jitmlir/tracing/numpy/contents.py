@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jitmlir.ir.core import Op, Value
-from jitmlir.ir.memory import Resource, effects, underlying
+from jitmlir.ir.memory import ARRAYS, Resource, effects, underlying
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array, AVal
 
@@ -21,13 +21,13 @@ def may_share_memory(left: Value, right: Value) -> bool:
 def _may_reach(t: Trace, written: Value, base: Value) -> bool:
     pair, arguments = (underlying(written), underlying(base)), t.inputs.values()
     is_fresh_and_given = any(x.producer("memref.alloc") and y in arguments for x, y in (pair, pair[::-1]))
-    return not is_fresh_and_given and may_share_memory(written, base)
+    return written is ARRAYS or (not is_fresh_and_given and may_share_memory(written, base))
 
 
 def may_write(t: Trace, ops: Sequence[Op], bases: Sequence[Value]) -> bool:
     """Whether any of these ops may write to any of these buffers."""
     written = (place.access.base for op in ops if not op.kind.pure for place in effects(op).writes)
-    buffers = (buffer for buffer in written if not isinstance(buffer, Resource))
+    buffers = (buffer for buffer in written if buffer is ARRAYS or not isinstance(buffer, Resource))
     return bool(bases) and any(_may_reach(t, buffer, base) for buffer in buffers for base in bases)
 
 

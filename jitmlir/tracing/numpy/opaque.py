@@ -93,7 +93,6 @@ def call(
     writes = {"out", "overwrite_input", "copy", "where"} & kwargs.keys()
     if not (t.may_call_python and _is_pure(ufunc or function)) or writes or t.b.location is None:
         raise Unsupported(reason)
-    t.will_run_python()
     if ufunc is not None and ufunc is not np.power and any(map(arrays.shape_of, args)):
         function = ufunc  # only on numbers and for powers does the operator differ
     operands: list[Array] = []
@@ -138,6 +137,7 @@ def call(
         arguments, expected = (arguments[0], arguments[1] | {"out": outputs}), None
     buffers = [t.buffer(array) for array in operands]
     callback = Callback(function, arguments, expected, reason, exits.callers(t))
+    t.publish(t)
     differs = t.b.value(
         "func.call_python",
         buffers,

@@ -114,7 +114,7 @@ def composed(t: Trace, composition: AVal, args: Sequence[AVal], kwargs: dict[str
             raise
         kind = NeedsConstant if isinstance(problem, NeedsConstant) else Unsupported
         detail = "" if problem.reason.code is Code.REQUIREMENT else f" ({problem})"
-        raise kind(f"{name} with these arguments{detail}") from None
+        raise kind(f"{name} with these arguments{detail}").unless_real(problem.remedy) from None
 
 
 def _composed_or_called(

@@ -10,19 +10,19 @@ from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.types import INDEX, Type
-from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported
 from jitmlir.syntax.scope import assigned
 from jitmlir.tracing import forms, joins, safepoints, shared
+from jitmlir.tracing.frames import Key, value_in
 from jitmlir.tracing.joins import Join
 from jitmlir.tracing.python import interpreter, iteration, targets
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, Diverged, integer
+from jitmlir.tracing.values import Array, AVal, Diverged, integer
 
 #: The most iterations to unroll, where a loop cannot be a region.
 MAX_UNROLLED = 64
 
-_MOST_RETRACES = 8
+_MOST_RETRACES = 10
 
 
 @contextmanager
@@ -46,24 +46,31 @@ def _region(
 ) -> None:
     """Trace the body until the forms of the carried variables hold for every way round the loop."""
     frame, live = t.frame, t.frame.definition.liveness.head[node]
-    if t.shared.bindings:
-        shared.load(t, assigned([node]) & frame.definition.own_liveness.head[node])
-    entry = {name: value for name, value in frame.variables.items() if name in live}
-    names = sorted(assigned([node]) & live)
-    seen = [[entry.get(name, UNBOUND)] for name in names]
     t.has_branched = True
     head, restore = Join(t, is_loop=True), joins.checkpoint(t)
-    shapes = list(map(head.unifier.form, seen))
+    shared_keys = t.shared.in_loops.setdefault(node, [])
+    seen: dict[Key, list[AVal]] = {}
     for _ in range(_MOST_RETRACES):
+        shared.load(t, shared_keys)
+        entry = {key: value for key, value in t.variables(frame).items() if head.outlives(key, live)}
+        names: list[Key] = [
+            *sorted(assigned([node]) & live),
+            *(k for k in shared_keys if head.outlives(k, live)),
+        ]
+        shapes = [head.unifier.form(seen.setdefault(name, [value_in(entry, name)])) for name in names]
         op = _trace_body(
             t, names, shapes, count, entry, lambda counter: _iterate(t, after, head, body, counter)
         )
-        for name, values in zip(names, seen, strict=True):
-            values.extend(edge.variables.get(name, UNBOUND) for edge in head.edges)
-        needed = list(map(head.unifier.form, seen))
-        if needed == shapes:
+        for edge in head.edges:
+            for key, value in edge.variables.items():
+                is_new = not isinstance(key, str) and key not in shared_keys and head.outlives(key, live)
+                shared_keys += [key] if is_new and value is not value_in(entry, key) else []
+        for name in names:
+            seen[name].extend(value_in(edge.variables, name) for edge in head.edges)
+        is_complete = all(key in names for key in shared_keys if head.outlives(key, live))
+        if is_complete and [head.unifier.form(seen[name]) for name in names] == shapes:
             break
-        shapes, head.edges = needed, []
+        head.edges = []
         restore()
     else:
         raise NeedsConstant("a variable whose type keeps changing in a loop")
@@ -72,9 +79,9 @@ def _region(
     if count is None:
         t.b.add("func.unreachable")
         raise Diverged
-    frame.variables = entry | {
-        n: forms.instantiate(t, s, op.add_result) for n, s in zip(names, shapes, strict=True)
-    }
+    t.set_variables(
+        entry | {n: forms.instantiate(t, s, op.add_result) for n, s in zip(names, shapes, strict=True)}
+    )
 
 
 def _iterate(t: Trace, after: Join, head: Join, body: Callable[[Extent], None], counter: Extent) -> None:
@@ -84,10 +91,10 @@ def _iterate(t: Trace, after: Join, head: Join, body: Callable[[Extent], None], 
 
 def _trace_body(
     t: Trace,
-    names: list[str],
+    names: list[Key],
     shapes: list[forms.Form],
     count: Extent | None,
-    entry: dict[str, object],
+    entry: dict[Key, AVal],
     body: Callable[[Extent], None],
 ) -> Op:
     region = Region()
@@ -97,7 +104,7 @@ def _trace_body(
         return region.args[-1]
 
     carried = list(zip(names, shapes, strict=True))
-    initial = [part for name, shape in carried for part in forms.flatten(t, shape, entry.get(name, UNBOUND))]
+    initial = [part for name, shape in carried for part in forms.flatten(t, shape, value_in(entry, name))]
     counter: Extent = 0
     if count is None:
         op = t.b.add("scf.while", initial, [region], of_user=True)
@@ -105,9 +112,10 @@ def _trace_body(
         op = t.b.add("scf.for", initial, [region], count=count, of_user=True)
         symbol = argument(INDEX)
         symbol.lower, symbol.upper, counter = (0,), (count - 1,), affine.of(symbol)
-    t.frame.variables = entry | {name: forms.instantiate(t, shape, argument) for name, shape in carried}
+    current = {name: forms.instantiate(t, shape, argument) for name, shape in carried}
+    t.set_variables(entry | current)
     for name in names:
-        _expect_first_shape(t.frame.variables[name], entry.get(name), region)
+        _expect_first_shape(current[name], value_in(entry, name), region)
     with t.b.inside(region.ops):
         body(counter)
     return op

@@ -6,11 +6,11 @@ import ast
 
 from jitmlir.ir.memory import underlying
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
-from jitmlir.tracing import joins
+from jitmlir.tracing import joins, outside
 from jitmlir.tracing.numpy import parts
 from jitmlir.tracing.python import interpreter, iteration, objects
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, AVal, Method, Outside, Union, children
+from jitmlir.tracing.values import Array, AVal, Method, Reference, Union, children
 
 
 def bind(t: Trace, target: ast.expr, value: AVal) -> None:
@@ -28,11 +28,16 @@ def bind(t: Trace, target: ast.expr, value: AVal) -> None:
 
 
 def set_variable(t: Trace, name: str, value: AVal) -> None:
-    if name not in t.frame.locals and not (name in t.shared.bindings and t.frame is t.frames[0]):
-        raise Unsupported(Code.NONLOCAL_STORE.of(name))
-    if t.frame is t.frames[0] and value is not t.frame.variables.get(name) and _is_from_outside(value):
+    frame = t.frame
+    if name not in frame.locals:
+        is_mangled = name.startswith("__") and not name.endswith("__")
+        if frame.scope_of(name) or frame.statement is None or is_mangled:
+            raise Unsupported(Code.NONLOCAL_STORE.of(name))
+        t.shared.assign(outside.binding(t, frame.function, name, name in frame.definition.globals), value)
+        return
+    if frame is t.frames[0] and value is not frame.variables.get(name) and _is_from_outside(value):
         t.holders.add(name)
-    t.frame.variables[name] = value
+    frame.variables[name] = value
 
 
 def _is_from_outside(value: AVal) -> bool:
@@ -40,7 +45,7 @@ def _is_from_outside(value: AVal) -> bool:
     if isinstance(value, Array):
         return not underlying(value.access.base).producer("memref.alloc")
     parts = value.alternatives if isinstance(value, Union) else children(value)
-    return isinstance(value, Outside | Method) or any(_is_from_outside(part) for part in parts)
+    return isinstance(value, Reference | Method) or any(_is_from_outside(part) for part in parts)
 
 
 def _unpack(t: Trace, targets: list[ast.expr], value: AVal) -> None:

@@ -1,0 +1,205 @@
+"""What the objects that machine code will fetch are likely to be, and what else one trace teaches the next.
+
+A guess is checked where it is used, so a wrong one costs a side exit and never a result. Guesses come from
+samples of the objects at hand, and from what the traced code stores.
+"""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jitmlir.ir import types
+from jitmlir.ir.types import DType
+from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Unsupported
+from jitmlir.syntax.scope import Definition
+from jitmlir.tracing.guards import FETCHES
+from jitmlir.tracing.values import CONTAINERS, is_plain_tuple
+
+#: A longer tuple is held as a container, rather than item by item.
+LONGEST_RECORD = 8
+_SAMPLES = 24
+
+
+class Layout(NamedTuple):
+    """That of some arrays. None stands for what varies."""
+
+    dtype: DType
+    writeable: bool
+    shape: tuple[int | None, ...]
+    strides: tuple[int | None, ...]
+    is_dense: bool  # in C order
+
+    def joined(self, other: Layout) -> Layout:
+        shape, strides = (
+            tuple(x if x == y else None for x, y in zip(ours, theirs, strict=True))
+            for ours, theirs in ((self.shape, other.shape), (self.strides, other.strides))
+        )
+        return self._replace(shape=shape, strides=strides, is_dense=self.is_dense and other.is_dense)
+
+
+class Guess:
+    """Objects of one type. Each of its slots is an attribute, a place in a tuple, "items" or "values"."""
+
+    def __init__(
+        self, lessons: Lessons, kind: type, length: int | None = None, layout: Layout | None = None
+    ) -> None:
+        self.lessons, self.kind, self.length, self.layout = lessons, kind, length, layout
+        self.samples: dict[int, Any] = {}
+        lessons.made.append(self)
+        self._slots: dict[str | int, Profile] = {}
+        self._merged_into: Guess | None = None
+
+    @property
+    def family(self) -> object:
+        """Guesses of one family can be merged."""
+        return self.kind, self.length, self.layout and (self.layout.dtype.char, self.layout.writeable)
+
+    @property
+    def root(self) -> Guess:
+        return self._merged_into.root if self._merged_into else self
+
+    def slot(self, key: str | int) -> Profile:
+        root = self.root
+        if key not in root._slots:
+            root._slots[key] = profile = Profile(self.lessons)
+            for sample in list(root.samples.values()):
+                profile.see(*_parts(sample, key, self.lessons.samples))
+        return root._slots[key].root
+
+    def see(self, sample: object) -> None:
+        root = self.root
+        if id(sample) not in root.samples and len(root.samples) < 2 * self.lessons.samples:
+            root.samples[id(sample)] = sample
+            for key in list(root._slots):
+                root.slot(key).see(*_parts(sample, key, self.lessons.samples))
+
+    def absorb(self, other: Guess) -> None:
+        """From now on, either may stand for the other's objects."""
+        ours, theirs = self.root, other.root
+        if ours is not theirs:
+            theirs._merged_into = ours
+            for key, profile in list(theirs._slots.items()):
+                ours.slot(key).absorb(profile)
+            for sample in list(theirs.samples.values()):
+                ours.see(sample)
+
+
+class Profile:
+    """What may be in one slot."""
+
+    def __init__(self, lessons: Lessons) -> None:
+        self.lessons = lessons
+        self._guesses: dict[object, Guess] = {}
+        self._merged_into: Profile | None = None
+        self.has_unknowns = False
+
+    @property
+    def root(self) -> Profile:
+        return self._merged_into.root if self._merged_into else self
+
+    def summary(self) -> object:
+        return self.root.has_unknowns, {family: guess.layout for family, guess in self.root._guesses.items()}
+
+    def read(self) -> list[Guess]:
+        """The guesses. Should there be more by the end of this trace, it is out of date."""
+        self.lessons.read.setdefault(self, self.summary())
+        return list(self.root._guesses.values())
+
+    def add(self, *guesses: Guess | None) -> None:
+        for guess in guesses:
+            root = self.root
+            if guess is None:
+                root.has_unknowns = True
+            elif guess.layout:  # which is this profile's own
+                known = root._guesses.setdefault(guess.family, copy.copy(guess))
+                known.layout = guess.layout.joined(known.layout or guess.layout)
+            else:
+                root._guesses.setdefault(guess.family, guess).absorb(guess)
+
+    def see(self, *samples: object) -> None:
+        self.add(*map(self.lessons.guess_from, samples))
+
+    def absorb(self, other: Profile) -> None:
+        ours, theirs = self.root, other.root
+        if ours is not theirs:
+            theirs._merged_into = ours
+            ours.add(*theirs._guesses.values(), *[None] * theirs.has_unknowns)
+
+
+def _parts(sample: Any, key: str | int, most: int) -> list[object]:
+    """Some of what an object has in a slot. None of the user's code runs."""
+    if isinstance(key, int):
+        return [tuple.__getitem__(sample, key)]
+    if key.startswith("."):
+        found = FETCHES["attribute"].read(sample, key[1:])
+        return [] if found is MISSING else [found]
+    if isinstance(sample, list | tuple):
+        return [*sample[: most // 2], *sample[-1 :: -(2 * len(sample) // most + 1)]]
+    items = dict.values(sample) if key == "values" else sample
+    return list(itertools.islice(items, most)) if isinstance(sample, dict | set | frozenset | deque) else []
+
+
+def is_plain_array(array: Any) -> bool:
+    is_aligned = array.flags.aligned and not any(stride % (array.itemsize or 1) for stride in array.strides)
+    return types.is_supported(array.dtype) and bool(is_aligned)
+
+
+class Lessons:
+    """What the traces of one call have found out."""
+
+    def __init__(self, uses_objects: bool, mispredictions: int = 0) -> None:
+        self.uses_objects = uses_objects  # whether a loop or a container may be left to run time
+        self.mispredictions = mispredictions  # by earlier compilations
+        self.samples = _SAMPLES << 5 * min(mispredictions, 1)
+        #: What must be dealt with at run time. Each is the site at which a container or an object is made,
+        #: the id of a list or a dict from outside, or a class and one of its attributes.
+        self.real: set[object] = set()
+        self.definitions: dict[Definition, Definition] = {}  # with generators written into their loops
+        self.read: dict[Profile, object] = {}  # in this trace, with what each then held
+        self.declined_to_unroll = False
+        self.made: list[Guess] = []
+        self._guesses: dict[object, Guess] = {}
+
+    def learn_from(self, problem: Unsupported) -> bool:
+        """Whether another trace might get past the problem."""
+        if not self.uses_objects or self.are_out_of_date():
+            return self.uses_objects
+        news = problem.remedy - self.real or {problem.last_resort} - self.real - {None}
+        self.real |= news
+        return bool(news)
+
+    def forget_samples(self) -> None:
+        for guess in self.made:
+            guess.samples.clear()
+
+    def are_out_of_date(self) -> bool:
+        return any(profile.summary() != summary for profile, summary in self.read.items())
+
+    def guess(self, kind: type, key: object = None) -> Guess:
+        """The one for all objects of a class, or for those that a key stands for."""
+        if (kind, key) not in self._guesses:
+            self._guesses[kind, key] = Guess(self, kind)
+        return self._guesses[kind, key]
+
+    def guess_from(self, sample: Any) -> Guess:
+        kind = type(sample)
+        if kind is np.ndarray and is_plain_array(sample):
+            shape = (None,) * sample.ndim if self.mispredictions else sample.shape
+            strides = tuple(stride // sample.itemsize for stride in sample.strides)
+            layout = Layout(
+                np.dtype(sample.dtype.type), sample.flags.writeable, shape, strides, sample.flags.c_contiguous
+            )
+            return Guess(self, kind, sample.ndim, layout)
+        if is_plain_tuple(kind) and len(sample) <= LONGEST_RECORD:
+            guess = Guess(self, kind, len(sample))
+        else:
+            is_apart = issubclass(kind, (*CONTAINERS, np.ndarray, np.void, np.datetime64, np.timedelta64))
+            guess = Guess(self, kind) if is_apart else self.guess(kind)
+        guess.see(sample)
+        return guess
