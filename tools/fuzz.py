@@ -1,7 +1,7 @@
 """Compare random programs with NumPy, and save a script for each that differs, crashes or hangs.
 
 python tools/fuzz.py --programs 20000 --seed 1
-python tools/fuzz.py --programs 5000 --interrupted
+python tools/fuzz.py --programs 5000 --kind interrupted
 """
 
 import argparse
@@ -24,9 +24,9 @@ def save(folder, seed, case, found):
     (folder / f"seed_{seed}.py").write_text(cases.reproduction(seed, case, found))
 
 
-def save_whole(folder, seed, interrupted, found):
+def save_whole(folder, seed, kind, found):
     if not (folder / f"seed_{seed}.py").exists():  # as it does if shrinking is what went wrong
-        save(folder, seed, cases.generate(seed, interrupted), found)
+        save(folder, seed, cases.generate(seed, kind), found)
 
 
 def in_a_process(function, *args):
@@ -37,11 +37,11 @@ def in_a_process(function, *args):
     return process.exitcode
 
 
-def work(seeds, interrupted, done, tested, failed, folder):
+def work(seeds, kind, done, tested, failed, folder):
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))  # a draw may broadcast to a vast array
     for seed in seeds[done.value :]:
         signal.alarm(MOST_SECONDS)
-        case = cases.generate(seed, interrupted)
+        case = cases.generate(seed, kind)
         found, was_tested = cases.judge(case)
         tested.value += was_tested
         if found:
@@ -60,17 +60,17 @@ def main():
     parser.add_argument("--programs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="of the first program; the others count on")
     parser.add_argument("--failures", type=Path, default=Path("fuzz-failures"), help="where scripts go")
-    parser.add_argument("--interrupted", action="store_true", help="loops, stopped at random safepoints")
+    parser.add_argument("--kind", choices=["arrays", *cases.KINDS], default="arrays")
     args = parser.parse_args()
     seeds = range(args.seed, args.seed + args.programs)
     done, tested, failed = (multiprocessing.RawValue("q") for _ in range(3))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         while done.value < len(seeds):
-            if status := in_a_process(work, seeds, args.interrupted, done, tested, failed, args.failures):
+            if status := in_a_process(work, seeds, args.kind, done, tested, failed, args.failures):
                 seed, found = seeds[done.value], f"the process ended with status {status}"
                 print(f"seed {seed}: {found}", flush=True)
-                in_a_process(save_whole, args.failures, seed, args.interrupted, found)
+                in_a_process(save_whole, args.failures, seed, args.kind, found)
                 done.value += 1
                 failed.value += 1
     except KeyboardInterrupt:

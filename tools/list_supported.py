@@ -26,6 +26,11 @@ Each function here takes NumPy's own arguments. One that the compiler does not h
 that call is left to NumPy, and `f.explain(...)` says why.
 """
 
+ENCODED = """\
+Record arrays, unaligned arrays and `np.memmap` can be indexed, assigned to, looped over, and given to any
+function that makes a new array or a number of them. A field or a record stays a view.
+"""
+
 LEFT_TO_NUMPY = """\
 ## Left to NumPy
 
@@ -35,9 +40,9 @@ The work round these is still compiled, unless `strict=True`, which refuses them
 |---|---|
 | `np.random`, `Generator` | A draw changes a generator's state, and must give NumPy's own stream. |
 | `np.ma`, `np.matrix`, other subclasses | A subclass may redefine any operation. |
-| `np.vectorize`, `np.frompyfunc` | They call a Python function for each element. |
-| `.view()` as another dtype | The compiler gives each buffer one dtype. |
-| Strings, dates, objects, records, long doubles | The compiler has no such element types. |
+| `np.frompyfunc` | It gives an array of objects. |
+| `.view()` as a dtype of another size | The compiler counts strides in elements. |
+| Strings, objects, long doubles | The compiler has no such element types. |
 """
 
 _NAMESPACES = ("", "linalg.", "fft.", "lib.stride_tricks.")
@@ -108,6 +113,9 @@ def page() -> str:
         "These are written in terms of the core, one family to a file of `jitmlir/tracing/library/`.\n",
         *_families(),
         "`broadcast_arrays` is left to NumPy if it would stretch an array.\n",
+        "## Records, dates and memory maps\n",
+        ENCODED,
+        _paragraph("For `datetime64` and `timedelta64`", _members(np.datetime64)),
         "## Called from compiled code\n",
         _paragraph("NumPy runs these in the midst of a compiled function, unless it is strict", called_back),
         LEFT_TO_NUMPY,

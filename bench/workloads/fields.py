@@ -202,7 +202,7 @@ def suppress(boxes, scores, threshold=0.5):
     return keep
 
 
-@workload(rtol=0.0, compiles_whole=False)
+@workload(rtol=0.0)
 def object_detection(rng):
     corner = rng.uniform(0, 200, (1000, 2))
     return suppress, (np.hstack([corner, corner + rng.uniform(20, 60, (1000, 2))]), rng.random(1000))
@@ -320,7 +320,7 @@ def encode(model, sequence):
     return np.stack(outputs)
 
 
-@workload(rtol=1e-4, compiles_whole=False)
+@workload(rtol=1e-4)
 def recurrent_network(rng):
     return encode, (Lstm(rng, 16, 48), rng.standard_normal((100, 32, 16), dtype=np.float32))
 

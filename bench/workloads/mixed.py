@@ -136,7 +136,7 @@ def watch(model, frames):
     return np.array(activity), refused, model.mean, model.variance, model.frames_seen
 
 
-@workload(rtol=1e-9, compiles_whole=False)
+@workload(rtol=1e-9)
 def stateful_object(rng):
     frames = [rng.integers(60, 160, (360, 480), dtype=np.uint8) for _ in range(16)]
     frames[5] = frames[5][:200]

@@ -21,11 +21,13 @@ from jitmlir.ir.kinds import (
     one_of,
 )
 from jitmlir.ir.memory import (
+    ARRAYS,
     FLAGS,
     HEAP,
     INTERPRETER,
     KEPT,
     LEAVES,
+    OBJECTS,
     PASSES_ON_BUFFERS,
     VARIABLES,
     accumulates,
@@ -108,6 +110,44 @@ def safepoint(m: Machine, op: Op, *values: Any) -> bool:
     raised an exception, which is then left set.
     """
     return False
+
+
+_IN_A_ROUTINE = beyond_the_interpreter("it has a function that is called, rather than inlined")
+_PASSES_TO_A_ROUTINE = [PASSES_ON_BUFFERS, accumulates(KEPT), LEAVES]
+
+# A routine, whose region may use only the function's inputs. An exit from it has Python finish that call.
+declare("func.define", effects=(), attributes={"name": TEXT}, regions=1)(_IN_A_ROUTINE)
+
+# Gives whether the routine left by an exit. What it then gave is one object, which is null if it raised.
+declare(
+    "func.call",
+    [~ANYTHING],
+    [CONDITION],
+    effects=[*_PASSES_TO_A_ROUTINE, reads(ARRAYS), writes(lambda op: [HEAP, INTERPRETER, OBJECTS, ARRAYS])],
+    attributes={"callee": TEXT},
+    hands_over=lambda op: op.operands,
+)(_IN_A_ROUTINE)
+
+declare(
+    "func.return",
+    [~ANYTHING],
+    effects=[*_PASSES_TO_A_ROUTINE, writes(OBJECTS)],
+    terminator=True,
+    hands_over=lambda op: op.operands,
+)(_IN_A_ROUTINE)
+
+# One of the values that a call or a return has just passed, by its first `cell`.
+declare(
+    "func.receive",
+    [~BUFFER],
+    [ANYTHING],
+    effects=[writes(INTERPRETER)],
+    attributes={"cell": INT, "spares": ~INT},
+    unique=True,
+)(_IN_A_ROUTINE)
+
+# Whether the thread has used up the part of its stack that routines may.
+declare("func.is_deep", [], [CONDITION], effects=(), unique=True)(_IN_A_ROUTINE)
 
 
 def _filled(op: Op) -> list[Value]:

@@ -65,7 +65,19 @@ def null(m: Machine, op: Op) -> Any:
 def _keeps_elements(op: Op) -> bool:
     (base,) = op.operands
     shows_parts = base.dtype.kind == "c" and op.result.dtype == part_of(base.dtype)
-    return shows_parts or indexes_last_operand(op)
+    return (
+        shows_parts
+        or (is_punned(op) and len(op.attrs["index"]) == len(base.shape))
+        or indexes_last_operand(op)
+    )
+
+
+def is_punned(op: Op) -> bool:
+    """Whether it takes a buffer of real numbers for another dtype: one of their size, or any if bytes."""
+    source, result = op.operands[-1].dtype, op.result.dtype
+    return (
+        source != result and "c" not in (source.kind, result.kind) and source.itemsize in (1, result.itemsize)
+    )
 
 
 @declare("memref.reinterpret", [BUFFER], [BUFFER], effects=(), attributes=INDEXED, check=_keeps_elements)
@@ -107,8 +119,10 @@ def store(m: Machine, op: Op, value: Any, buffer: Any) -> None:
     [INTEGERS, BUFFER],
     [NUMBERS],
     effects=[reads(lambda op: [whole(op.operands[1])])],
-    check=lambda op: op.result.type == op.operands[0].type.of(op.operands[1].dtype),
+    check=lambda op: (
+        op.result.type == op.operands[0].type.of(op.result.dtype if is_punned(op) else op.operands[1].dtype)
+    ),
 )
 def gather(m: Machine, op: Op, offsets: Any, buffer: Any) -> Any:
     """The elements of a buffer at these offsets from its first. In a nest, a scalar or a vector of them."""
-    return buffer.gather(offsets)
+    return buffer.gather(offsets, op.result.dtype)

@@ -38,9 +38,10 @@ class Specialisations(Versions):
         compilation = self.compilation(self.plain, args, kwargs)
         try:
             traced = compilation.trace()
-            if traced.calls and gain.saving(compilation.t, traced.function) < 0:
-                problem = Unsupported(traced.calls[0].reason)
-                problem.location = traced.calls[0].location
+            if traced.left_to_python and gain.saving(compilation.t, traced.function) < 0:
+                reason, location = traced.left_to_python[0]
+                problem = Unsupported(reason)
+                problem.location = location
                 raise problem
             call = self.accept(compilation, traced)
             return self._warning_first(call) if self.compiles == self.budget.versions else call

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from jitmlir.dispatch.policy import Budget, Fallback, Unit
-from jitmlir.driver.compilation import Compilation
+from jitmlir.driver.compilation import MOST_MISPREDICTIONS, Compilation
 from jitmlir.driver.launch.program import forwarding
 from jitmlir.errors import FallbackError
 from jitmlir.runtime import capi, library, system
@@ -92,11 +92,18 @@ class Versions:
 
     def accept(self, compilation: Compilation, traced: Traced) -> Callable[..., Any]:
         unit = self.unit
+
+        def mispredicted(what: str) -> None:
+            if program in self._programs and self.history.mispredictions[what] < MOST_MISPREDICTIONS:
+                self.history.mispredictions[what] += 1
+                self._drop(program)
+
+        compilation.mispredicted = mispredicted
         program = Loaded(compilation.compile(traced, self.otherwise, unit.runs))
         self.history.record(compilation.shapes, compilation.t.hints.pinned, compilation.t.guards.steps)
         unit.kernels += compilation.kernels
-        for call in traced.calls:
-            unit.fallbacks[Fallback(call.reason.text, *call.location[:2])] = call.reason.code
+        for reason, location in traced.left_to_python:
+            unit.fallbacks[Fallback(reason.text, *location[:2])] = reason.code
         unit.compiles += not compilation.was_on_disk
         unit.disk_hits += compilation.was_on_disk
         self.compiles += 1
@@ -118,6 +125,10 @@ class Versions:
     def withdraw(self, program: Loaded) -> None:
         with _lock:
             self._refusals -= program in self._programs
+            self._drop(program)
+
+    def _drop(self, program: Loaded) -> None:
+        with _lock:
             self._rebuild([other for other in self._programs if other is not program])
 
     def _rebuild(self, programs: list[Loaded]) -> None:

@@ -58,6 +58,7 @@ class Compilation:
         self.describes = False  # whether to fill in `kernels`
         self.kernels: list[Kernel] = []
         self.was_on_disk = False
+        self.mispredicted: Callable[[str], None] = lambda what: None
         self._traces: list[Trace] = []
         # Even if tracing fails, its guards say when it would again.
         self.t = self._new_trace(False, False, Lessons(uses_objects=False))
@@ -87,7 +88,8 @@ class Compilation:
 
     def statement(self) -> ast.stmt | None:
         """Where tracing stopped, in the outermost function."""
-        return self.t.frames[0].statement if self.t.frames else None
+        statement = self.t.frames[0].statement if self.t.frames else None
+        return getattr(statement, "original", statement)
 
     def pin_assumptions(self) -> None:
         """Make the guards cover what machine code would have checked, since there will be none."""
@@ -106,7 +108,9 @@ class Compilation:
 
     def _trace(self, generic: bool) -> Traced:
         """With loops and containers left to run time; or else unrolled, which makes more values constant."""
-        lessons = Lessons(self.history.mispredictions < MOST_MISPREDICTIONS, self.history.mispredictions)
+        wrong = self.history.mispredictions
+        uses_objects = self.options.strict or wrong["object"] < MOST_MISPREDICTIONS
+        lessons = Lessons(uses_objects, wrong["object"], calls_python=uses_objects and not wrong["call"])
         try:
             return self._learn(generic, lessons)
         except Unsupported as problem:
@@ -130,7 +134,7 @@ class Compilation:
                 raise Unsupported(Code.LIMIT.of("expressions or calls nested too deeply")) from None
             except Unsupported as problem:
                 if not lessons.learn_from(problem):
-                    raise
+                    raise self._cause_of(problem) from None
                 continue
             if not lessons.are_out_of_date():
                 break
@@ -146,6 +150,15 @@ class Compilation:
             return self._learn(generic, lessons, precise=True)
         return traced
 
+    def _cause_of(self, problem: Unsupported) -> Unsupported:
+        """A result that only Python can give is put down to the call that gave it."""
+        if problem.reason.code is not Code.UNKNOWN_OBJECT or not self.t.python_calls:
+            return problem
+        reason, location = next(reversed(self.t.python_calls))
+        cause = Unsupported(reason)
+        cause.location = location
+        return cause
+
     def watches_flags(self, traced: Traced) -> bool:
         return bool(traced.flag_sources) and not self.options.fastmath
 
@@ -156,11 +169,18 @@ class Compilation:
         is_checked = verification.is_wanted() and verification.can_be_undone(traced.function)
         allowed = verification.tolerance(traced.function, options.fastmath) if is_checked else None
         required, code = self._machine_code(traced)
-        settings = assembly.Settings(otherwise, options.strict, options.threads, watches_flags, hits)
+        settings = assembly.Settings(
+            otherwise, options.strict, options.threads, watches_flags, hits, self.mispredicted
+        )
         if allowed is not None:
             # An exit with a reason has Python run the user's code, which must happen only once.
             exits = [one.as_rerun() if one.reason else one for one in traced.exits]
-            apart = settings._replace(plain=verification.stop_trial, strict=False, hits=array.array("q", [0]))
+            apart = settings._replace(
+                plain=verification.stop_trial,
+                strict=False,
+                hits=array.array("q", [0]),
+                mispredicted=lambda what: None,
+            )
             self._verify(
                 assembly.assemble(self.t, traced._replace(exits=exits), required, code, apart), allowed
             )

@@ -47,6 +47,9 @@ KEPT = Resource("the set of buffers that Python may keep", is_visible=False)
 #: The one resource that overlaps buffers.
 ARRAYS = Resource("every array that Python can reach", is_visible=True)
 
+#: Besides those of the `py` dialect, the ops by which buffers go to Python or a routine, or come from there.
+_DEALINGS = ("func.safepoint", "func.call", "func.return", "func.receive")
+
 Target: TypeAlias = "Resource | Callable[[Op], Iterable[Place | Resource]]"
 
 
@@ -135,7 +138,7 @@ class Memory:
         self.found: set[Value] = set()
         dealings: list[Op] = []
         for op in function.walk():
-            if op.name.startswith(("py.", "func.safepoint")):
+            if op.name.startswith("py.") or op.name in _DEALINGS:
                 dealings.append(op)
             elif op.name == "scf.yield":
                 self._edges.setdefault(op.attrs["to"], []).append(op.operands)
@@ -144,7 +147,13 @@ class Memory:
                 self._edges[op] = [op.operands] if is_loop else []
                 for values in (op.results, op.body.args[op.name == "scf.for" :] if is_loop else []):
                     self._choices.update((value, (op, position)) for position, value in enumerate(values))
-        self.found.update(op.result for op in dealings if op.name == "py.buffer")
+        self.found.update(
+            op.result
+            for op in dealings
+            if op.name in ("py.buffer", "func.receive")
+            and op.result.type.kind == "memref"
+            and op.result.type != types.OBJECT
+        )
         self._reachable = self._arguments | self.found | {ARRAYS}
         if any(op.kind.dialect == "py" for op in dealings):
             kept = (

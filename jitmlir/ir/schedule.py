@@ -77,6 +77,7 @@ class BufferSchedule(Schedule):
     bytes, offset, copies = Field(INT, 0), Field(INT, 0), Field(INT, 1)
     exact = Field(TRUTH, False)  # on the heap: its ndarray has its very shape
     reruns = Field(TRUTH, False)  # on the heap: if there is no room, the plain function runs
+    per_call = Field(TRUTH, False)  # on the heap: each call of its routine has its own
     spares = Field(INT, 0)  # of a Python object: how many earlier ones from its op may still be live
 
     @classmethod

@@ -184,11 +184,13 @@ def unbox(m: Machine, cell: Val, source: Val, mask: Val) -> None:
     m.at(cell).store(_field(m.object(source), capi.PAYLOAD, "i64") & mask)
 
 
-@step("iipiip")
-def array(m: Machine, cell: Val, source: Val, dtype: Val, flags: Val, rank: Val, layout: Val) -> None:
+@step("iippiip")
+def array(
+    m: Machine, cell: Val, source: Val, kind: Val, dtype: Val, flags: Val, rank: Val, layout: Val
+) -> None:
     """Check an ndarray's dtype, flags, shape and strides, and take its data's address."""
     item = m.object(source)
-    m.require(_field(item, capi.TYPE).eq(m.fn.address("PyArray_Type")))
+    m.require(_field(item, capi.TYPE).eq(kind))
     found_flags = _field(item, capi.ARRAY_FLAGS, "i32").cast("zext", "i64")
     same_flags = (found_flags & (capi.ALIGNED | capi.WRITEABLE | capi.WARN_ON_WRITE)).eq(flags)
     m.require(same_flags & _field(item, capi.ARRAY_RANK, "i32").cast("zext", "i64").eq(rank))

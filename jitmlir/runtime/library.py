@@ -32,7 +32,8 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
     ("dispatch", "jitmlir_interpret", "jitmlir_report"): (dispatcher.generate, services.generate_report),
     ("jitmlir_parallel", "pool_state", "pool_worker"): (pool.generate,),
     ("jitmlir_call",): (services.generate_call,),
-    ("jitmlir_poll", "jitmlir_poll_on_threads", "jitmlir_safepoint"): (
+    ("jitmlir_poll", "jitmlir_poll_on_threads", "jitmlir_safepoint", "jitmlir_leave_routine"): (
+        services.generate_leave_routine,
         services.generate_safepoint,
         services.generate_polls,
     ),

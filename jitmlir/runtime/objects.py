@@ -72,14 +72,17 @@ def _generate_array_checks(module: Module) -> None:
 
 
 def _generate_calls(module: Module) -> None:
-    # The first word is the function. What it does to the floating-point flags is its own affair.
-    fn = module.function("jitmlir_apply", "ptr", ["ptr", "ptr", "i64"], exported=True)
-    cells, words, count = fn.args
-    set_aside_flags(cells)
-    null = fn.constant("ptr", 0)
-    result = fn.call(
-        "ptr", "PyObject_Vectorcall", _word(words, 0, "ptr"), words.offset(1, "i64"), count - 1, null
+    # The first word is the function.
+    fn = module.function("jitmlir_vectorcall", "ptr", ["ptr", "i64"], exported=True)
+    (words, count), null = fn.args, fn.constant("ptr", 0)
+    fn.ret(
+        fn.call("ptr", "PyObject_Vectorcall", _word(words, 0, "ptr"), words.offset(1, "i64"), count - 1, null)
     )
+
+    # The same, where what the function does to the floating-point flags is its own affair.
+    fn = module.function("jitmlir_apply", "ptr", ["ptr", "ptr", "i64"], exported=True)
+    set_aside_flags(fn.args[0])
+    result = fn.call("ptr", "jitmlir_vectorcall", *fn.args[1:])
     fn.call("i32", "PyUFunc_getfperr")
     fn.ret(result)
 
@@ -98,6 +101,26 @@ def _generate_calls(module: Module) -> None:
     fn.ret(error.load("ptr"))
 
 
+def _generate_method_check(module: Module) -> None:
+    """Whether an object's attribute of this name is anything but a function of its class, bound to it."""
+    fn = module.function("jitmlir_is_shadowed", "i64", ["ptr", "ptr", "ptr"], exported=True)
+    item, name, function = fn.args
+    with fn.when(function.offset(capi.TYPE).load("ptr").ne(fn.address("PyFunction_Type"))):
+        own = fn.call("ptr", "PyObject_GenericGetDict", item, fn.constant("ptr", 0))
+        has_it = fn.call("i32", "PyDict_Contains", own, name).ne(0)
+        fn.call("void", "Py_DecRef", own)
+        fn.ret(has_it.cast("zext", "i64"))
+    found, is_bound = fn.call("ptr", "PyObject_GenericGetAttr", item, name), fn.variable(fn.constant("i1", 0))
+    with fn.when(found.eq(0)):
+        fn.call("void", "PyErr_Clear")
+        fn.ret(1)
+    with fn.when(found.offset(capi.TYPE).load("ptr").eq(fn.address("PyMethod_Type"))):
+        parts = [fn.call("ptr", f"PyMethod_{part}", found) for part in ("Function", "Self")]
+        is_bound.set(parts[0].eq(function) & parts[1].eq(item))
+    fn.call("void", "Py_DecRef", found)
+    fn.ret((~is_bound.get()).cast("zext", "i64"))
+
+
 def _generate_sequences(module: Module) -> None:
     for name, kind in (("jitmlir_tuple", "PyTuple"), ("jitmlir_list", "PyList")):
         fn = module.function(name, "ptr", ["ptr", "i64"], exported=True)
@@ -107,6 +130,19 @@ def _generate_sequences(module: Module) -> None:
             fn.call("void", "Py_IncRef", item := _word(words, position, "ptr"))
             fn.call("i32", f"{kind}_SetItem", made, position, item)
         fn.ret(made)
+
+    # Its length, if it has exactly this type; or else -1.
+    fn = module.function("jitmlir_tuple_length", "i64", ["ptr", "ptr"], exported=True)
+    item, tuple_type = fn.args
+    with fn.when(item.offset(capi.TYPE).load("ptr").ne(tuple_type)):
+        fn.ret(-1)
+    fn.ret(item.offset(capi.SIZE).load("i64"))
+
+    # An int's value, or the least of all if it does not fit.
+    fn = module.function("jitmlir_int", "i64", ["ptr"], exported=True)
+    overflow = fn.stack("i32")
+    number = fn.call("i64", "PyLong_AsLongLongAndOverflow", fn.args[0], overflow)
+    fn.ret(overflow.load("i32").eq(0).select(number, -(2**63)))
 
     fn = module.function("jitmlir_is_among", "i64", ["ptr", "ptr", "i64"], exported=True)
     item, words, count = fn.args
@@ -122,15 +158,25 @@ EXPORTS = tuple(
         "is_array",
         "dimension",
         "has_layout",
+        "vectorcall",
         "apply",
         "take_error",
         "tuple",
         "list",
+        "tuple_length",
+        "int",
+        "is_shadowed",
         "is_among",
     )
 )
 
 
 def generate(module: Module) -> None:
-    for part in (_generate_array, _generate_array_checks, _generate_calls, _generate_sequences):
+    for part in (
+        _generate_array,
+        _generate_array_checks,
+        _generate_calls,
+        _generate_method_check,
+        _generate_sequences,
+    ):
         part(module)

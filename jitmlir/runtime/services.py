@@ -85,21 +85,34 @@ def generate_polls(module: Module) -> None:
     fn.ret(fn.value("i64", f"load atomic i64, {stopped} monotonic, align 8"))
 
 
+def _run_subroutine(cells: Val, steps: Val) -> Val:
+    fn, null = cells.fn, cells.fn.constant("ptr", 0)
+    set_aside_flags(cells)
+    outcome = fn.call("ptr", "jitmlir_interpret", cells, steps.offset(3, "i64"), null, 0, null)
+    with fn.count(steps.offset(1, "i64").load("i64"), steps.load("i64")) as cell:
+        fn.call("void", "Py_DecRef", cells.offset(cell, "i64").load("ptr"))
+        cells.offset(cell, "i64").store(null)
+    fn.call("i32", "PyUFunc_getfperr")
+    return outcome
+
+
+def generate_leave_routine(module: Module) -> None:
+    """Run the steps of an exit from a routine. Gives what its call returns, or null and an exception."""
+    fn = module.function("jitmlir_leave_routine", "ptr", ["ptr", "i64"], exported=True)
+    cells, number = fn.args
+    exits = cells.offset(frame.ROUTINE_EXITS, "i64").load("ptr")
+    fn.ret(_run_subroutine(cells, exits.offset(number, "ptr").load("ptr")))
+
+
 def generate_safepoint(module: Module) -> None:
     """Run a safepoint's steps. Gives 0, or `RAISED`, or `RERUN` if Python has changed something."""
     fn = module.function("jitmlir_safepoint", "i64", ["ptr", "i64"], exported=True)
     cells, site = fn.args
     steps = cells.offset(frame.SAFEPOINTS, "i64").load("ptr").offset(site, "ptr").load("ptr")
-    null = fn.constant("ptr", 0)
-    set_aside_flags(cells)
     with _holding_the_gil(cells):
-        outcome = fn.call("ptr", "jitmlir_interpret", cells, steps.offset(3, "i64"), null, 0, null)
+        outcome = _run_subroutine(cells, steps)
         with fn.when(outcome.ne(MISSED)):
             fn.call("void", "Py_DecRef", outcome)
-        with fn.count(steps.offset(1, "i64").load("i64"), steps.load("i64")) as cell:
-            fn.call("void", "Py_DecRef", cells.offset(cell, "i64").load("ptr"))
-            cells.offset(cell, "i64").store(null)
-    fn.call("i32", "PyUFunc_getfperr")
     with fn.when(steps.offset(2, "i64").load("i64").ne(0)):
         cells.offset(frame.LAST_POLL, "i64").store(system.nanoseconds(fn))
     fn.ret(outcome.eq(0).select(frame.RAISED, outcome.eq(MISSED).select(fn.index(frame.RERUN), 0)))

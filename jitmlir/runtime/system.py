@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import stat
+import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -96,6 +98,29 @@ def hold_across_forks(lock: AbstractContextManager[object]) -> None:
 def is_gone(thread_id: int) -> bool:
     """Whether a thread has ended. Linux goes on counting a thread for a moment after its last instruction."""
     return thread_id != 0 and not os.path.exists(f"/proc/self/task/{thread_id}")
+
+
+_this_thread = threading.local()
+
+
+def stack_floor() -> int:
+    """The address halfway down the calling thread's stack."""
+    if not hasattr(_this_thread, "floor"):
+        import ctypes
+
+        c, low, size = ctypes.CDLL(None), ctypes.c_size_t(), ctypes.c_size_t()
+        thread = ctypes.c_void_p(threading.get_ident())
+        if hasattr(c, "pthread_getattr_np"):
+            attributes = (ctypes.c_int64 * 32)()
+            if c.pthread_getattr_np(thread, attributes) == 0:
+                c.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
+                c.pthread_attr_destroy(attributes)
+        else:
+            c.pthread_get_stackaddr_np.restype = c.pthread_get_stacksize_np.restype = ctypes.c_size_t
+            size.value = c.pthread_get_stacksize_np(thread)
+            low.value = c.pthread_get_stackaddr_np(thread) - size.value
+        _this_thread.floor = low.value + size.value // 2 or sys.maxsize
+    return int(_this_thread.floor)
 
 
 def is_trusted(status: os.stat_result) -> bool:

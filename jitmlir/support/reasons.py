@@ -54,6 +54,10 @@ class Code(enum.Enum):
     DTYPE = "the dtype {}", _CONVERT
     ODD_ARRAY = "{}", _CONVERT
     OBJECT = "{}", _PLAIN
+    UNKNOWN_OBJECT = (
+        "array work on a result that only Python can give",
+        "Pass it through float() or int() first.",
+    )
     LIMIT = "{}", _SHORTEN
     NO_RULE = "{}", _REWRITE
 
@@ -83,6 +87,11 @@ class Unsupported(Exception):
     def unless_real(self, keys: Iterable[object]) -> Self:
         self.remedy = self.remedy or frozenset(keys)
         return self
+
+    def as_part_of(self, reason: str) -> Unsupported:
+        """The same problem, put down to what it came up in."""
+        whole = (NeedsConstant if isinstance(self, NeedsConstant) else Unsupported)(reason)
+        return whole.unless_real(self.remedy)
 
 
 class NeedsConstant(Unsupported):

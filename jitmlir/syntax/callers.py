@@ -25,9 +25,18 @@ def _caller_at(location: Location) -> Callable[..., Any]:
     return FunctionType(rewriting.compile_function(node, file), {"__builtins__": builtins})
 
 
-def with_frames(locations: Sequence[Location], function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, as if called from the user's lines, outermost first, so that a traceback shows them."""
-    chain = [*map(_caller_at, locations), function]
+def with_frames(
+    locations: Sequence[Location],
+    function: Callable[..., Any] | None,
+    namespace: dict[str, Any] | None = None,
+) -> Callable[..., Any]:
+    """The function, as if called from the user's lines, outermost first, so that a traceback shows them.
+
+    With no function, that is the first argument. `namespace` is the globals of the innermost line.
+    """
+    chain = [*map(_caller_at, locations), *([] if function is None else [function])]
+    if namespace is not None:
+        chain[len(locations) - 1] = FunctionType(chain[len(locations) - 1].__code__, namespace)
     return functools.partial(chain[0], *chain[1:])
 
 

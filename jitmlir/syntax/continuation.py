@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
@@ -25,9 +25,9 @@ class Point(NamedTuple):
     definition: Definition
     statement: ast.stmt
     variables: list[str]
-    evaluated: list[ast.expr]
+    evaluated: list[ast.AST]  # an augmented assignment among these stands for what its operator gave
     loops: list[ast.For]
-    calling: ast.expr | None
+    calling: ast.AST | None
 
 
 def closure(
@@ -45,22 +45,26 @@ def closure(
     return made
 
 
-class Continuation:
-    """Finishes the calls that stand at these points, outermost first, or only the `last_statement`."""
+def with_cells(
+    finish: Callable[..., object], contents: Iterable[tuple[CellType, object]], *state: Any
+) -> object:
+    for cell, value in contents:
+        if value is not UNBOUND:
+            cell.cell_contents = value
+    return finish(*state)
 
-    def __init__(self, points: list[Point], last_statement: bool) -> None:
+
+class Continuation:
+    """Finishes the calls that stand at these points, outermost first, or only the `last_statement`.
+
+    If the outermost is a generator's, this gives a generator.
+    """
+
+    def __init__(self, points: Sequence[Point], last_statement: bool) -> None:
         self.points, self.last_statement = points, last_statement
         self._codes: dict[int, CodeType] = {}  # by depth
 
-    def __call__(
-        self,
-        contents: Iterable[tuple[CellType, object]],
-        raising: BaseException | None,
-        *states: tuple[Any, ...],
-    ) -> object:
-        for cell, value in contents:
-            if value is not UNBOUND:
-                cell.cell_contents = value
+    def __call__(self, raising: BaseException | None, *states: tuple[Any, ...]) -> object:
         return self._run(0, states, raising)
 
     def _run(self, depth: int, states: Sequence[tuple[Any, ...]], raising: BaseException | None) -> object:
@@ -96,6 +100,7 @@ class _Rest:
             for name in point.variables
         ]
         body += self._interrupted(point.statement) if last_statement else self._rest_of(definition.body)
+        body += rewriting.quote("return\nyield") if definition.is_generator else []
 
         def explicit(node: ast.AST) -> ast.AST:
             if trees.is_bare_super(node) and definition.receiver:
@@ -114,7 +119,7 @@ class _Rest:
             call = rewriting.expression(f"{_PREFIX}inner()")
             if isinstance(getattr(node, "ctx", None), ast.Store):  # a setter, so the value goes nowhere
                 call = ast.Subscript(ast.List([call], ast.Load()), ast.Constant(0), ast.Store())
-            return ast.copy_location(call, self.point.calling)
+            return ast.copy_location(call, node)
         if node in self.evaluated:
             return ast.copy_location(ast.Name(self.evaluated[node], getattr(node, "ctx", ast.Load())), node)
         return node if isinstance(node, ast.stmt) else rewriting.mapped(node, self._replaced)
@@ -125,7 +130,12 @@ class _Rest:
 
     def _finished(self, statement: ast.stmt) -> list[ast.stmt]:
         rest: list[ast.stmt] = [rewriting.mapped(statement, self._replaced)]
-        if isinstance(statement, ast.While):
+        if isinstance(statement, ast.AugAssign) and (
+            statement in self.evaluated or statement is self.point.calling
+        ):
+            value = self._replaced(statement)
+            rest = [ast.Assign([rewriting.mapped(statement.target, self._replaced)], value)]
+        elif isinstance(statement, ast.While):
             body = [self._finish_iteration(statement, statement.body)]
             rest = [ast.If(self._replaced(statement.test), body, statement.orelse)]
         elif isinstance(statement, ast.For) and statement in self.iterators:  # it is taking an item

@@ -7,11 +7,13 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from jitmlir.syntax import trees
+from jitmlir.syntax import desugaring, trees
 
 Names = frozenset[str]
 
 _NONE: Names = frozenset()
+
+_CONSUMERS = ("sum", "min", "max", "any", "all", "list", "tuple", "set", "dict", "sorted", "next")
 
 
 def _names(nodes: Iterable[ast.AST], context: type) -> Names:
@@ -137,6 +139,12 @@ def surely_bound(targets: list[ast.expr]) -> Names:
     return _names(targets + starred, ast.Store).union(*nested)
 
 
+def _uses_up_a_generator(node: ast.Call) -> bool:
+    """Whether, going by its name, the callee has done with the generator that it is given when it returns."""
+    is_given_one = bool(node.args) and isinstance(node.args[0], ast.GeneratorExp)
+    return is_given_one and getattr(node.func, "id", None) in _CONSUMERS
+
+
 class Definition:
     """A function's syntax, with what the tracer asks of its variables."""
 
@@ -144,7 +152,7 @@ class Definition:
         self.node, self.filename = node, filename
         self.name: str = getattr(node, "name", "<lambda>")
         self.body: list[ast.stmt] = (
-            node.body
+            desugaring.block(node.body)
             if isinstance(node, ast.FunctionDef)
             else [ast.copy_location(ast.Return(node.body), node.body)]
         )
@@ -157,6 +165,14 @@ class Definition:
         self.is_generator = any(isinstance(part, ast.Yield | ast.YieldFrom) for part in own)
         inner = (part for part in own if isinstance(part, trees.SCOPES))
         self.captured = _NONE.union(*(used(part) | declared(ast.walk(part), ast.Nonlocal) for part in inner))
+        self.generators_used_up = {
+            part.args[0] for part in own if isinstance(part, ast.Call) and _uses_up_a_generator(part)
+        }
+        kept = (
+            part for part in own if isinstance(part, ast.GeneratorExp) and part not in self.generators_used_up
+        )
+        self.captured = self.captured.union(*map(used, kept))
+        self.is_comprehension = isinstance(node, ast.FunctionDef) and parameters(node) == {".0"}
 
     @functools.cached_property
     def liveness(self) -> Liveness:

@@ -10,12 +10,13 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from jitmlir.ir.core import Location, Op, Value
 from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.syntax.callers import called_from
-from jitmlir.tracing import library, snapshots
+from jitmlir.tracing import prelude, snapshots
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.templates import Handover, Store, Template
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import AVal, Boxed, Diverged
 
+UNEXPECTED = "an object of a type or shape that was not expected"
 _CHANGED = "something that a loop reads has changed while it ran"
 
 
@@ -27,7 +28,8 @@ class Exit(NamedTuple):
     reason: str
     location: Location | None
     stores: Sequence[Store] = ()
-    mispredicts: bool = False
+    mispredicts: Literal["", "object", "call"] = ""  # what the next version should think again about
+    is_in_routine: bool = False  # then it ends only that call
 
     def as_rerun(self) -> Exit:
         return self._replace(result=None, stores=())
@@ -50,7 +52,7 @@ def leave_with(t: Trace, value: AVal) -> NoReturn:
 
 def callers(t: Trace) -> list[Location]:
     """The user's lines that a traceback from here would show."""
-    calls = [frame.called_from for frame in _users_frames(t)]
+    calls = [frame.called_from for frame in _users_frames(t) if not prelude.holds(frame.definition.filename)]
     return [location for location in (*calls, t.b.location) if location]
 
 
@@ -91,21 +93,22 @@ def side_exit_if(t: Trace, condition: Value, reason: str) -> None:
         t.b.add("func.exit_if", (condition,), exit=Exit("side", None, reason, t.b.location))
 
 
-def resume_if(t: Trace, condition: Value) -> None:
+def resume_if(t: Trace, condition: Value, mispredicts: str = "") -> None:
     """A safepoint's side exit. That has stored the shared variables, and Python may have done so since."""
-    _leave(t, [condition], Pending("resume", _CHANGED, _snapshot(t, stores=False)))
+    exit_ = _leave(t, [condition], Pending("resume", _CHANGED, _snapshot(t, stores=False)))
+    exit_.attrs["mispredicts"] = mispredicts
 
 
-def resume(t: Trace, raising: AVal) -> NoReturn:
+def resume(t: Trace, raising: AVal = None, stores: bool = False) -> NoReturn:
     """`resume_if`, with an exception for Python to raise first, or None."""
-    _leave(t, [], Pending("resume", _CHANGED, _snapshot(t, stores=False, raising=raising)))
+    _leave(t, [], Pending("resume", _CHANGED, _snapshot(t, stores, raising)))
     raise Diverged
 
 
-def mispredict(t: Trace) -> NoReturn:
+def mispredict(t: Trace, can_learn: bool = True) -> NoReturn:
     """Leave, since an object is none of the things that were guessed. The next call is compiled afresh."""
-    exit_ = _leave(t, [], Pending("side", "an object of a type or shape that was not expected", _snapshot(t)))
-    exit_.attrs["mispredicts"] = True
+    exit_ = _leave(t, [], Pending("resume", UNEXPECTED, _snapshot(t)))
+    exit_.attrs["mispredicts"] = "object" * can_learn
     raise Diverged
 
 
@@ -114,7 +117,17 @@ def raise_through_python_if(t: Trace, condition: Value, reason: str) -> None:
     _leave(t, [condition], Pending("raise", reason, _snapshot(t)))
 
 
-def throw(t: Trace, error: Boxed, stores: bool = True) -> NoReturn:
+def raise_in_numpy_if(t: Trace, condition: Value, reason: str) -> None:
+    """The same, for a composition that has had no effect. Its real function's error may be caught here."""
+    real = _users_frames(t)[-1].composing if t.tries else None
+    if real is None:
+        raise_through_python_if(t, condition, reason)
+    else:
+        with when(t, condition):
+            t.tries[-1].replay(real.function, *real.arguments)
+
+
+def throw(t: Trace, error: Boxed, stores: bool = True, has_frames: bool = False) -> NoReturn:
     """Raise an exception that machine code holds. Unless it `stores` them, the shared variables are stale."""
     if t.tries:
         if stores:
@@ -122,7 +135,7 @@ def throw(t: Trace, error: Boxed, stores: bool = True) -> NoReturn:
         _leave(t, [], Pending("raise", "an exception", _snapshot(t, stores, error)))
     else:
         handover = Handover(t)
-        result = handover.call(called_from(callers(t), _raise), error)
+        result = handover.call(called_from([] if has_frames else callers(t), _raise), error)
         stored = handover.stores(t.shared.assigned()) if stores else []
         op = _leave(t, [], Exit("raise", result, "", t.b.location, stored))
         op.operands += handover.operands
@@ -152,13 +165,14 @@ def _snapshot(t: Trace, stores: bool = True, raising: AVal = None) -> snapshots.
 
 def _users_frames(t: Trace) -> list[Frame]:
     """Python never resumes inside a composition. It makes the real call instead."""
-    return list(itertools.takewhile(lambda frame: not library.holds(frame.definition.filename), t.frames))
+    return list(itertools.takewhile(lambda frame: not frame.is_in_library, t.frames))
 
 
 def leave_to_raise(t: Trace, reason: str, certain: bool) -> NoReturn:
     """Have Python run the current statement, which raises. Unless that is certain, it could go on."""
     frames = _users_frames(t)
-    snapshot = snapshots.Snapshot(t, frames, True, certain and frames == t.frames and not t.tries)
+    is_plain = frames == t.frames and not t.tries and not any(frame.on_yield for frame in frames)
+    snapshot = snapshots.Snapshot(t, frames, True, certain and is_plain)
     _leave(t, [], Pending("raise", reason, snapshot))
     raise Diverged
 
@@ -168,8 +182,10 @@ def settle(t: Trace, op: Op, after_a_write: bool) -> list[Op]:
     exit_, errstates = op.attrs["exit"], op.attrs.pop("errstates", ())
     stores = exit_.snapshot.assigned if isinstance(exit_, Pending) else exit_.stores
     # With nothing to hand over and no fence, the loop round it can still run on threads.
-    would_rerun = exit_.kind == "side" or (
-        exit_.kind == "raise" and (stores or errstates or "may_wait" in op.attrs)
+    would_rerun = (
+        exit_.kind == "side"
+        or exit_.reason == UNEXPECTED
+        or (exit_.kind == "raise" and (stores or errstates or "may_wait" in op.attrs))
     )
     if would_rerun and not after_a_write:
         op.attrs["exit"] = Exit(exit_.kind, None, exit_.reason, op.location)
@@ -195,7 +211,7 @@ def _resuming(t: Trace, op: Op, pending: Pending, after_a_write: bool) -> Exit:
     except Unsupported as problem:
         if not after_a_write:
             return Exit(kind, None, reason, op.location)
-        if kind == "resume" and t.mode.strict:  # it raises then, rather than now
+        if reason == _CHANGED and t.mode.strict:  # it raises then, rather than now
             return Exit("side", None, f"{reason}, and {problem}", op.location)
         problem.location = op.location
         raise

@@ -12,6 +12,7 @@ from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, INDEX, DType, Type
 from jitmlir.support.reasons import NeedsConstant
+from jitmlir.tracing.objects import api
 from jitmlir.tracing.profiles import Guess
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -20,15 +21,21 @@ from jitmlir.tracing.values import (
     Array,
     AVal,
     Boxed,
+    Closure,
+    Encoded,
     Instance,
     Lazy,
     Method,
     Number,
+    Outside,
     Scalar,
     Union,
     children,
+    class_of,
     is_huge_int,
+    is_users_class,
     kind_of,
+    python_type,
 )
 
 # An int that starts below the first of these and only ever takes steps below the second cannot reach the
@@ -74,6 +81,11 @@ class TupleForm(NamedTuple):
     items: tuple[Form, ...]
 
 
+class EncodedForm(NamedTuple):
+    model: Same
+    storage: Form
+
+
 class BoxedForm(NamedTuple):
     guess: Guess | None
 
@@ -91,12 +103,22 @@ class UnionForm(NamedTuple):
     alternatives: dict[AVal, Form]
 
 
-Form: TypeAlias = Same | NumberForm | ArrayForm | TupleForm | BoxedForm | InstanceForm | UnionForm
+Form: TypeAlias = (
+    Same | NumberForm | ArrayForm | TupleForm | EncodedForm | BoxedForm | InstanceForm | UnionForm
+)
 
 
 def _identical(left: Number, right: Number) -> bool:
     constants = type(left) is type(right) and type(left) in (int, float, complex, str)
     return left is right or (constants and repr(left) == repr(right))
+
+
+def _is_boxed(value: AVal) -> bool:
+    """Whether it is passed as a real object, where paths have different ones."""
+    if not isinstance(value, Outside):
+        return isinstance(value, Boxed)
+    kind = python_type(value)
+    return kind in (list, dict) or (is_users_class(kind) and not callable(value.source.value))
 
 
 def _family(value: AVal) -> AVal:
@@ -105,8 +127,10 @@ def _family(value: AVal) -> AVal:
         return ("array", value.dtype.char, value.ndim, value.writeable)
     if isinstance(value, tuple):
         return (type(value), len(value))
-    if isinstance(value, Boxed):
-        return ("boxed", value.guess and value.guess.kind)
+    if isinstance(value, Encoded):
+        return (value.how, value.dtype, value.model, _family(value.storage))
+    if _is_boxed(value):
+        return ("boxed", class_of(value))
     if isinstance(value, Instance):
         return ("instance", value.kind, *value.fields)
     if type(value) is str or is_huge_int(value):
@@ -121,9 +145,10 @@ def _cases(value: AVal) -> list[AVal]:
 class Unifier:
     """Finds forms for a place where paths meet, given what already existed where they parted."""
 
-    def __init__(self, t: Trace, is_loop: bool) -> None:
+    def __init__(self, t: Trace, is_loop: bool, is_routine: bool = False) -> None:
+        """A routine can use only the inputs, and those closures whose variables it is given."""
         self.t, self.is_loop, self._depth = t, is_loop, 0
-        self._first_value, self._first_creation = Value(INDEX).number, len(t.heap)
+        self._first_value, self._first_creation = (0, 0) if is_routine else (t.size, len(t.heap))
 
     def is_old(self, value: AVal) -> bool:
         """Whether it can still be used where the paths meet."""
@@ -131,6 +156,8 @@ class Unifier:
             return (
                 value.number < self._first_value or value in self.t.hints or value in self.t.inputs.values()
             )
+        if isinstance(value, Closure) and not self._first_value:
+            return self.is_old((value.defaults, value.keyword_defaults))
         if self.t.heap.number(value) >= self._first_creation:
             return False
         parts: Sequence[AVal] = children(value)
@@ -140,6 +167,8 @@ class Unifier:
             parts = [value.value]
         elif isinstance(value, Array):
             parts = [value.access.base, value.access.index, value.shape, value.strides, value.whole]
+        elif isinstance(value, Encoded):
+            parts = [value.storage]
         elif isinstance(value, Union):
             parts = [value.tag, *value.alternatives]
         elif isinstance(value, Lazy | Method):
@@ -176,11 +205,10 @@ class Unifier:
             return ArrayForm(
                 first.dtype, shape, strides, first.writeable, whole if type(whole) is bool else None
             )
-        if isinstance(first, Boxed):
-            for other in values:
-                if first.guess:
-                    first.guess.absorb(other.guess)
-            return BoxedForm(first.guess)
+        if isinstance(first, Encoded):
+            return EncodedForm(Same(first), self.form([value.storage for value in values]))
+        if _is_boxed(first):
+            return self._boxed(values)
         if isinstance(first, Instance) and not any(
             value.is_shared or self._depth > _DEEPEST for value in values
         ):
@@ -192,6 +220,14 @@ class Unifier:
         if kind is int:
             return self._integer([getattr(one, "value", one) for one in values])
         return NumberForm(kind)
+
+    def _boxed(self, objects: Sequence[Boxed | Outside]) -> BoxedForm:
+        guess_from = self.t.lessons.guess_from
+        first, *others = (x.guess if isinstance(x, Boxed) else guess_from(x.source.value) for x in objects)
+        for other in others:
+            if first and other:
+                first.absorb(other)
+        return BoxedForm(first)
 
     def _by_value(self, instances: Sequence[Instance]) -> InstanceForm:
         kin = next((one.kin for one in instances if one.kin), [])
@@ -243,6 +279,8 @@ def instantiate(t: Trace, form: Form, fresh: Callable[[Type], Value]) -> AVal:
         return Scalar(int, value)
     if isinstance(form, TupleForm):
         return tuple.__new__(form.kind, [instantiate(t, item, fresh) for item in form.items])
+    if isinstance(form, EncodedForm):
+        return form.model.value.holding(instantiate(t, form.storage, fresh))
     if isinstance(form, BoxedForm):
         return Boxed(fresh(types.OBJECT), form.guess)
     if isinstance(form, InstanceForm):
@@ -275,8 +313,10 @@ def flatten(t: Trace, form: Form, value: AVal) -> list[Value]:
     (value,) = _cases(value)
     if isinstance(form, NumberForm):
         return [t.ir(value)]
+    if isinstance(form, EncodedForm):
+        return flatten(t, form.storage, value.storage)
     if isinstance(form, BoxedForm):
-        return [value.value]
+        return [value.value if isinstance(value, Boxed) else api.held(t, value.source)]
     if isinstance(form, TupleForm | InstanceForm):
         items = value.fields.values() if isinstance(value, Instance) else value
         return [part for pair in zip(form.items, items, strict=True) for part in flatten(t, *pair)]

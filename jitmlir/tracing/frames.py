@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol, TypeAlias
 from jitmlir.ir.core import Location, Value
 from jitmlir.support.markers import UNBOUND
 from jitmlir.syntax.scope import Definition, Names
+from jitmlir.tracing import library
 from jitmlir.tracing.guards import Binding, Guards, Source
-from jitmlir.tracing.values import AVal, Boxed, Instance
+from jitmlir.tracing.values import AVal, Boxed, Instance, Lazy
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
@@ -19,35 +20,40 @@ if TYPE_CHECKING:
 class Handlers(Protocol):
     """An open `try` statement, in the part of it that is protected."""
 
+    conditions: int  # how many run-time branches were open round it
+
     def catch(self, error: Boxed) -> None:
         """Go to the handler for the exception, if that is compiled."""
 
     def replay(self, function: Callable[..., object], *arguments: AVal) -> NoReturn:
-        """Call a function that is sure to raise, and throw what it does."""
+        """Call a function that is expected to raise, and throw what it does."""
 
 
 class Frame:
-    """A call being traced, or a comprehension."""
+    """A call being traced."""
 
-    def __init__(
-        self, definition: Definition, function: Source, parent: Frame | None, locals_: Names
-    ) -> None:
-        self.definition, self.locals = definition, locals_
+    def __init__(self, definition: Definition, function: Source, parent: Frame | None) -> None:
+        self.definition, self.locals = definition, definition.locals
         self.function = function  # the real function whose globals and closure it sees
         self.parent = parent  # the frame that it was defined in, if that was traced
         self.variables: dict[str, AVal] = {}
         self.called_from: Location | None = None
+        self.is_in_library = library.holds(definition.filename)  # or else has been called from there
+        self.size_on_entry = 0  # that of the trace
+        self.on_yield: Callable[[AVal], None] | None = None  # traces the body of the loop over a generator
         self.returns: Join | None = None  # None in the outermost call, where a return is an exit
         self.loops: list[tuple[Join, Join]] = []  # where break and continue go
 
         self.tries: list[Handlers] = []  # those that are open
+        self.is_handling = self.is_unwinding = False  # in an `except` block; in a `finally` one, by a jump
+        self.composing: Lazy | None = None  # the real call that a composition is being traced for
         # For each open `np.errstate` block: the flags before it, and those that it ignores.
         self.errstates: list[tuple[Value, int]] = []
 
         # Enough for Python to take over in the middle of a statement.
         self.statement: ast.stmt | None = None
-        self.evaluated: list[tuple[ast.expr, AVal]] = []
-        self.calling: ast.expr | None = None  # the part that is being called, unless Python could not go on
+        self.evaluated: list[tuple[ast.AST, AVal]] = []
+        self.calling: ast.AST | None = None  # the part that is being called, unless Python could not go on
         self.gives: AVal = UNBOUND  # what this call stands for, if that is not what it returns
         self.iterating: dict[ast.For, tuple[AVal, AVal]] = {}  # each iterable, and how much of it is spent
 
@@ -67,8 +73,15 @@ class Field(NamedTuple):
     name: str
 
 
+class Local(NamedTuple):
+    """A variable that a loop assigns, while the generator that it runs over is the current frame."""
+
+    frame: Frame
+    name: str
+
+
 #: A variable of the current frame, or one that all frames share.
-Key: TypeAlias = str | Binding | Field
+Key: TypeAlias = str | Binding | Field | Local
 
 
 class Shared:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from jitmlir.support.markers import MISSING
-from jitmlir.tracing import library
+from jitmlir.tracing import library, prelude
 
 
 def class_attribute(owner: type, name: str) -> Any:
@@ -64,7 +64,10 @@ _NEVER_REASSIGNED = ("__globals__", "__closure__", "tuple_item")
 
 def _is_our_library(value: Any) -> bool:
     namespace = value.__globals__ if type(value) is types.FunctionType else value
-    return type(namespace) is dict and str(namespace.get("__package__")) == library.__name__
+    return type(namespace) is dict and str(namespace.get("__package__")) in (
+        library.__name__,
+        prelude.__name__,
+    )
 
 
 #: The way to an object from an argument or a constant. It is the same from one trace to the next.

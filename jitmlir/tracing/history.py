@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,7 +29,8 @@ class History:
         self._pins: dict[Any, dict[Any, Any]] = {}  # by the arguments' shapes, then by path
         self._shapes: dict[Any, list[tuple[int, ...]]] = {}
         self._guards: dict[Any, Any] = {}
-        self.mispredictions = 0  # how many versions have met an object that they did not expect
+        #: How many versions have met an "object" that they did not expect, or a "call" that changed too much.
+        self.mispredictions: Counter[str] = Counter()
         self.last_change: str | None = None  # why the latest compilation was needed, if it was not the first
 
     def pins(self, shapes: Any) -> dict[Any, Any]:

@@ -11,7 +11,7 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.support.reasons import NeedsConstant, WillRaise
 from jitmlir.syntax.scope import Names
 from jitmlir.tracing import exits, forms
-from jitmlir.tracing.frames import Field, Key, value_in
+from jitmlir.tracing.frames import Field, Key, Local, value_in
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import AVal, Diverged, Union, children, rebuilt
 
@@ -73,6 +73,8 @@ class Join:
     def outlives(self, key: Key, live: Names | None) -> bool:
         if isinstance(key, str):
             return live is None or key in live
+        if isinstance(key, Local):
+            return key.frame in self.t.frames
         return not isinstance(key, Field) or self.unifier.is_old(key.instance)
 
     def merge(self, op: Op, live: Names | None) -> AVal:
@@ -122,8 +124,12 @@ def branch(
     for region, path in zip(op.regions, (then, otherwise), strict=True):
         t.set_variables(variables)
         frame.statement, frame.evaluated = statement, list(evaluated)
-        with t.b.inside(region.ops):
-            join.follow(path)
+        t.conditions += 1
+        try:
+            with t.b.inside(region.ops):
+                join.follow(path)
+        finally:
+            t.conditions -= 1
     frame.statement, frame.evaluated = statement, evaluated
     if len(join.edges) == 2:
         return join.merge(op, live)

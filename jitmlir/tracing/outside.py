@@ -7,6 +7,7 @@ import enum
 import functools
 import types
 import typing
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -16,23 +17,29 @@ from jitmlir.ir import types as ir_types
 from jitmlir.ir.types import INDEX
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Reason, Unsupported, about
-from jitmlir.tracing import extents
+from jitmlir.tracing import extents, registry
 from jitmlir.tracing.guards import Binding, Guard, Source
 from jitmlir.tracing.hints import Hint
+from jitmlir.tracing.objects import api
 from jitmlir.tracing.registry import Rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
+    CONTAINERS,
     INT_MAX,
     INT_MIN,
     Array,
     AVal,
+    Boxed,
+    Encoded,
     Method,
     Outside,
     Scalar,
     attempt,
     children,
+    class_of,
     is_numpy_number,
     is_plain_tuple,
+    is_unknown,
 )
 
 #: The most items of one container that are each read and guarded.
@@ -44,8 +51,6 @@ _MODEST_INT = 2**40
 #: Bits of an array's flags.
 _WRITEABLE, _WARNS_ON_WRITE = 1 << 10, 1 << 31
 _BY_IDENTITY = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, Rule, bool, type(None), type(...))
-#: Those of slots, and of a named tuple's fields.
-_PLAIN_DESCRIPTORS = (types.MemberDescriptorType, type(vars(Guard)["kind"]))
 
 
 def wrap(t: Trace, source: Source) -> AVal:
@@ -58,7 +63,7 @@ def wrap(t: Trace, source: Source) -> AVal:
 def _wrap(t: Trace, source: Source) -> AVal:
     value, guards = source.value, t.guards
     kind = type(value)
-    if kind is np.ndarray:
+    if kind is np.ndarray or kind is np.memmap:
         return _wrap_array(t, source)
     if value is MISSING or issubclass(kind, _BY_IDENTITY) or _is_library_function(value):
         return guards.check("identity", source)
@@ -72,6 +77,10 @@ def _wrap(t: Trace, source: Source) -> AVal:
     if kind is float or is_numpy_number(kind):
         guards.check("unbox", source)
         return Scalar(kind, t.input(source, ir_types.scalar(np.dtype(kind))))
+    if kind in (np.datetime64, np.timedelta64):
+        guards.check("unbox", source)
+        dtype = guards.check("equality", guards.fetch(source, "attribute", "dtype"))
+        return Encoded("ticks", Scalar(np.int64, t.input(source, INDEX, has_hint=False)), dtype)
     if kind in (str, bytes):
         return guards.check("equality", source)
     if kind is slice and all(type(part) in (int, type(None)) for part in children(value)):
@@ -90,6 +99,14 @@ def _wrap(t: Trace, source: Source) -> AVal:
                 for n in ("start", "stop", "step")
             )
         )
+    if (
+        kind in CONTAINERS
+        and t.lessons.uses_objects
+        and (id(value) in t.lessons.real or kind not in (list, tuple, dict))
+    ):
+        if kind is defaultdict:
+            guards.check("identity", guards.fetch(source, "attribute", "default_factory"))
+        return Boxed(api.held(t, source), t.lessons.guess_from(value))
     if kind is tuple and len(value) <= MAX_ITEMS:
         return opened(t, Outside(source))
     if kind is types.MethodType:
@@ -101,7 +118,9 @@ def _wrap(t: Trace, source: Source) -> AVal:
 def _is_library_function(value: Any) -> bool:
     if type(value) is types.BuiltinFunctionType:
         return isinstance(value.__self__, types.ModuleType | None)
-    return type(value) is types.FunctionType and (value.__module__ or "").partition(".")[0] == "numpy"
+    if type(value) is not types.FunctionType:
+        return False
+    return (value.__module__ or "").partition(".")[0] == "numpy" or registry.find(value).rule is not None
 
 
 def _wrap_int(t: Trace, source: Source) -> AVal:
@@ -132,16 +151,43 @@ def _wrap_array(t: Trace, source: Source) -> AVal:
         if earlier.value is array and earlier in t.wrapped:
             t.guards.same_object(source, earlier)
             return t.wrapped[earlier]
-    layout = None if unusual_array(array) else extents.layout(t, source)
+    how = _encoding(array)
+    layout = None if how else extents.layout(t, source)
     if layout is None:
         t.guards.check("array", source)
-        if unusual_array(array):
-            return Outside(source)
-        layout = array.shape, tuple(stride // array.itemsize for stride in array.strides)
-    base = t.input(source, ir_types.memref(array.dtype, *layout))
+    if how == "none":
+        return Outside(source)
+    dtype = np.dtype({"ticks": np.int64, "bytes": np.uint8}.get(how, array.dtype.type))
+    shape, strides = layout or (array.shape, tuple(stride // dtype.itemsize for stride in array.strides))
+    if how == "bytes":
+        shape, strides = (*shape, array.itemsize), (*strides, 1)
+    base = t.input(source, ir_types.memref(dtype, shape, strides))
     # NumPy warns of a write to what `broadcast_arrays` gives, and even of asking whether one is allowed.
-    writeable = array.flags.num & _WRITEABLE and not array.flags.num & _WARNS_ON_WRITE
-    return Array.of(base, np.dtype(array.dtype.type), bool(writeable))
+    writeable = bool(array.flags.num & _WRITEABLE and not array.flags.num & _WARNS_ON_WRITE)
+    if not how:
+        return Array.of(base, dtype, writeable)
+    model = Outside(source) if how == "mapped" else None
+    return Encoded(how, Array.of(base, dtype, writeable, whole=False), array.dtype, model)
+
+
+def _encoding(array: Any) -> Any:
+    """The way in which it is `Encoded`; or "" if it need not be, or "none" if it cannot be."""
+    dtype = array.dtype
+    if type(array) is np.memmap:
+        return "none" if unusual_array(array) else "mapped"
+    if not unusual_array(array):
+        return ""
+    if dtype.metadata is not None or not dtype.isnative or dtype.hasobject or not dtype.itemsize:
+        return "none"
+    is_aligned = array.flags.aligned and not any(stride % array.itemsize for stride in array.strides)
+    if dtype.kind in "mM" and is_aligned:
+        return "ticks"
+    is_record = dtype.names is not None and dtype.type is np.void
+    return (
+        "bytes"
+        if is_record or dtype.kind in "mM" or (ir_types.is_supported(dtype) and dtype.kind != "c")
+        else "none"
+    )
 
 
 def unusual_array(array: Any) -> str | None:
@@ -155,18 +201,20 @@ def unusual_array(array: Any) -> str | None:
 def describe(value: AVal) -> str:
     if isinstance(value, Array):
         return "an array"
+    if isinstance(value, Encoded):
+        return "an np.memmap" if value.how == "mapped" else f"an array or a scalar of dtype {value.dtype}"
     if isinstance(value, Outside) and type(value.source.value) is np.ndarray:
         return unusual_array(value.source.value) or "an array"
-    found = value.source.value if isinstance(value, Outside) else value
-    return f"a value of type {type(found).__name__}"
+    return f"a value of type {(class_of(value) or type(value)).__name__}"
 
 
 def unfit(message: str, value: AVal) -> Reason:
     """Why a use of this value is not compiled. `message` has a place for its description."""
     text = message.format(describe(value))
-    if not isinstance(value, Outside):
-        return Code.NO_RULE.of(text)
-    kind = type(value.source.value)
+    if isinstance(value, Encoded):
+        return Code.ODD_ARRAY.of(text)
+    if (kind := class_of(value)) is None:
+        return Code.UNKNOWN_OBJECT.of() if is_unknown(value) else Code.NO_RULE.of(text)
     return about(kind, (Code.ODD_ARRAY if kind is np.ndarray else Code.OBJECT).of(text))
 
 
@@ -181,6 +229,8 @@ def is_dict(value: AVal) -> bool:
 
 
 def length(t: Trace, container: Outside) -> int:
+    if is_dict(container):
+        t.keys_read[container.source].add(None)
     return len(t.guards.check("length", container.source))
 
 
@@ -192,6 +242,7 @@ def item(t: Trace, container: Outside, key: AVal) -> AVal:
             raise Unsupported(f"a dict key of type {type(key).__name__}")
         if t.shared.find(Binding(source, key, "item")):
             raise Unsupported("reading a global that is assigned here through its module's dict")
+        t.keys_read[source].add(key)
         return wrap(t, t.guards.fetch(source, "item", key))
     size = length(t, container)
     if not -size <= key < size:
@@ -205,7 +256,8 @@ def opened(t: Trace, value: AVal) -> AVal:
     if not (is_sequence(value) or is_dict(value)):
         return value
     if length(t, value) > MAX_ITEMS:
-        raise Unsupported(Code.LIMIT.of(f"a container of more than {MAX_ITEMS} items"))
+        problem = Unsupported(Code.LIMIT.of(f"a container of more than {MAX_ITEMS} items"))
+        raise problem.unless_real([id(value.source.value)])
     if is_dict(value):
         keys = t.guards.fetch(value.source, "keys")
         for position in range(len(keys.value)):  # or 2.0 would pass for 2
@@ -245,7 +297,7 @@ def bound_to(t: Trace, variable: Binding) -> AVal:
     return wrap(t, t.guards.fetch(variable.holder, *variable.fetch))
 
 
-def _bound(t: Trace, source: Source, instance: AVal, owner: type, name: str) -> AVal:
+def bound(t: Trace, source: Source, instance: AVal, owner: type, name: str) -> AVal:
     """A class attribute, as its descriptor gives it."""
     kind = type(source.value)
     if kind in (classmethod, staticmethod):
@@ -266,50 +318,16 @@ def type_attribute(t: Trace, owner: type, name: str) -> AVal:
     source = t.guards.fetch(t.guards.constant(owner), "class_attribute", name)
     if isinstance(owner, enum.EnumType) and name in owner.__members__:
         return owner.__members__[name]
+    if owner is object and registry.find(source.value).rule:
+        return source.value
     if source.value is MISSING or hasattr(type(owner), name):
         raise Unsupported(f"{owner.__name__}.{name}")
-    return _bound(t, source, None, owner, name)
+    return bound(t, source, None, owner, name)
 
 
-def _class_of(instance: Outside) -> Any:
-    return type(instance.source.value)
-
-
-def special_method(t: Trace, instance: Outside, name: str) -> AVal:
-    """What the object's class has by this name, or `MISSING`. A class can be changed too."""
-    guards = t.guards
-    return guards.check(
-        "identity", guards.fetch(guards.constant(_class_of(instance)), "class_attribute", name)
-    )
-
-
-class Getter(Method):
-    """A property, to be called for the attribute's value."""
-
-
-def instance_attribute(t: Trace, instance: Outside, name: str) -> AVal:
-    """The attribute, a `Getter` for it, or `MISSING`."""
-    guards, owner = t.guards, _class_of(instance)
-    getter = special_method(t, instance, "__getattribute__")
-    if not any(getter is plain.__getattribute__ for plain in (object, tuple, types.SimpleNamespace)):
-        raise Unsupported(unfit("an attribute of {}", instance))
-    in_class = guards.fetch(guards.constant(owner), "class_attribute", name)
-    descriptor = type(in_class.value)
-    if descriptor is property:
-        guards.check("identity", in_class)
-        return Getter(wrap(t, guards.constant(in_class.value.fget)), instance, name)
-    guards.check("type", in_class)
-    if descriptor in _PLAIN_DESCRIPTORS or not hasattr(descriptor, "__get__"):
-        found = wrap(t, guards.fetch(instance.source, "attribute", name))
-        if found is MISSING and special_method(t, instance, "__getattr__") is not MISSING:
-            raise Unsupported(f"{owner.__name__}.__getattr__")
-        return found
-    if owner.__dictoffset__ and not hasattr(descriptor, "__set__"):
-        own = guards.fetch(instance.source, "attribute", "__dict__")
-        shadow = wrap(t, guards.fetch(own, "item", name))
-        if shadow is not MISSING:
-            return shadow
-    return _bound(t, in_class, instance, owner, name)
+def special_method(t: Trace, kind: type, name: str) -> AVal:
+    """What a class has by this name, or `MISSING`. A class can be changed too."""
+    return t.guards.check("identity", t.guards.fetch(t.guards.constant(kind), "class_attribute", name))
 
 
 def partial_parts(t: Trace, value: AVal) -> tuple[AVal, tuple[AVal, ...], dict[str, AVal]] | None:
@@ -321,16 +339,11 @@ def partial_parts(t: Trace, value: AVal) -> tuple[AVal, tuple[AVal, ...], dict[s
     return function, opened(t, args), opened(t, keywords)
 
 
-def is_own_attribute(t: Trace, instance: AVal, name: str) -> bool:
+def is_own_attribute(t: Trace, instance: Outside, name: str) -> bool:
     """Whether setting the attribute to the object that it already holds does nothing."""
-    if not isinstance(instance, Outside):
-        return isinstance(instance, Array) and name in ("real", "imag")
-    guards, owner = t.guards, _class_of(instance)
-    setter = special_method(t, instance, "__setattr__")
-    if setter not in (object.__setattr__, types.SimpleNamespace.__setattr__):
-        return False
+    guards, owner = t.guards, type(instance.source.value)
     in_class = guards.fetch(guards.constant(owner), "class_attribute", name).value
-    if type(in_class) is types.MemberDescriptorType:
+    if in_class is MISSING or type(in_class) is types.MemberDescriptorType:
         return True
     if hasattr(type(in_class), "__get__") or not owner.__dictoffset__:
         return False

@@ -7,8 +7,10 @@ samples of the objects at hand, and from what the traced code stores.
 from __future__ import annotations
 
 import copy
+import enum
 import itertools
-from collections import deque
+from collections import Counter, defaultdict, deque
+from types import BuiltinFunctionType, EllipsisType, FunctionType, ModuleType, NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +18,22 @@ import numpy as np
 from jitmlir.ir import types
 from jitmlir.ir.types import DType
 from jitmlir.support.markers import MISSING
-from jitmlir.support.reasons import Unsupported
-from jitmlir.syntax.scope import Definition
+from jitmlir.support.reasons import Reason, Unsupported
 from jitmlir.tracing.guards import FETCHES
-from jitmlir.tracing.values import CONTAINERS, is_plain_tuple
+from jitmlir.tracing.values import CONTAINERS, is_huge_int, is_plain_tuple
 
 #: A longer tuple is held as a container, rather than item by item.
 LONGEST_RECORD = 8
-_SAMPLES = 24
+_SAMPLES, _DEEPEST_SAMPLE = 24, 12
+
+#: Objects of these types are guessed to be the very ones that were seen.
+CONSTANT_KINDS = (
+    *(type, ModuleType, FunctionType, BuiltinFunctionType, NoneType, EllipsisType),
+    *(enum.Enum, np.ufunc, type(np.sum), np.dtype),
+)
+
+#: The factories that a `defaultdict` may have, since they run none of the user's code.
+PLAIN_FACTORIES = (int, float, bool, list, dict, set, deque, Counter)
 
 
 class Layout(NamedTuple):
@@ -49,6 +59,7 @@ class Guess:
     def __init__(
         self, lessons: Lessons, kind: type, length: int | None = None, layout: Layout | None = None
     ) -> None:
+        """`length` is a short tuple's length, an array's rank, or a constant's id."""
         self.lessons, self.kind, self.length, self.layout = lessons, kind, length, layout
         self.samples: dict[int, Any] = {}
         lessons.made.append(self)
@@ -76,8 +87,10 @@ class Guess:
         root = self.root
         if id(sample) not in root.samples and len(root.samples) < 2 * self.lessons.samples:
             root.samples[id(sample)] = sample
-            for key in list(root._slots):
+            self.lessons.depth += 1
+            for key in list(root._slots) if self.lessons.depth < _DEEPEST_SAMPLE else ():
                 root.slot(key).see(*_parts(sample, key, self.lessons.samples))
+            self.lessons.depth -= 1
 
     def absorb(self, other: Guess) -> None:
         """From now on, either may stand for the other's objects."""
@@ -98,6 +111,7 @@ class Profile:
         self._guesses: dict[object, Guess] = {}
         self._merged_into: Profile | None = None
         self.has_unknowns = False
+        self.can_learn = True  # whether compiling again, with more samples, might mend a wrong guess
 
     @property
     def root(self) -> Profile:
@@ -141,8 +155,11 @@ def _parts(sample: Any, key: str | int, most: int) -> list[object]:
         return [] if found is MISSING else [found]
     if isinstance(sample, list | tuple):
         return [*sample[: most // 2], *sample[-1 :: -(2 * len(sample) // most + 1)]]
-    items = dict.values(sample) if key == "values" else sample
-    return list(itertools.islice(items, most)) if isinstance(sample, dict | set | frozenset | deque) else []
+    if not isinstance(sample, dict | set | frozenset | deque):
+        return []
+    found = list(itertools.islice(dict.values(sample) if key == "values" else sample, most))  # type: ignore[arg-type]
+    factory = sample.default_factory if key == "values" and type(sample) is defaultdict else None
+    return found + [plain() for plain in PLAIN_FACTORIES if plain is factory]
 
 
 def is_plain_array(array: Any) -> bool:
@@ -153,24 +170,29 @@ def is_plain_array(array: Any) -> bool:
 class Lessons:
     """What the traces of one call have found out."""
 
-    def __init__(self, uses_objects: bool, mispredictions: int = 0) -> None:
+    def __init__(self, uses_objects: bool, mispredictions: int = 0, calls_python: bool = False) -> None:
+        self.calls_python = calls_python  # whether a loop may
+        self.depth = 0  # of the samples inside samples that are being looked at
         self.uses_objects = uses_objects  # whether a loop or a container may be left to run time
         self.mispredictions = mispredictions  # by earlier compilations
         self.samples = _SAMPLES << 5 * min(mispredictions, 1)
-        #: What must be dealt with at run time. Each is the site at which a container or an object is made,
-        #: the id of a list or a dict from outside, or a class and one of its attributes.
+        #: What must be left to run time: the site of a container, an object, a loop or a call into Python;
+        #: the id of a list or a dict from outside; a class and one of its attributes; or a definition.
         self.real: set[object] = set()
-        self.definitions: dict[Definition, Definition] = {}  # with generators written into their loops
         self.read: dict[Profile, object] = {}  # in this trace, with what each then held
+        self._growth: list[tuple[object, object]] = []
         self.declined_to_unroll = False
+        self.reasons: dict[object, Reason] = {}  # why each call into Python is one
         self.made: list[Guess] = []
         self._guesses: dict[object, Guess] = {}
 
     def learn_from(self, problem: Unsupported) -> bool:
         """Whether another trace might get past the problem."""
-        if not self.uses_objects or self.are_out_of_date():
-            return self.uses_objects
+        if not self.uses_objects:
+            return False
         news = problem.remedy - self.real or {problem.last_resort} - self.real - {None}
+        if self.are_out_of_date():  # which may be the cause
+            return True
         self.real |= news
         return bool(news)
 
@@ -179,7 +201,10 @@ class Lessons:
             guess.samples.clear()
 
     def are_out_of_date(self) -> bool:
-        return any(profile.summary() != summary for profile, summary in self.read.items())
+        """Whether a profile has grown since it was read, other than as it did in the trace before."""
+        growth = [(was, now) for profile, was in self.read.items() if (now := profile.summary()) != was]
+        is_news, self._growth = growth != self._growth, growth
+        return bool(growth) and is_news
 
     def guess(self, kind: type, key: object = None) -> Guess:
         """The one for all objects of a class, or for those that a key stands for."""
@@ -187,9 +212,16 @@ class Lessons:
             self._guesses[kind, key] = Guess(self, kind)
         return self._guesses[kind, key]
 
-    def guess_from(self, sample: Any) -> Guess:
+    def profile(self, *guesses: Guess | None) -> Profile:
+        profile = Profile(self)
+        profile.add(*guesses)
+        return profile
+
+    def guess_from(self, sample: Any) -> Guess | None:
         kind = type(sample)
-        if kind is np.ndarray and is_plain_array(sample):
+        if (kind is np.ndarray and not is_plain_array(sample)) or is_huge_int(sample):
+            return None
+        if kind is np.ndarray:
             shape = (None,) * sample.ndim if self.mispredictions else sample.shape
             strides = tuple(stride // sample.itemsize for stride in sample.strides)
             layout = Layout(
@@ -198,8 +230,9 @@ class Lessons:
             return Guess(self, kind, sample.ndim, layout)
         if is_plain_tuple(kind) and len(sample) <= LONGEST_RECORD:
             guess = Guess(self, kind, len(sample))
+        elif issubclass(kind, CONSTANT_KINDS):
+            guess = Guess(self, kind, id(sample))
         else:
-            is_apart = issubclass(kind, (*CONTAINERS, np.ndarray, np.void, np.datetime64, np.timedelta64))
-            guess = Guess(self, kind) if is_apart else self.guess(kind)
+            guess = self.guess(kind, id(sample) if kind in CONTAINERS else None)
         guess.see(sample)
         return guess

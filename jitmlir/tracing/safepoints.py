@@ -20,12 +20,12 @@ from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.support.reasons import Unsupported
-from jitmlir.tracing import exits, library
+from jitmlir.tracing import exits
 from jitmlir.tracing.guards import Binding, Guard
 from jitmlir.tracing.objects import api
 from jitmlir.tracing.templates import Handover, Store
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import HEAP_TYPE, AVal, Instance, Union, children
+from jitmlir.tracing.values import HEAP_TYPE, AVal, Generator, Instance, Union, children
 
 #: A loop that is sure to end within this many cycles needs no safepoint.
 _BRIEF = 50_000_000
@@ -38,7 +38,7 @@ _LOOSE_BOUND = 1 << 30
 class Safepoint(NamedTuple):
     """A poll lets Python run. A call into Python has one half of that before it, and the other after."""
 
-    kind: Literal["poll", "publish", "check"]
+    kind: Literal["poll", "publish", "call", "check"]
     stores: Sequence[Store]
     callers: Sequence[Location]
     first_read: int  # the position in `Guards.reads` of the first that may be made again from here on
@@ -48,7 +48,7 @@ class Safepoint(NamedTuple):
 
 def add(t: Trace) -> None:
     """Put one here, at the head of a loop. NumPy's own functions cannot be interrupted, so ours are not."""
-    if library.holds(t.frame.definition.filename):
+    if t.frame.is_in_library:
         return
     poll = t.b.add("scf.poll", regions=[Region()], work=0)
     with t.b.inside(poll.body.ops):
@@ -66,7 +66,7 @@ def publish(t: Trace, is_checked: bool = False) -> None:
     if t.tries and not is_checked:
         raise Unsupported("a `try` statement round work that may warn or raise through Python")
     if is_checked or t.shared.assigned():
-        _emit(t, "publish")
+        _emit(t, "call" if is_checked else "publish")
 
 
 def has_changed(t: Trace) -> Value:
@@ -74,7 +74,7 @@ def has_changed(t: Trace) -> Value:
     return _emit(t, "check")
 
 
-def _emit(t: Trace, kind: Literal["poll", "publish", "check"]) -> Value:
+def _emit(t: Trace, kind: Literal["poll", "publish", "call", "check"]) -> Value:
     assigned, handover = {} if kind == "check" else t.shared.assigned(), Handover(t)
     if made_here := [part for value in assigned.values() for part in _made_here(value)]:
         problem = Unsupported("a list, a dict or an object that Python can reach while a loop runs")
@@ -90,7 +90,7 @@ def _emit(t: Trace, kind: Literal["poll", "publish", "check"]) -> Value:
 
 def _made_here(value: AVal) -> list[AVal]:
     """The parts that exist at trace time only, and that Python could change behind the back of the trace."""
-    if isinstance(value, list | dict | Instance):
+    if isinstance(value, list | dict | Instance | Generator):
         return [value, *getattr(value, "kin", ())]
     parts = value.alternatives if isinstance(value, Union) else children(value)
     return [found for part in parts for found in _made_here(part)]
@@ -103,6 +103,11 @@ def weigh(loop: Op) -> None:
         if _cycles(loop, at_most=True) > _BRIEF:
             poll.attrs["work"] = int(_inside(loop, at_most=False))
             loop.body.ops.insert(0, poll)
+
+
+def weigh_routine(routine: Op) -> None:
+    for poll in (op for op in routine.body.ops if op.name == "scf.poll"):
+        poll.attrs["work"] = int(_inside(routine, at_most=False))
 
 
 def _size(extent: Extent, at_most: bool) -> float:

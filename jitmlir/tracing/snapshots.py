@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import itertools
 import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Unsupported
 from jitmlir.syntax import continuation
 from jitmlir.syntax.callers import called_from
@@ -16,7 +16,18 @@ from jitmlir.syntax.continuation import Continuation, Point
 from jitmlir.syntax.scope import mentioned
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import AVal, Closure, Instance, Lazy, Outside, Union, children, rebuilt
+from jitmlir.tracing.values import (
+    AVal,
+    Closure,
+    Generator,
+    Instance,
+    Lazy,
+    Method,
+    Outside,
+    Union,
+    children,
+    rebuilt,
+)
 
 
 def _remaining(iterable: AVal, spent: int) -> AVal:
@@ -28,53 +39,64 @@ class Snapshot:
         self, t: Trace, frames: list[Frame], stores: bool, last_statement: bool = False, raising: AVal = None
     ) -> None:
         """Unless it `stores` them, the shared variables are left as Python has them."""
-        self.last_statement, self._raising, self._fields = last_statement, raising, t.shared.fields
-        self._points: list[Point] = []
-        self._state: list[AVal] = []
+        self._t, self._frames, self._last_statement, self._raising = t, frames, last_statement, raising
         self._copies: dict[int, AVal] = {}
         self._cells: dict[tuple[Frame, str], Lazy] = {}
         self._contents: list[
             tuple[Lazy, AVal]
         ] = []  # apart from the cells, since a function may hold its own
-        in_comprehension = any(frame.statement is None for frame in frames)
-        self._is_lost = in_comprehension or not (
-            last_statement or all(frame.calling for frame in frames[:-1])
-        )
         self._callers = [frame.called_from for frame in frames if last_statement and frame.called_from]
         self.assigned = {key: self._frozen(x) for key, x in t.shared.assigned().items()} if stores else {}
-        if not self._is_lost:
-            for frame in frames[-1:] if last_statement else frames:
-                self._record(frame, frame is frames[-1])
+        is_lost = any(frame.is_unwinding for frame in frames) or not all(
+            frame.calling for frame in frames[:-1]
+        )
+        self._rest = (
+            None
+            if is_lost and not last_statement
+            else self._rest_of(frames[-1:] if last_statement else frames)
+        )
 
     def _frozen(self, value: AVal) -> AVal:
-        """Tracing goes on, and may change the lists, the dicts and what the functions see."""
+        """Tracing goes on, and may change the lists, the dicts, the iterators and what the functions see."""
         if isinstance(value, Union):
             return Union(value.tag, list(map(self._frozen, value.alternatives)))
+        if id(value) in self._copies:
+            return self._copies[id(value)]
         if isinstance(value, Closure):
             return self._closure(value)
         if isinstance(value, Instance):
-            if id(value) not in self._copies:
-                made = self._copies[id(value)] = Instance(value.kind, {})
-                made.kin = value.kin or [value]
-                made.fields = {name: self._frozen(field) for name, field in self._fields(value).items()}
-            return self._copies[id(value)]
-        if not isinstance(value, list | dict) and not children(value):
+            made = self._copies[id(value)] = Instance(value.kind, {})
+            made.kin = value.kin or [value]
+            made.fields = {name: self._frozen(x) for name, x in self._t.shared.fields(value).items()}
+            return made
+        if isinstance(value, Method):
+            return Method(value.function, self._frozen(value.receiver), value.name)
+        if isinstance(value, Generator) and value.state != "spent":
+            frames = self._frames
+            frozen = self._rest_of(
+                frames[frames.index(value.frame) :] if value.frame in frames else [value.frame]
+            )
+        elif isinstance(value, Lazy) and not value.consumed:
+            frozen = Lazy(value.function, *map(self._frozen, value.arguments))
+        elif isinstance(value, list | dict) or children(value):
+            frozen = rebuilt(value, self._frozen)
+        else:
             return value
-        if id(value) not in self._copies:
-            self._copies[id(value)] = rebuilt(value, self._frozen)
-        return self._copies[id(value)]
+        self._copies[id(value)] = frozen
+        self._copies[id(frozen)] = frozen
+        self._copies[~id(value)] = value  # so that its id stays its own
+        return frozen
 
     def _closure(self, closure: Closure) -> AVal:
-        if id(closure) not in self._copies:
-            definition, frame = closure.definition, closure.frame
-            made = self._copies[id(closure)] = Lazy(functools.partial(continuation.closure, definition))
-            made.arguments = (
-                Outside(frame.function),
-                self._cells_for(frame, mentioned(definition.node) - definition.locals),
-                tuple(map(self._frozen, closure.defaults)),
-                self._frozen(closure.keyword_defaults),
-            )
-        return self._copies[id(closure)]
+        definition, frame = closure.definition, closure.frame
+        made = self._copies[id(closure)] = Lazy(functools.partial(continuation.closure, definition))
+        made.arguments = (
+            Outside(frame.function),
+            self._cells_for(frame, mentioned(definition.node) - definition.locals),
+            tuple(map(self._frozen, closure.defaults)),
+            self._frozen(closure.keyword_defaults),
+        )
+        return made
 
     def _cells_for(self, frame: Frame, names: Iterable[str]) -> dict[str, Lazy]:
         cells = {}
@@ -83,7 +105,7 @@ class Snapshot:
                 continue
             if (scope, name) not in self._cells:
                 cell = self._cells[scope, name] = Lazy(types.CellType)
-                self._contents.append((cell, self._frozen(scope.variables.get(name, UNBOUND))))
+                self._contents.append((cell, self._frozen(self._t.local(scope, name))))
             cells[name] = self._cells[scope, name]
         return cells
 
@@ -93,33 +115,36 @@ class Snapshot:
             return Lazy(iterable.function, *map(self._restarted, iterable.arguments))
         return self._frozen(iterable)
 
-    def _record(self, frame: Frame, innermost: bool) -> None:
+    def _rest_of(self, frames: list[Frame]) -> Lazy:
+        """The call that finishes these. It stops short of a generator, which its own loop goes on with."""
+        own = frames[:1] + list(itertools.takewhile(lambda frame: not frame.on_yield, frames[1:]))
+        points, states = zip(*(self._record(frame, frame is own[-1]) for frame in own), strict=True)
+        raising = self._raising if own[-1] is self._frames[-1] else None
+        return Lazy(
+            Continuation(points, self._last_statement and own[-1] is self._frames[-1]), raising, *states
+        )
+
+    def _record(self, frame: Frame, innermost: bool) -> tuple[Point, tuple[AVal, ...]]:
         statement, liveness = frame.statement, frame.definition.liveness
         assert statement is not None
-        live = liveness.before[statement] | liveness.after[statement]
-        needed = mentioned(statement) if self.last_statement else live
+        is_last = self._last_statement and frame is self._frames[-1]
+        start = liveness.head if statement in frame.iterating else liveness.before
+        needed = mentioned(statement) if is_last else start[statement] | liveness.after[statement]
         own = (needed & frame.locals) - frame.definition.captured
-        variables = {name: frame.variables.get(name, UNBOUND) for name in sorted(own)}
+        variables = {name: self._t.local(frame, name) for name in sorted(own)}
         cells = self._cells_for(frame, needed - own)
-        loops = {} if self.last_statement else frame.iterating
-        nodes = [node for node, _ in frame.evaluated]
+        loops = {} if is_last else frame.iterating
         calling = None if innermost else frame.calling
-        self._points.append(Point(frame.definition, statement, list(variables), nodes, list(loops), calling))
+        replaced = set(ast.walk(calling)) if isinstance(calling, ast.expr) else ()
+        evaluated = {node: value for node, value in frame.evaluated if node not in replaced}
         remaining = [Lazy(_remaining, self._restarted(iterable), spent) for iterable, spent in loops.values()]
-        values = (*variables.values(), *(value for _, value in frame.evaluated))
-        self._state.append(
-            (
-                Outside(frame.function),
-                cells,
-                self._frozen(frame.gives),
-                *map(self._frozen, values),
-                *remaining,
-            )
-        )
+        values = map(self._frozen, (frame.gives, *variables.values(), *evaluated.values()))
+        point = Point(frame.definition, statement, list(variables), list(evaluated), list(loops), calling)
+        return point, (Outside(frame.function), cells, *values, *remaining)
 
     def resumption(self) -> tuple[Callable[..., Any], list[Any]]:
         """A function that finishes the call, and the state to give it."""
-        if self._is_lost:
-            raise Unsupported("Python would have to take over inside a comprehension or a special method")
-        finish = called_from(self._callers, Continuation(self._points, self.last_statement))
-        return finish, [tuple(self._contents), self._raising, *self._state]
+        if self._rest is None:
+            raise Unsupported("Python would have to take over inside a special method, or a `finally` block")
+        finish = functools.partial(continuation.with_cells, called_from(self._callers, self._rest.function))
+        return finish, [tuple(self._contents), *self._rest.arguments]

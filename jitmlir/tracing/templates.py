@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
+from types import MethodType, WrapperDescriptorType
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType, part_of
@@ -17,6 +20,8 @@ from jitmlir.tracing.values import (
     AVal,
     Boxed,
     Closure,
+    Encoded,
+    Generator,
     Instance,
     Lazy,
     Method,
@@ -26,6 +31,7 @@ from jitmlir.tracing.values import (
     children,
     is_complex,
     is_concrete,
+    is_immutable,
 )
 
 # Cells are counted from the first that the exit fills.
@@ -86,15 +92,28 @@ def _owner_if_same(owner: Any, view: Any) -> Any:
 
 
 def _made(kind: type, fields: Iterable[tuple[str, object]]) -> object:
-    made: object = object.__new__(kind)
+    made: object = kind.__new__(kind)  # type: ignore[call-overload]
     for name, value in fields:
         if value is not UNBOUND:
             object.__setattr__(made, name, value)
     return made
 
 
-def _is_immutable(value: AVal) -> bool:
-    return not isinstance(value, list | dict) and all(map(_is_immutable, children(value)))
+def _decoded(how: str, storage: Any, dtype: DType, model: Any) -> Any:
+    if how == "mapped":
+        mapped = storage.view(np.memmap)
+        mapped.__array_finalize__(model)
+        return mapped
+    return storage.view(dtype) if how == "ticks" else storage.view(dtype)[(..., 0) if how == "bytes" else 0]
+
+
+def as_call(method: Method | Encoded) -> Lazy:
+    """The call that makes it. A method that `super` found cannot be looked up by its name."""
+    if isinstance(method, Encoded):
+        return Lazy(_decoded, method.how, method.storage, method.dtype, method.model)
+    if isinstance(method.function, Outside | WrapperDescriptorType):
+        return Lazy(MethodType, method.function, method.receiver)
+    return Lazy(getattr, method.receiver, method.name)
 
 
 class Handover:
@@ -129,13 +148,13 @@ class Handover:
     def _describe(self, value: AVal) -> Template:
         if isinstance(value, Outside):
             return Fetched(value.source)
+        if id(value) in self._originals:
+            return Fetched(self._originals[id(value)])
         if isinstance(value, Boxed):
             return Owner(self._hand_over(value.value))
         if isinstance(value, Instance):
             return self._instance(value)
-        if id(value) in self._originals:
-            return Fetched(self._originals[id(value)])
-        if is_concrete(value) and _is_immutable(value):
+        if is_concrete(value) and is_immutable(value):
             return Constant(value)
         if isinstance(value, Scalar) and is_complex(value):
             return self._complex(value)
@@ -148,9 +167,10 @@ class Handover:
             return Chosen(self._hand_over(value.tag), cases)
         if isinstance(value, Lazy) and not (value.consumed and self.t.heap.number(value) >= 0):
             return self.call(value.function, *value.arguments)
-        if isinstance(value, Method):
-            return self.call(getattr, value.receiver, value.name)
-        if isinstance(value, Closure | Lazy):
+        if isinstance(value, Method | Encoded):
+            making = as_call(value)
+            return self.call(making.function, *making.arguments)
+        if isinstance(value, Closure | Generator | Lazy):
             raise Unsupported(Code.ITERATOR.of("a function or an iterator that outlives the compiled code"))
         if type(value) is dict:
             return self.call(dict, tuple(value.items()))

@@ -5,27 +5,29 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from jitmlir.ir import types
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.builder import Builder
-from jitmlir.ir.core import Op, Value
+from jitmlir.ir.core import Location, Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
-from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.support.markers import UNBOUND
+from jitmlir.support.reasons import Code, Reason, Unsupported
 from jitmlir.tracing.building import CheckedBuilder
-from jitmlir.tracing.frames import Frame, Handlers, Key, Shared
+from jitmlir.tracing.frames import Frame, Handlers, Key, Local, Shared
 from jitmlir.tracing.guards import Guards, Path, Source
 from jitmlir.tracing.heap import Heap
 from jitmlir.tracing.hints import Hint, Hints
 from jitmlir.tracing.history import History
 from jitmlir.tracing.profiles import Guess, Lessons
-from jitmlir.tracing.values import Array, AVal, Number, Scalar, is_huge_int
+from jitmlir.tracing.values import Array, AVal, Number, Outside, Scalar, is_huge_int
 
 if TYPE_CHECKING:
     from jitmlir.tracing.joins import Join
+    from jitmlir.tracing.python.routines import Routine
 
 
 class Mode(NamedTuple):
@@ -72,10 +74,13 @@ class Trace:
         self.frames: list[Frame] = []
         self.joins: list[Join] = []
         self.statements, self.loops_open, self.first_read_in_loop = 0, 0, 0
-        self.expression: ast.AST | None = None
+        self.conditions = 0  # how many run-time branches are open
+        self.depth: Extent = 0  # of the calls to routines
         self.has_branched, self.may_call_python = False, not mode.strict
         # What the traced code has made.
         self.heap, self.shared = Heap(self.joins), Shared(guards)
+        self.routines: list[Routine] = []
+        self.python_calls: dict[tuple[Reason, Location], None] = {}  # why, and where
         self.counters: set[Value] = set()  # integers that cannot overflow
         self.masks: dict[Extent, Array] = {}  # by the number of elements that each picks
 
@@ -83,10 +88,23 @@ class Trace:
     def frame(self) -> Frame:
         return self.frames[-1]
 
+    def through(self, function: Callable[..., Any], /, *args: AVal, **kwargs: AVal) -> AVal:
+        """Trace a call to one of our own functions."""
+        return self.call(self, Outside(self.guards.constant(function)), args, kwargs)
+
+    def site(self, node: ast.AST | None) -> object:
+        """A place in the current function, by the calls that have led to it. It is the same in each trace."""
+        return node, tuple(frame.calling for frame in self.frames[:-1])
+
     @property
-    def site(self) -> object:
-        """The expression being traced, in the calls that have led to it."""
-        return self.expression, tuple(frame.calling for frame in self.frames[:-1])
+    def size(self) -> int:
+        """A count that goes up by one with each value."""
+        return Value(types.INDEX).number
+
+    @property
+    def may_leave_to_run_time(self) -> bool:
+        """Whether a loop over objects may stay a loop. Those of the library rely on constants."""
+        return self.lessons.uses_objects and not self.frame.is_in_library
 
     @property
     def tries(self) -> list[Handlers]:
@@ -94,15 +112,22 @@ class Trace:
 
     def variables(self, frame: Frame) -> dict[Key, AVal]:
         """A copy of all that a path through the frame can assign."""
-        return {**frame.variables, **self.shared.values}
+        found: dict[Any, AVal] = {**frame.variables}
+        for key, value in self.shared.values.items():
+            found[key.name if type(key) is Local and key.frame is frame else key] = value
+        return found
+
+    def local(self, frame: Frame, name: str) -> AVal:
+        value = frame.variables.get(name, UNBOUND)
+        return self.shared.values.get(Local(frame, name), value) if self.shared.values else value
 
     def set_variables(self, variables: Mapping[Key, AVal]) -> None:
         self.frame.variables = {key: value for key, value in variables.items() if isinstance(key, str)}
         self.shared.values = {key: value for key, value in variables.items() if not isinstance(key, str)}
 
-    def input(self, source: Source, type_: Type) -> Value:
+    def input(self, source: Source, type_: Type, has_hint: bool = True) -> Value:
         value = self.inputs[source] = Value(type_)
-        if type_.kind == "scalar":
+        if type_.kind == "scalar" and has_hint:
             self.hints[value] = Hint(source.value, frozenset([source]))
         return value
 

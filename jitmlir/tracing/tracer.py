@@ -14,7 +14,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
 from jitmlir.ir.types import OBJECT
-from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.support.reasons import Code, Reason, Unsupported
 from jitmlir.syntax.scope import Definition
 from jitmlir.tracing import exits, outside, safepoints
 from jitmlir.tracing.exits import Exit, Pending
@@ -25,7 +25,16 @@ from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.numpy import parts, reductions, shapes  # noqa: F401
 from jitmlir.tracing.numpy.opaque import Callback
 from jitmlir.tracing.objects import separation
-from jitmlir.tracing.python import builtins, calls, inlining, interpreter, math_module, statements  # noqa: F401
+from jitmlir.tracing.python import (  # noqa: F401
+    builtins,
+    calls,
+    collections,
+    inlining,
+    interpreter,
+    iterables,
+    math_module,
+    statements,
+)
 from jitmlir.tracing.safepoints import Safepoint
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Diverged, Method, Outside
@@ -49,6 +58,7 @@ class Traced(NamedTuple):
     is_unfenced: bool  # a flag may be one that NumPy would ignore, so NumPy must be asked
     calls: list[Callback]  # as does a `func.call_python`
     safepoints: list[Safepoint]  # and a `func.safepoint`
+    left_to_python: list[tuple[Reason, Location]]  # why it calls into Python, and where
 
     @property
     def stored(self) -> set[Binding]:
@@ -75,7 +85,11 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
     name = (plain.node.name if isinstance(plain, Stretch) else getattr(plain, "__name__", "function")).strip(
         "<>"
     )
-    function = Op("func.func", attrs={"name": name}, regions=[Region(ops=t.hints.prelude + t.b.ops)])
+    function = Op(
+        "func.func",
+        attrs={"name": name},
+        regions=[Region(ops=[*t.hints.prelude, *(routine.op for routine in t.routines), *t.b.ops])],
+    )
     separation.finish(t, function)
     function.body.args += t.inputs.values()
     _splice_setups(function)
@@ -91,7 +105,16 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
     is_unfenced = not writes_outside and any(op.attrs.get("is_ours") for op in function.walk())
     policy = {"flags_raise": t.mode.flags_may_raise, "precise": t.mode.precise, "unfenced": is_unfenced}
     function.attrs.update((name, True) for name, holds in policy.items() if holds)
-    return Traced(function, found, writes_outside, _flag_sources(function), is_unfenced, callbacks, points)
+    return Traced(
+        function,
+        found,
+        writes_outside,
+        _flag_sources(function),
+        is_unfenced,
+        callbacks,
+        points,
+        [*((one.reason, one.location) for one in callbacks), *t.python_calls],
+    )
 
 
 def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
@@ -101,16 +124,19 @@ def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
     kwargs = dict(zip(guards.keywords, values[guards.positional :], strict=True))
     if isinstance(plain, Stretch):
         definition, t.shared.private = Definition(plain.node, plain.filename), plain.private
-        entered = Frame(definition, guards.arguments[0], None, definition.locals)
+        entered = Frame(definition, guards.arguments[0], None)
         entered.variables = dict(zip((arg.arg for arg in plain.node.args.args), args, strict=True))
     elif type(plain) is types.FunctionType:
         entered, arguments = inlining.enter(t, guards.constant(plain), args, kwargs)
+        if entered.definition.is_generator:
+            raise Unsupported(Code.ITERATOR.of("a generator"))
         entered.variables = arguments
     else:
         function = outside.wrap(t, guards.constant(plain))
         if not isinstance(function, Outside | Method):
             raise Unsupported(Code.NOT_PYTHON.of())
         exits.leave_with(t, calls.call(t, function, args, kwargs))
+    entered.size_on_entry = t.size
     t.frames.append(entered)
     interpreter.run_block(t, entered.definition.body)
     exits.leave_with(t, None)
@@ -159,7 +185,7 @@ def _check_apart(function: Op) -> None:
     memory = Memory(function)
     for region in function.all_regions():
         if any(op.name == "memref.assume_apart" and memory.may_alias(*op.operands) for op in region.ops):
-            raise Unsupported("assigning between vectors that may overlap and have different steps")
+            raise Unsupported("assigning between arrays that may overlap, of which NumPy makes no copy")
         region.ops = [op for op in region.ops if op.name != "memref.assume_apart"]
 
 
@@ -172,7 +198,7 @@ def _settle_exits(t: Trace, function: Op) -> bool:
         for op in region.ops:
             if isinstance(op.attrs.get("exit"), Exit | Pending):
                 ops += exits.settle(t, op, written)
-            before = written or (op.name in LOOP_OPS and memory.is_seen(op))
+            before = written or (op.name in (*LOOP_OPS, "func.define") and memory.is_seen(op))
             written = any([visit(inner, before) for inner in op.regions] or [written or memory.is_seen(op)])
             ops.append(op)
         region.ops = ops
@@ -212,9 +238,11 @@ def _finish_calls(function: Op) -> list[Callback]:
 
 def _number_exits(function: Op) -> list[Exit]:
     found: list[Exit] = []
+    in_routines = {inner for op in function.body.ops if op.name == "func.define" for inner in op.walk()}
     for op in function.walk():
         if isinstance(op.attrs.get("exit"), Exit):
-            found.append(op.attrs["exit"]._replace(mispredicts=op.attrs.pop("mispredicts", False)))
+            mispredicts = op.attrs.pop("mispredicts", "")
+            found.append(op.attrs["exit"]._replace(mispredicts=mispredicts, is_in_routine=op in in_routines))
             op.attrs.update(exit=frame.FIRST_EXIT + len(found) - 1, kind=found[-1].kind)
     return found
 

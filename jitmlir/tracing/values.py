@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -86,6 +86,35 @@ class Array(Symbolic):
         return Array(access, self.dtype, shape, strides, self.writeable, whole=False)
 
 
+class Encoded(Symbolic):
+    """An array or a scalar that the IR has no type for, held by one that it has.
+
+    - "ticks": dates or durations, as int64.
+    - "bytes": records, or numbers that are not aligned, as uint8 with one more axis.
+    - "record": one of those records, which is still a view.
+    - "mapped": an `np.memmap`, which is a view of the outside `model`.
+    """
+
+    __slots__ = ("dtype", "how", "model", "storage")
+
+    def __init__(
+        self,
+        how: Literal["ticks", "bytes", "record", "mapped"],
+        storage: AVal,
+        dtype: DType,
+        model: Outside | None = None,
+    ) -> None:
+        self.how, self.storage, self.dtype, self.model = how, storage, dtype, model
+
+    def holding(self, storage: AVal) -> Encoded:
+        return Encoded(self.how, storage, self.dtype, self.model)
+
+    @property
+    def shape(self) -> Index:
+        shape: Index = self.storage.shape if isinstance(self.storage, Array) else ()
+        return shape[:-1] if self.how in ("bytes", "record") else shape
+
+
 class Reference(Symbolic):
     """An object that is neither a number nor an array, and that has an identity."""
 
@@ -110,6 +139,12 @@ class Unread(Boxed):
     def __init__(self, value: Value, profile: Profile) -> None:
         super().__init__(value, None)
         self.profile = profile
+
+
+class Opaque(Boxed):
+    """What a call into Python gave."""
+
+    __slots__ = ()
 
 
 class Instance(Reference):
@@ -154,6 +189,16 @@ class Closure(Symbolic):
     ) -> None:
         self.definition, self.frame = definition, frame
         self.defaults, self.keyword_defaults = defaults, keyword_defaults
+
+
+class Generator(Symbolic):
+    """A call to a generator function. It is traced along with the one loop that takes its items."""
+
+    __slots__ = ("frame", "state")
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.state: Literal["fresh", "running", "spent"] = "fresh"
 
 
 class Method(Symbolic):
@@ -215,15 +260,28 @@ def python_type(value: AVal) -> type:
         return type(value.source.value)
     if isinstance(value, Instance):
         return value.kind
+    if isinstance(value, Encoded):
+        is_scalar = value.how == "record" or not isinstance(value.storage, Array)
+        return value.dtype.type if is_scalar else np.memmap if value.how == "mapped" else np.ndarray
     if isinstance(value, Boxed):
         if value.guess is None:
-            raise Unsupported("using a result that only Python can give")
+            raise Unsupported(Code.UNKNOWN_OBJECT.of())
         return value.guess.kind
     if isinstance(value, Lazy) and value.function is range:
         return range
     if isinstance(value, Symbolic):
         raise Unsupported(Code.ITERATOR.of("the type of a function or an iterator"))
     return type(value)
+
+
+def class_of(value: AVal) -> type | None:
+    """The type of a `Reference`, if that is known."""
+    is_known = isinstance(value, Reference) and not is_unknown(value)
+    return python_type(value) if is_known else None
+
+
+def is_unknown(value: AVal) -> bool:
+    return isinstance(value, Boxed) and value.guess is None
 
 
 def children(value: AVal) -> list[AVal]:
@@ -236,6 +294,10 @@ def children(value: AVal) -> list[AVal]:
 
 def is_concrete(value: AVal) -> bool:
     return not isinstance(value, Symbolic) and all(map(is_concrete, children(value)))
+
+
+def is_immutable(value: AVal) -> bool:
+    return not isinstance(value, list | dict) and all(map(is_immutable, children(value)))
 
 
 def rebuilt(container: AVal, convert: Callable[[AVal], AVal]) -> AVal:

@@ -80,7 +80,7 @@ def test_the_program_sees_what_it_would_under_python(run, target):
 
 def test_a_top_level_loop_is_taken_over_while_it_runs(run):
     report = run("script.py", script=HOT_LOOP)
-    assert "compiled script.py:6-7 in <module>" in report
+    assert "compiled script.py:5-11 in <module>" in report
     assert "left to Python script.py:8: a call to time.process_time" in report
     assert "s spent compiling" in report
 

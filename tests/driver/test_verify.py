@@ -1,5 +1,6 @@
 """`JITMLIR_VERIFY=1` catches a broken pass, and changes nothing for a sound one."""
 
+import io
 import warnings
 
 import numpy as np
@@ -63,25 +64,25 @@ def test_a_wrong_exception_is_caught(broken_pass, compiler_errors):
 
 def test_a_wrong_region_is_never_used(broken_pass, compiler_errors):
     def f(a, log):
-        log.append(1)
+        print(end="1", file=log)
         return np.sqrt(a * a + a) * a + a * 3
 
-    a, log, compiled = np.ones(1_000_000), [], jitmlir.compile(f)
-    assert all(np.array_equal(compiled(a, log), f(a, [])) for _ in range(4))
-    assert log == [1] * 4
+    a, log, compiled = np.ones(1_000_000), io.StringIO(), jitmlir.compile(f)
+    assert all(np.array_equal(compiled(a, log), f(a, io.StringIO())) for _ in range(4))
+    assert log.getvalue() == "1111"
     assert compiler_errors
     compiler_errors.clear()
 
 
 def test_a_sound_region_is_used():
     def f(a, log):
-        log.append(1)
+        print(end="1", file=log)
         a += np.sqrt(a * a) * a - a * a + 1
 
-    a, log, compiled = np.ones(1_000_000), [], jitmlir.compile(f)
+    a, log, compiled = np.ones(1_000_000), io.StringIO(), jitmlir.compile(f)
     for _ in range(4):
         compiled(a, log)
-    assert (a[0], len(log), compiled.cache_info().compiles) == (5, 4, 1)
+    assert (a[0], len(log.getvalue()), compiled.cache_info().compiles) == (5, 4, 1)
 
 
 @pytest.mark.parametrize("mode", ["warn", "raise"])

@@ -9,7 +9,7 @@ import numpy as np
 from oracle import assert_faithful, define
 
 import jitmlir
-from fuzzing import interruptions
+from fuzzing import interruptions, objects
 from fuzzing import test_loop_programs as loops
 from fuzzing.arrays import ArrayProgram
 from fuzzing.test_large_programs import ANY_ZERO
@@ -27,9 +27,17 @@ class Case(NamedTuple):
     rtol: float
 
 
-def generate(seed, interrupted=False):
-    if interrupted:
-        return interruptions.generate(seed)
+#: The other kinds of program, each with its own `Case`, `generate` and `check`.
+KINDS = {"interrupted": interruptions, "objects": objects}
+
+
+def _kind_of(case):
+    return next((kind for kind, module in KINDS.items() if isinstance(case, module.Case)), "arrays")
+
+
+def generate(seed, kind="arrays"):
+    if kind in KINDS:
+        return KINDS[kind].generate(seed)
     choices = random.Random(f"kind {seed}")
     if choices.random() > SHARE_OF_LOOPS:
         program = ArrayProgram(seed)
@@ -65,7 +73,7 @@ def judge(case):
     handler.emit = errors.append
     logging.getLogger("jitmlir").addHandler(handler)
     try:
-        count = (interruptions.check if isinstance(case, interruptions.Case) else _check)(case)
+        count = (KINDS[_kind_of(case)].check if _kind_of(case) in KINDS else _check)(case)
     except AssertionError as difference:
         return Verdict(str(difference), True)
     finally:
@@ -108,9 +116,9 @@ def _smaller(case):
 
 def reproduction(seed, case, found):
     """A script that shows the fault again, given `tests` on its path."""
-    drawn = seed, isinstance(case, interruptions.Case)
-    every = [list(map(repr, args)) for args in generate(*drawn).calls]
-    kept = [every.index(list(map(repr, args))) for args in case.calls]
+    drawn = seed, _kind_of(case)
+    every = list(map(repr, generate(*drawn).calls))
+    kept = [every.index(repr(args)) for args in case.calls]
     notes = [*found.splitlines(), *(", ".join(map(_described, args)) for args in case.calls)]
     source = "\n".join(case.lines)
     return "".join(f"# {note}\n" for note in notes) + (

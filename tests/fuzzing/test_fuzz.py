@@ -6,13 +6,17 @@ from fuzzing import cases
 
 
 @pytest.mark.parametrize(
-    ("seeds", "interrupted"),
-    [(range(14), False), (range(14, 28), False), (range(40), True), (range(40, 80), True)],
+    ("seeds", "kind"),
+    [
+        (range(start, start + count), kind)
+        for kind, count in (("arrays", 14), ("interrupted", 40), ("objects", 50))
+        for start in (0, count)
+    ],
 )
-def test_random_programs_do_what_numpy_does(seeds, interrupted):
+def test_random_programs_do_what_numpy_does(seeds, kind):
     tested = 0
     for seed in seeds:
-        case = cases.generate(seed, interrupted)
+        case = cases.generate(seed, kind)
         found, was_tested = cases.judge(case)
         if found:
             pytest.fail(cases.reproduction(seed, cases.shrink(case), found), pytrace=False)

@@ -1,6 +1,6 @@
 """The annotated source that `explain` gives, as text and as HTML."""
 
-import fractions
+import decimal
 import os
 import random
 import re
@@ -111,14 +111,12 @@ def test_marks_python_with_its_reason_and_advice():
 
 
 def stores(x, state):
-    state.total = x.sum()
+    state.shape = x.shape
 
 
 def handles(x):
-    try:
-        return x + 1
-    except ValueError:
-        return x
+    with np.errstate(all="ignore") as state:
+        return x + 1, state
 
 
 @pytest.mark.parametrize(
@@ -129,11 +127,12 @@ def handles(x):
         (lambda x: x + random.random(), (X,), Code.RANDOM),
         (lambda x, rng: x + rng.normal(), (X, np.random.default_rng(0)), Code.RANDOM),
         (lambda x: x + os.getpid(), (X,), Code.CALL),
-        (stores, (X, types.SimpleNamespace()), Code.ATTRIBUTE_STORE),
+        (stores, (X, X.copy()), Code.ATTRIBUTE_STORE),
         (handles, (X,), Code.HANDLER),
         (lambda x: x + 1, (np.ones(3, object),), Code.ODD_ARRAY),
-        (lambda x: x + 1, (fractions.Fraction(1, 2),), Code.OBJECT),
-        (lambda x: (v for v in x), (X,), Code.NO_RULE),
+        (lambda x: x + 1, (decimal.Decimal(2),), Code.OBJECT),
+        (lambda x: (v for v in x), (X,), Code.ITERATOR),
+        (lambda x: x.ctypes, (X,), Code.NO_RULE),
     ],
 )
 def test_advice_fits_the_reason(function, args, code):
@@ -153,7 +152,7 @@ def test_every_line_that_cannot_compile_gets_a_reason():
         return y * start
 
     (listing,) = explained(f, X, types.SimpleNamespace()).listings
-    assert [n for n, row in enumerate(listing.rows) if len(row.reasons) == 1] == [1, 2, 3, 4, 5, 6]
+    assert [n for n, row in enumerate(listing.rows) if len(row.reasons) == 1] == [1, 2, 4, 5, 6]
 
 
 def test_packing_counts_as_part_of_the_kernel_that_it_serves():

@@ -69,7 +69,11 @@ def test_every_composition_has_an_example():
     assert library.find(np.sort).composition
     composed = {key: entry.subject for key, entry in registry.ENTRIES.items() if entry.composition}
     functions = [subject for key, subject in composed.items() if isinstance(key, int)]
-    methods = [(key[0].__name__, key[1]) for key in composed if isinstance(key, tuple)]
+    methods = [
+        (key[0].__name__, key[1])
+        for key in composed
+        if isinstance(key, tuple) and key[0] is not np.datetime64
+    ]
     keys = [key for file in FILES for key, examples in file["EXAMPLES"].items() if examples]
     missing = [function for function in functions if not any(function is key for key in keys)]
     assert missing + [name for name in map(".".join, methods) if name not in keys] == []

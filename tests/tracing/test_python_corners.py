@@ -75,10 +75,8 @@ def compares_what_it_changes(a):
 
 
 @pytest.mark.parametrize("function", [sums_what_it_changes, compares_what_it_changes])
-def test_a_generator_that_changes_its_earlier_items_is_left_to_python(function):
-    with pytest.raises(jitmlir.FallbackError, match="generator"):
-        jitmlir.compile(function, strict=True)(np.arange(3.0))
-    assert_same(function, np.arange(3.0), strict=False)
+def test_a_generator_may_change_its_earlier_items(function):
+    assert_same(function, np.arange(3.0))
 
 
 def is_missing(a, x):
@@ -105,13 +103,16 @@ def sorts(a, points):
         (are_one, (b"ab",) * 2),
         (are_one, (slice(1, 2),) * 2),
         (spelled, (Point(1, 2),)),
-        (sorts, ([Point(3, 4), Point(1, 2)],)),
     ],
 )
 def test_what_depends_on_the_very_object_is_left_to_python(function, args):
     with pytest.raises(jitmlir.FallbackError):
         jitmlir.compile(function, strict=True)(np.arange(3.0), *args)
     assert_faithful(jitmlir.compile(function), np.arange(3.0), *args)
+
+
+def test_sorting_keeps_named_tuples():
+    assert_same(sorts, np.arange(3.0), [Point(3, 4), Point(1, 2)])
 
 
 def grows_after_reversing(a):
@@ -132,10 +133,8 @@ def sums_a_growing_list(a):
 
 
 @pytest.mark.parametrize("function", [grows_after_reversing, sums_a_growing_list])
-def test_a_list_that_changes_after_it_was_taken_is_left_to_python(function):
-    with pytest.raises(jitmlir.FallbackError, match="list"):
-        jitmlir.compile(function, strict=True)(np.arange(3.0))
-    assert_same(function, np.arange(3.0), strict=False)
+def test_a_list_may_change_after_it_was_taken(function):
+    assert_same(function, np.arange(3.0))
 
 
 def test_an_int_default_is_a_constant_until_it_changes():

@@ -1,5 +1,7 @@
 """A function that is too large to compile in good time runs in NumPy, and says why."""
 
+import functools
+
 import numpy as np
 import pytest
 from oracle import assert_same, define
@@ -23,7 +25,17 @@ def nested(a, depth):
 
 def test_calls_nested_too_deeply_give_the_reason():
     with pytest.raises(jitmlir.FallbackError, match=f"nested more than {inlining.MAX_DEPTH} deep"):
-        jitmlir.compile(nested, strict=True)(np.ones(3), 100)
+        jitmlir.compile(functools.reduce(wrapped, range(inlining.MAX_DEPTH + 1), np.negative), strict=True)(
+            np.ones(3)
+        )
+
+
+def wrapped(function, _):
+    return lambda a: function(a)
+
+
+def test_deep_recursion_is_not_inlined():
+    assert_same(nested, np.ones(3), 100)
 
 
 def test_a_read_sees_no_write_from_beyond_the_horizon():

@@ -12,6 +12,7 @@ from jitmlir.tracing.trace import Trace
 
 # All in nanoseconds.
 _OUR_CALL, _NUMPY_CALL, _NUMPY_REDUCTION, _SCALAR_OP, _CALL_BACK = 500, 500, 2000, 40, 2500
+_OBJECT_OP, _CALL_INTO_PYTHON = 10, 500
 _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 
 _UNKNOWN_ITERATIONS = 1000
@@ -22,8 +23,10 @@ _INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.discard_fl
 
 def saving(t: Trace, function: Op) -> float:
     def of(op: Op) -> float:
-        if op.name == "scf.poll":
+        if op.name == "scf.poll" or op.attrs.get("rare"):
             return 0
+        if op.name == "py.call":
+            return -_CALL_INTO_PYTHON if op.attrs["touches"] == "everything" else _OBJECT_OP
         if op.regions:
             return _iterations(t, op) * sum(of(inner) for region in op.regions for inner in region.ops)
         if op.name in ("tensor.write", "tensor.reduce"):
@@ -60,5 +63,7 @@ def _traffic(t: Trace, value: Value) -> float:
 
 def _iterations(t: Trace, op: Op) -> float:
     if op.name != "scf.for":
-        return {"scf.while": _UNKNOWN_ITERATIONS, "scf.if": 0.5}.get(op.name, 1)
+        return {"scf.while": _UNKNOWN_ITERATIONS, "func.define": _UNKNOWN_ITERATIONS, "scf.if": 0.5}.get(
+            op.name, 1
+        )
     return _at_most(t, op.attrs["count"], _UNKNOWN_ITERATIONS)

@@ -6,22 +6,17 @@ import ast
 import io
 import re
 import types
-from typing import Any
 
 import numpy as np
 
 from jitmlir.dispatch.regions.splitting import Splitter
 from jitmlir.support.ownership import is_users
-from jitmlir.syntax import rewriting, scope, trees
+from jitmlir.syntax import scope, trees
+from jitmlir.syntax.introspection import PACKAGES_THAT_NEVER_LOOK, may_look_up, package_of
 from jitmlir.syntax.scope import Names
 
-_PACKAGES_THAT_NEVER_LOOK = {"builtins", "numpy", "scipy", "matplotlib", "math", "time", "random", "logging"}
 _TYPES_THAT_NEVER_LOOK = (list, dict, set, str, io.TextIOWrapper, np.ndarray)
 _METHODS_THAT_NEVER_LOOK = {name for kind in _TYPES_THAT_NEVER_LOOK for name in dir(kind)}
-
-#: A function of the user's that has none of these among its names or keywords sees no frame but its own.
-_WAYS_UP = {"_getframe", "currentframe", "f_back", "f_locals", "inspect", "traceback", "level", "depth"}
-_WAYS_UP |= {"breakpoint", "set_trace", "embed"}
 
 
 def liveness(body: list[ast.stmt], names: Names, splitter: Splitter) -> scope.Liveness:
@@ -57,7 +52,7 @@ class _Reader:
         callee = self._splitter.meaning(call.func)
         callee = getattr(callee, "_plain", callee) if hasattr(type(callee), "_jitmlir_function") else callee
         if type(callee) is types.FunctionType and is_users(callee.__code__.co_filename):
-            return _may_look_up(callee, set())
+            return may_look_up(callee, set())
         return callee is np.bmat or not (
             getattr(call.func, "id", "").startswith(trees.GENERATED)
             or (callee is None and getattr(call.func, "attr", None) in _METHODS_THAT_NEVER_LOOK)
@@ -70,33 +65,12 @@ class _Reader:
             sources = () if node.id in asked else self._made_from[node.id]
             return all(self._is_trusted(source, asked | {node.id}) for source in sources)
         if isinstance(node, ast.Name):
-            return _package_of(self._splitter.meaning(node)) in _PACKAGES_THAT_NEVER_LOOK
+            return package_of(self._splitter.meaning(node)) in PACKAGES_THAT_NEVER_LOOK
         if isinstance(node, ast.Call):  # a built-in function may give back anything
-            is_built_in = _package_of(self._splitter.meaning(node.func)) == "builtins"
+            is_built_in = package_of(self._splitter.meaning(node.func)) == "builtins"
             return not is_built_in and self._is_trusted(node.func, asked)
         return isinstance(node, ast.Attribute | ast.Subscript) and self._is_trusted(node.value, asked)
 
 
 def _targets(node: ast.Assign) -> list[ast.AST]:
     return [part for target in node.targets for part in ast.walk(target)]
-
-
-def _package_of(value: Any) -> str | None:
-    if isinstance(value, types.ModuleType):
-        return str(vars(value).get("__name__")).partition(".")[0]
-    is_plain = type(value) in (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc, type(np.sum))
-    return str(getattr(value, "__module__", "numpy")).partition(".")[0] if is_plain else None
-
-
-def _may_look_up(function: types.FunctionType, seen: set[types.CodeType]) -> bool:
-    """By its own code, and by that of the user's functions which it names."""
-    codes = [function.__code__]
-    for code in codes:
-        codes += rewriting.nested_code(code)
-        keywords = (name for names in code.co_consts if type(names) is tuple for name in names)
-        if not _WAYS_UP.isdisjoint([*code.co_names, *(name for name in keywords if type(name) is str)]):
-            return True
-    seen.add(function.__code__)
-    named = (function.__globals__.get(name) for code in codes for name in code.co_names)
-    helpers = (one for one in named if type(one) is types.FunctionType and is_users(one.__code__.co_filename))
-    return any(helper.__code__ not in seen and _may_look_up(helper, seen) for helper in helpers)

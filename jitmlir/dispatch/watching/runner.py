@@ -86,12 +86,19 @@ def _run_module(name: str, watcher: Watcher) -> int:
 
 
 def _users_part(traceback: types.TracebackType | None) -> types.TracebackType | None:
-    """Without the compiler's frames, or the one that handed a loop over to it."""
+    """Without the compiler's frames, or those that others have taken over from."""
     kept: list[types.TracebackType] = []
+    has_left_machine_code = False
     while traceback is not None:
         code = traceback.tb_frame.f_code
         if not is_the_compilers(code.co_filename):
+            last = kept[-1].tb_frame.f_code if kept and has_left_machine_code else None
+            if last and (last.co_filename, last.co_name) == (code.co_filename, code.co_name):
+                kept.pop()
             kept.append(traceback)
+            has_left_machine_code = False
+        elif code.co_qualname.startswith("called_from."):
+            has_left_machine_code = True
         elif code.co_qualname == "Loop.finish":
             del kept[-1:]
         elif code.co_qualname == "_Loader.get_code":  # Python leaves out the frames of its own loaders

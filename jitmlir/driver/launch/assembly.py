@@ -14,8 +14,8 @@ from jitmlir.driver.launch.program import Program, symbol, table
 from jitmlir.driver.launch.requirements import Requirements
 from jitmlir.errors import FallbackError
 from jitmlir.ir import frame
-from jitmlir.runtime import library
-from jitmlir.runtime.artefact import Artefact
+from jitmlir.runtime import library, system
+from jitmlir.runtime.artefact import Artefact, Word
 from jitmlir.tracing.exits import Exit
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.tracer import Traced
@@ -27,6 +27,7 @@ class Settings(NamedTuple):
     threads: int
     watches_flags: bool
     hits: array.array[int]  # its one item counts the runs
+    mispredicted: Callable[[str], None]  # told of an exit that the next version might not need
 
 
 def assemble(t: Trace, traced: Traced, required: Requirements, code: bytes, settings: Settings) -> Artefact:
@@ -40,7 +41,12 @@ def assemble(t: Trace, traced: Traced, required: Requirements, code: bytes, sett
     if traced.calls:
         program.step("set_cell", frame.CALLBACKS, program.keep(traced.calls))
     if traced.safepoints:
-        program.step("set_cell", frame.SAFEPOINTS, table(safepoints.assemble(program, traced.safepoints)))
+        policy = t.mode.flags_may_raise if settings.watches_flags else None
+        program.step(
+            "set_cell", frame.SAFEPOINTS, table(safepoints.assemble(program, traced.safepoints, policy))
+        )
+    if t.routines:
+        _provide_for_routines(program, traced, settings)
     if settings.watches_flags:
         reporter = functools.partial(
             warnings.report, traced.flag_sources, not traced.writes_outside, traced.is_unfenced
@@ -57,8 +63,9 @@ def assemble(t: Trace, traced: Traced, required: Requirements, code: bytes, sett
     start = len(program.words)
     program.step("forward")  # for `frame.RERUN`, whose offset stays zero
     for number, exit_ in enumerate(traced.exits, frame.FIRST_EXIT):
-        offsets[number] = len(program.words) - start
-        _leave(program, exit_, settings, can_rerun=not traced.writes_outside)
+        if not exit_.is_in_routine:
+            offsets[number] = len(program.words) - start
+            _leave(program, exit_, settings, can_rerun=not traced.writes_outside)
     given = {name: len(program.constants) + n for n, name in enumerate(t.native_symbols)}
     program.constants += t.native_symbols.values()
     return program.finish(code, {name: given.get(name) for name in required.imports})
@@ -87,17 +94,31 @@ def _provide_threads(program: Program, most: int) -> None:
     )
 
 
+def _provide_for_routines(program: Program, traced: Traced, settings: Settings) -> None:
+    program.step("unbox_int", frame.STACK_FLOOR, _call(program, system.stack_floor))
+    subroutines: list[Word] = [0] * (frame.FIRST_EXIT + len(traced.exits))
+    for number, exit_ in enumerate(traced.exits, frame.FIRST_EXIT):
+        if exit_.is_in_routine:
+            with program.subroutine(is_poll=False) as subroutines[number]:
+                _leave(program, exit_, settings, can_rerun=False)
+    program.step("set_cell", frame.ROUTINE_EXITS, table(subroutines))
+
+
+def _call(program: Program, function: Callable[[], object]) -> int:
+    return program.make("call", program.keep(function), program.make("constant", program.keep(())))
+
+
 def _refuse(*details: Any) -> NoReturn:
     raise FallbackError(*details)
 
 
 def _leave(program: Program, exit_: Exit, settings: Settings, can_rerun: bool) -> None:
+    if exit_.mispredicts:
+        _call(program, functools.partial(settings.mispredicted, exit_.mispredicts))
     if exit_.kind == "side" and settings.strict:
         assert exit_.location is not None
         refusal = functools.partial(_refuse, exit_.reason, *exit_.location[:2])
-        program.step(
-            "finish", program.make("call", program.keep(refusal), program.make("constant", program.keep(())))
-        )
+        program.step("finish", _call(program, refusal))
     elif exit_.result is None:
         program.step("forward")
     else:

@@ -145,7 +145,16 @@ class Program:
                 for axis, n in enumerate(sizes)
             ]
             flags = value.flags.num & (capi.ALIGNED | capi.WRITEABLE | capi.WARN_ON_WRITE)
-            self.step("array", number, cell, self.keep(value.dtype), flags, value.ndim, table(layout))
+            self.step(
+                "array",
+                number,
+                cell,
+                self.keep(type(value)),
+                self.keep(value.dtype),
+                flags,
+                value.ndim,
+                table(layout),
+            )
         elif kind == "same_object":
             self.step("same", cell, self.cell_of(detail), int(value is detail.value))
         else:

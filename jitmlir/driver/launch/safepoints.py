@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.driver.launch import warnings
 from jitmlir.driver.launch.program import Program, table
 from jitmlir.runtime.artefact import Word
 from jitmlir.syntax.callers import with_frames
@@ -18,8 +19,8 @@ from jitmlir.tracing.safepoints import Safepoint
 _PLAIN_VALUES = frozenset({int, float, complex, str, np.float32, np.float64})
 
 
-def assemble(program: Program, points: Sequence[Safepoint]) -> list[Word]:
-    """For each, steps that miss if something has changed."""
+def assemble(program: Program, points: Sequence[Safepoint], flags_may_raise: bool | None) -> list[Word]:
+    """For each, steps that miss if something has changed. With no flags to watch, that is None."""
     # What the contested variables held when Python was last let in.
     before = {binding: program.new_cell() for binding in points[0].contested}
     subroutines = []
@@ -27,9 +28,13 @@ def assemble(program: Program, points: Sequence[Safepoint]) -> list[Word]:
         with program.subroutine(is_poll=point.kind == "poll") as steps:
             if point.kind != "check":
                 program.store(point.stores, {})
+                if point.kind == "call" and flags_may_raise is not None:  # it may change the filters
+                    program.step("report_flags")
                 for binding, cell in before.items():
                     program.step("swap", cell, program.bound_to(binding))
-            if point.kind != "publish":
+            if point.kind == "check" and flags_may_raise is not None:
+                warnings.require_policy(program, flags_may_raise)
+            if point.kind in ("poll", "check"):
                 _check(program, point)
                 # After the last moment at which another thread can run, or its write could be lost.
                 for binding, cell in before.items():

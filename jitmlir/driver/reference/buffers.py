@@ -30,10 +30,10 @@ class Buffer(NamedTuple):
             raise IndexError("an access to a buffer that has no elements")
         return np.ndarray(self.shape, self.dtype, self.memory, self.offset, self.strides)
 
-    def gather(self, offsets: Any) -> Any:
+    def gather(self, offsets: Any, dtype: DType) -> Any:
         first, start = divmod(self.offset, self.dtype.itemsize)
-        count = (self.memory.size - start) // self.dtype.itemsize
-        return np.ndarray((count,), self.dtype, self.memory, start)[first + offsets]
+        count = (self.memory.size - start - dtype.itemsize) // self.dtype.itemsize + 1
+        return np.ndarray((count,), dtype, self.memory, start, (self.dtype.itemsize,))[first + offsets]
 
 
 def allocate(

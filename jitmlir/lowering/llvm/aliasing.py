@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.llvm import Module
-from jitmlir.ir.memory import Memory
+from jitmlir.ir.memory import Memory, underlying
 from jitmlir.ir.schedule import BufferSchedule
 
 
@@ -53,5 +53,7 @@ class AliasClasses:
             root = self._module.metadata('!{!"buffers"}')
             kind = self._module.metadata(f'!{{!"buffer{number}", {root}, i64 0}}')
             tag = self._module.metadata(f"!{{{kind}, {kind}, i64 0}}")
-            self._tags[base] = f", align {base.dtype.itemsize}, !tbaa {tag}"
+            self._tags[base] = (
+                f", align {min(base.dtype.itemsize, underlying(base).dtype.itemsize)}, !tbaa {tag}"
+            )
         return self._tags[base]

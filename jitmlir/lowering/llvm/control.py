@@ -128,32 +128,40 @@ def _for(e: Emitter, op: Op) -> None:
     _fetch(e, latch, op.results)
 
 
+def outlined(e: Emitter, op: Op, given: Val, thread: Val) -> tuple[Val, Emitter]:
+    """An array of what the op captures, and an emitter for the function in which that array is `given`."""
+    fn, body, captured = e.fn, given.fn, op.captures()
+    strides = affine.symbols([stride for value in captured for stride in value.type.strides])
+    captured = list(dict.fromkeys([*captured, *strides]))
+    parts = [e.cells, *(part for value in captured for part in e.parts(value))]
+    context = fn.stack(f"[{len(parts)} x i64]")
+    received = []
+    for position, part in enumerate(parts):
+        if part.text.startswith("%"):
+            context.offset(position, "i64").store(part)
+            received.append(given.offset(position, "i64").load(part.type))
+        else:
+            received.append(Val(body, part.type, part.text))
+    inner = Emitter(body, received[0], thread, e.layout, e.aliases, e.mode)
+    inner.bind(captured, received[1:])
+    return context, inner
+
+
 @emits("scf.forall")
 def _forall(e: Emitter, op: Op) -> None:
     """The body becomes a function of its own, and what it captures is passed in an array."""
     if not LoopSchedule(op.attrs).threaded:
         _for(e, op)
         return
-    fn, captured = e.fn, op.captures()
-    strides = affine.symbols([stride for value in captured for stride in value.type.strides])
-    captured = list(dict.fromkeys([*captured, *strides]))
-    parts = [e.cells, *(part for value in captured for part in e.parts(value))]
-    context = fn.stack(f"[{len(parts)} x i64]")
+    fn = e.fn
     body = fn.module.function(f"{fn.name}.{fn.label()}", "i64", ["ptr", "i64", "i64"])
-    received = []
-    for position, part in enumerate(parts):
-        if part.text.startswith("%"):
-            context.offset(position, "i64").store(part)
-            received.append(body.args[0].offset(position, "i64").load(part.type))
-        else:
-            received.append(Val(body, part.type, part.text))
-    inner = Emitter(body, received[0], body.args[2], e.layout, e.aliases, e.mode)
-    inner.bind([*captured, op.body.args[0]], [*received[1:], body.args[1]])
+    context, inner = outlined(e, op, body.args[0], body.args[2])
+    inner.values[op.body.args[0]] = body.args[1]
     done = _open(inner, op)
     inner.region(op.body)
     body.start(done.name)
     inner.leave(0)
-    inner.finish()
+    body.ret(inner.finish())
     worthwhile = e.values[op.operands[0]].cast("zext", "i64") if op.operands else 1
     # The caller may be left waiting for a worker whose iteration never ends.
     keeps_polling = any(inner.attrs.get("reruns") for inner in op.walk())
@@ -246,6 +254,7 @@ emits("scf.poll")(lambda e, op: _poll(e, op, e.number(op.attrs["work"])))
 @emits("func.safepoint")
 def _safepoint(e: Emitter, op: Op) -> Val:
     _hand_over(e, op.operands)
+    e.flush_flags()
     status = e.fn.call("i64", "jitmlir_safepoint", e.cells, op.attrs["site"])
     if not op.attrs.get("catches"):
         with e.fn.when(status.eq(frame.RAISED)):

@@ -66,7 +66,10 @@ def _store(e: Emitter, op: Op) -> None:
 @emits("memref.gather")
 def _gather(e: Emitter, op: Op) -> Val:
     (offsets, pointer), type_ = (e.values[value] for value in op.operands), stored_type(op.result)
-    return from_memory(op.result, vectors.gather(pointer, offsets, type_, e.aliases.suffix(op.operands[1])))
+    unit = f"i{op.operands[1].dtype.itemsize * 8}"
+    return from_memory(
+        op.result, vectors.gather(pointer, offsets, unit, type_, e.aliases.suffix(op.operands[1]))
+    )
 
 
 def _first_lane(e: Emitter, op: Op) -> Val:
@@ -133,7 +136,7 @@ def _null(e: Emitter, op: Op) -> None:
 @emits("memref.alloc")
 def _alloc(e: Emitter, op: Op) -> None:
     fn, schedule = e.fn, BufferSchedule(op.attrs)
-    owner = fn.index(e.layout.owners.get(op.result, 0))
+    owner = e.first_owner(op.result)
     if schedule.place == "stack":
         pointer = fn.stack(f"[{schedule.bytes} x i8]", min(1 << (schedule.bytes - 1).bit_length(), 64))
         # This also keeps SROA from merging vector stores to it, which LLVM 22 does in the wrong order.
@@ -151,9 +154,9 @@ def _alloc(e: Emitter, op: Op) -> None:
 
 def free_owner(e: Emitter, op: Op, earlier: list[Value]) -> Val:
     """A cell of the op's that none of its earlier results uses. It has one more than there are of those."""
-    first = e.layout.owners[op.result]
-    chosen = e.fn.index(first + len(earlier))
-    for candidate in reversed(range(first, first + len(earlier))):
+    first = e.first_owner(op.result)
+    chosen = first + len(earlier) if earlier else first
+    for candidate in (first + position for position in reversed(range(len(earlier)))):
         is_free = e.fn.constant("i1", 1)
         for live in earlier:
             is_free &= e.owners[live].ne(candidate)

@@ -48,10 +48,16 @@ class Emitter:
         self.flags = fn.variable(fn.index(0))  # raised in software, and not yet in the frame
         self.work_since_poll = fn.variable(fn.index(0))
         self.has_streamed = False
+        self.own_cells = fn.index(0)  # in a routine: the first of this call's own
         self._status, self._end = fn.variable(fn.index(0)), fn.label()
 
     def cell(self, position: Val | int) -> Val:
         return self.cells.offset(position, "i64")
+
+    def first_owner(self, value: Value) -> Val:
+        """The first of the cells that an op has for the ndarrays or the objects that it makes."""
+        position = self.layout.owners.get(value, 0)
+        return self.own_cells + position if value in self.layout.per_call else self.fn.index(position)
 
     def parts(self, value: Value) -> list[Val]:
         return (
@@ -117,9 +123,10 @@ class Emitter:
         self._status.set(status)
         self.fn.jump(self._end)
 
-    def finish(self) -> None:
+    def finish(self) -> Val:
+        """Start the block that every way out leads to. Gives the status."""
         self.fn.start(self._end)
         if self.has_streamed:  # such stores are not ordered with later ones
             self.fn.emit("fence seq_cst")
         self.flush_flags()
-        self.fn.ret(self._status.get())
+        return self._status.get()

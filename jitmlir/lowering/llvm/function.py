@@ -6,7 +6,7 @@ from jitmlir.ir.core import Op
 from jitmlir.ir.frame import ENTRY, FrameLayout
 from jitmlir.ir.llvm import Module
 from jitmlir.ir.memory import is_flag_fence
-from jitmlir.lowering.llvm import control, data, native, objects  # noqa: F401 - importing a module registers its emitters
+from jitmlir.lowering.llvm import control, data, native, objects, routines  # noqa: F401 - importing a module registers its emitters
 from jitmlir.lowering.llvm.aliasing import AliasClasses
 from jitmlir.lowering.llvm.arithmetic import Mode
 from jitmlir.lowering.llvm.emitter import Emitter
@@ -24,5 +24,5 @@ def to_llvm(function: Op, mode: Mode) -> Module:
         else:
             e.values[argument] = data.from_memory(argument, e.cell(position).load(data.stored_type(argument)))
     e.region(function.body)
-    e.finish()
+    fn.ret(e.finish())
     return module

@@ -19,7 +19,7 @@ def _field(e: Emitter, op: Op) -> Val:
     )
 
 
-def _hold(e: Emitter, op: Op, reference: Val, pointer: Val) -> None:
+def hold(e: Emitter, op: Op, reference: Val, pointer: Val) -> None:
     """Put a new reference in a cell of the op's, and bind its result."""
     owner = free_owner(e, op, op.operands[len(arguments(op)) :])
     old = e.cell(owner).load("ptr")
@@ -50,7 +50,7 @@ def _call(e: Emitter, op: Op) -> Val | None:
         _leave_if_null(e, result)
     if gives == "borrowed":
         fn.call("void", "Py_IncRef", result)
-    _hold(e, op, result, result)
+    hold(e, op, result, result)
     return None
 
 
@@ -62,11 +62,11 @@ def _array(e: Emitter, op: Op) -> None:
     description = e.fn.words([*e.parts(buffer), *map(e.number, facts)])
     made = e.fn.call("ptr", "jitmlir_array", e.cells, description, is_owner)
     _leave_if_null(e, made)
-    _hold(e, op, made, made)
+    hold(e, op, made, made)
 
 
 @emits("py.buffer")
 def _buffer(e: Emitter, op: Op) -> None:
     array = e.values[op.operands[0]]
     e.fn.call("void", "Py_IncRef", array)
-    _hold(e, op, array, array.offset(frame.ARRAY_DATA).load("ptr"))
+    hold(e, op, array, array.offset(frame.ARRAY_DATA).load("ptr"))

@@ -81,14 +81,14 @@ def prefetch(pointer: Val, size: int, target: Target) -> None:
         pointer.fn.call("void", "llvm.prefetch.p0", pointer.offset(line), for_reading, into_l1, of_data)
 
 
-def gather(pointer: Val, offsets: Val, type_: str, suffix: str) -> Val:
+def gather(pointer: Val, offsets: Val, unit: str, type_: str, suffix: str) -> Val:
     """Lane by lane, which on most CPUs beats their own gather instruction."""
     scalar = scalar_of(type_)
     if offsets.lanes == 1:
-        return pointer.offset(offsets, scalar).load(scalar, suffix)
+        return pointer.offset(offsets, unit).load(scalar, suffix)
     result = pointer.fn.poison(type_)
     for lane in range(offsets.lanes):
-        result = result.insert(lane, pointer.offset(offsets.extract(lane), scalar).load(scalar, suffix))
+        result = result.insert(lane, pointer.offset(offsets.extract(lane), unit).load(scalar, suffix))
     return result
 
 

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import re
 
+from jitmlir.dialects.memref import is_punned
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
 from jitmlir.lowering.mlir import buffers
 from jitmlir.lowering.mlir.syntax import Name
-from jitmlir.lowering.mlir.translator import Translator, as_real, stored, translates, upstream_type
+from jitmlir.lowering.mlir.translator import (
+    TRANSLATIONS,
+    Translator,
+    as_real,
+    stored,
+    translates,
+    upstream_type,
+)
 
 
 def _unranked(t: Translator, buffer: Name, of: Value) -> Name:
@@ -36,12 +44,31 @@ def call_python(t: Translator, op: Op) -> Name:
     return t.call("jitmlir_call_python", [*operands, t.index(op.attrs["site"])], ["i1"])[0]
 
 
+# A routine is only declared, so what is in it is never reached.
+translates("func.define", "func.return", "func.is_deep")(lambda t, op: None)
+
+
 @translates("py.call", "py.array", "py.buffer", "py.address", "py.field")
-def _python(t: Translator, op: Op) -> Name | None:
-    """An object is a memref of one word. Each signature is a function of its own."""
-    name = op.attrs.get("symbol", op.name.replace(".", "_"))
+@translates("func.call", "func.receive")
+def declared(t: Translator, op: Op) -> Name | None:
+    """A call to a function for each signature. An object is a memref of one word."""
+    name = op.attrs.get("symbol") or op.attrs.get("callee") or op.name.replace(".", "_")
     signature = "_".join(re.sub(r"\W", "", upstream_type(x.type)) for x in (*op.operands, op.result))
-    return _call(t, op, f"{name}_{signature}", (op.attrs["at"],) if "at" in op.attrs else ())
+    return _call(
+        t,
+        op,
+        f"{name}_{signature}",
+        (*(op.attrs[key] for key in ("at", "cell") if key in op.attrs), *op.attrs.get("index", ())),
+    )
+
+
+def _unless_punned(name: str) -> None:
+    plain = TRANSLATIONS[name]
+    translates(name)(lambda t, op: (declared if is_punned(op) else plain)(t, op))
+
+
+_unless_punned("memref.reinterpret")
+_unless_punned("memref.gather")
 
 
 @translates("native.call", "native.map")

@@ -21,7 +21,7 @@ from jitmlir.ir.schedule import BufferSchedule, LoopSchedule
 from jitmlir.ir.types import DType
 from jitmlir.targets.pipeline import Context
 
-_STACK_BUDGET = 32 << 10
+_STACK_BUDGET, _LARGEST_ON_A_ROUTINES_STACK = 32 << 10, 128
 
 #: For a run-time size: a looser bound than this is no basis for setting memory aside.
 _LARGEST_BOUND = 64 << 20
@@ -56,12 +56,14 @@ class _Survey:
         self.borrowed: set[Value] = set()  # Python may take them as views, so they must outlive the call
         self.published: set[Value] = set()  # Python may keep them, so each must be made anew
         self.passed_on: set[Value] = set()
+        self._calls: list[int] = []
         self._position = 0
         self._visit(function.body, ())
 
     def _visit(self, region: Region, around: tuple[Op, ...]) -> None:
         for op in region.ops:
             start = self._position = self._position + 1
+            self._calls += [start] * (op.name == "func.call")
             if op.name == "memref.alloc":
                 self.around[op] = around
             elif frame.holds_a_reference(op):
@@ -80,7 +82,22 @@ class _Survey:
                 self._visit(inner, (*around, op))
             self.extent[op] = (start, self._position)
 
+    def is_in_a_routine(self, alloc: Op) -> bool:
+        return any(op.name == "func.define" for op in self.around[alloc][:1])
+
+    def lasts_through_a_call(self, alloc: Op) -> bool:
+        """Whether its routine may be entered again while it is in use."""
+        if not self.is_in_a_routine(alloc):
+            return False
+        return (
+            any(self.extent[alloc][0] <= call <= self._span(alloc)[1] for call in self._calls)
+            or alloc.result in self.passed_on
+        )
+
     def lifetime(self, alloc: Op) -> tuple[int, int]:
+        return (0, self._position) if self.is_in_a_routine(alloc) else self._span(alloc)
+
+    def _span(self, alloc: Op) -> tuple[int, int]:
         if alloc.result in self.passed_on:
             return 0, self._position
         around = self.around[alloc]
@@ -112,17 +129,19 @@ def place_buffers(function: Op, context: Context) -> None:
         alloc.operands = survey.earlier_instances(alloc)
         is_zeroed, alloc.attrs = BufferSchedule(alloc.attrs).zeroed, {}
         schedule = BufferSchedule(alloc.attrs)
+        largest = (
+            _LARGEST_ON_A_ROUTINES_STACK if survey.is_in_a_routine(alloc) else context.tuning.largest_on_stack
+        )
         if is_zeroed or (buffer in survey.escaping and not around and maps.is_static(buffer.shape)):
             schedule.place, schedule.zeroed = "array", is_zeroed
         elif buffer in survey.escaping or size is None or alloc.operands:
             schedule.place, schedule.exact = "heap", buffer in survey.escaping
-        elif (
-            size <= context.tuning.largest_on_stack
-            and stack + size <= budget
-            and buffer not in survey.borrowed
-        ):
+            schedule.per_call = survey.lasts_through_a_call(alloc)
+        elif size <= largest and stack + size <= budget and buffer not in survey.borrowed:
             stack += size
             schedule.place, schedule.bytes = "stack", size
+        elif survey.lasts_through_a_call(alloc):
+            schedule.place, schedule.per_call = "heap", True
         else:
             # An odd number of cache lines, so that equal buffers do not compete for the same cache sets.
             size = (-(-size // frame.ARENA_ALIGNMENT) | 1) * frame.ARENA_ALIGNMENT
@@ -161,7 +180,7 @@ def _allocate_before_writing(function: Op, survey: _Survey) -> None:
 
     early = {inner for op in ops[:first_write] for inner in op.walk()}
     for alloc in (alloc for alloc in survey.around if BufferSchedule(alloc.attrs).place == "heap"):
-        is_reused = not alloc.operands and alloc.result not in survey.published
+        is_reused = not (alloc.operands or alloc.result in survey.published or survey.is_in_a_routine(alloc))
         if alloc not in early and is_reused and can_move(alloc):
             move(alloc)
         if alloc in early or alloc.result in known:

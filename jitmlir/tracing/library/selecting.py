@@ -6,7 +6,7 @@ import numpy as np
 
 from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start
-from jitmlir.tracing.numpy.intrinsics import require
+from jitmlir.tracing.numpy.intrinsics import require, require_apart, while_tracing
 
 _COUNTS_ARE_INTS = not isinstance(np.count_nonzero(np.ones(1)), np.generic)  # before NumPy 2.3
 
@@ -28,6 +28,32 @@ def nonzero(a: Array) -> Result:
 @composes(np.flatnonzero)
 def flatnonzero(a: Array) -> Result:
     return nonzero(np.ravel(a))[0]
+
+
+@composes(np.extract)
+def extract(condition: Array, arr: Array) -> Result:
+    mask, flat = np.asarray(np.ravel(condition), dtype=bool), np.ravel(arr)
+    require(len(mask) == len(flat))
+    return flat[mask]
+
+
+@composes(np.place)
+def place(arr: Array, mask: Array, vals: Array) -> None:
+    """The values are taken in turn, and again from the first if there are too few."""
+    require(isinstance(arr, np.ndarray) and arr.ndim > 0)
+    mask, values = np.asarray(mask, dtype=bool), np.asarray(vals).ravel()
+    require_apart(arr, values)
+    require_apart(arr, mask)
+    require(
+        mask.shape == arr.shape and while_tracing(np.can_cast, values.dtype, arr.dtype) and len(values) > 0
+    )
+    count = np.count_nonzero(mask)
+    if len(values) == 1:
+        arr[mask] = values[0]
+    elif len(values) >= count:
+        arr[mask] = values[:count]
+    else:
+        arr[mask] = values[np.arange(count) % len(values)]
 
 
 @composes(np.argwhere)

@@ -16,6 +16,7 @@ from jitmlir.tracing.library.arguments import (
     counted_from_the_start,
     replaced,
 )
+from jitmlir.tracing.numpy.encoded import viewed
 from jitmlir.tracing.numpy.intrinsics import constant, read_only, reindexed, require
 
 #: Each item of a list is traced by itself.
@@ -101,8 +102,10 @@ def sliding_window_view(
 
 @composes(method="view")
 def view(a: Array, dtype: Given = ABSENT, type: Given = np.ndarray) -> Array:
-    require(type is np.ndarray and (dtype is ABSENT or dtype is np.ndarray or np.dtype(dtype) == a.dtype))
-    return a[...]
+    require(type is np.ndarray)
+    return (
+        a[...] if dtype is ABSENT or dtype is np.ndarray or np.dtype(dtype) == a.dtype else viewed(a, dtype)
+    )
 
 
 @composes(method="tolist")

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections import deque
 
 import numpy as np
 
+from jitmlir.dialects.expansion import Expander
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
@@ -14,6 +16,7 @@ from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, INT64, DType
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import constants, exits, joins, outside
 from jitmlir.tracing.numpy import arrays
+from jitmlir.tracing.objects import boxing, containers, listed, streams
 from jitmlir.tracing.python import integers, iteration, numbers
 from jitmlir.tracing.registry import rule
 from jitmlir.tracing.trace import Trace
@@ -22,11 +25,15 @@ from jitmlir.tracing.values import (
     PYTHON_NUMBERS,
     Array,
     AVal,
+    Boxed,
     Lazy,
     Operand,
+    Outside,
     Scalar,
     attempt,
+    class_of,
     integer,
+    is_concrete,
     kind_of,
 )
 
@@ -39,7 +46,8 @@ _LIKELY_TO_FIT = 2**28
 
 def is_nested(value: AVal) -> bool:
     is_range = isinstance(value, range) or (isinstance(value, Lazy) and value.function is range)
-    return isinstance(value, tuple | list) or is_range or outside.is_sequence(value)
+    is_real = isinstance(value, Boxed) and class_of(value) in (list, deque)
+    return isinstance(value, tuple | list) or is_range or is_real or outside.is_sequence(value)
 
 
 def operand(t: Trace, value: AVal) -> AVal:
@@ -65,7 +73,7 @@ def shape_named(t: Trace, shape: AVal) -> Index:
         exits.raise_if(t, integers.outside_of(t, extent, 0, INT_MAX), np.empty, -1)
         size = numbers.operate(t, operator.mul, size, integer(extent))
         if not isinstance(extent, int):
-            largest = _LIKELY_TO_FIT if t.shared.assigned() else _LARGEST_SIZE
+            largest = _LIKELY_TO_FIT if t.shared.assigned() or t.tries else _LARGEST_SIZE
             integers.side_exit_unless_within(t, numbers.extent(t, size), 0, largest, "a huge array")
         extents.append(extent if t.hints.prove(extent) else t.b.maximum(extent, 0))
     return tuple(extents)
@@ -172,6 +180,23 @@ def _require_exact_length(t: Trace, bounds: list[AVal], step: int) -> None:
             integers.side_exit_unless_within(t, number, low, high, "np.arange with bounds too far apart")
 
 
+def _float_range(t: Trace, *bounds: AVal) -> tuple[Value, Value, Index]:
+    """The first two elements and the shape. Whatever is out of the ordinary is left to NumPy."""
+    b, e, reason = t.b, Expander(t.b), "np.arange with extreme bounds"
+    for bound in (bound for bound in bounds if kind_of(bound) is int):
+        integers.side_exit_unless_within(t, numbers.extent(t, bound), -(2**50), 2**50, reason)
+    start, stop, step = (numbers.to_float(t, bound) for bound in bounds)
+    checks = [e.less(e.absolute(x), 1e100) for x in (start, stop, step)] + [
+        e.greater(e.absolute(step), 1e-100)
+    ]
+    span = e.subtract(*(e.where(functools.reduce(e.logical_and, checks), x, 0) for x in (stop, start)))
+    checks.append(e.logical_or(e.equal(span, 0), e.greater(e.absolute(span), 1e-100)))
+    checks.append(e.less(e.absolute(span), e.multiply(e.absolute(step), float(_LIKELY_TO_FIT))))
+    exits.side_exit_if(t, e.logical_not(functools.reduce(e.logical_and, checks)), reason)
+    count = b.cast(e.maximum(e.ceil(e.divide(span, step)), 0), INT64)
+    return start, e.add(start, step), (b.symbol(count, (0,), (_LIKELY_TO_FIT + 1,)),)
+
+
 @rule(np.arange)
 def arange(t: Trace, start: AVal, /, stop: AVal = None, step: AVal = 1, dtype: AVal = None) -> Array:
     bounds = [t.hints.pin_if_steady(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
@@ -188,9 +213,17 @@ def arange(t: Trace, start: AVal, /, stop: AVal = None, step: AVal = 1, dtype: A
     if dtype in (BOOL, FLOAT16) or "c" in (dtype.kind, natural.kind):
         raise Unsupported(f"np.arange of {dtype}")
     # NumPy sets the first two elements, and extrapolates from them.
-    sample = attempt(np.arange, *constants.constant(t, bounds, "a bound of np.arange"), dtype=dtype)
-    first, second = (t.ir(x) for x in np.append(sample[:2], np.zeros(2, dtype))[:2])
-    b, shape = t.b, sample.shape
+    if (
+        not is_concrete(bounds)
+        and dtype == FLOAT64
+        and all(kind_of(x) in (int, float, np.float64) for x in bounds)
+    ):
+        first, second, shape = _float_range(t, *bounds)
+    else:
+        sample = attempt(np.arange, *constants.constant(t, bounds, "a bound of np.arange"), dtype=dtype)
+        first, second = (t.ir(x) for x in np.append(sample[:2], np.zeros(2, dtype))[:2])
+        shape = sample.shape
+    b = t.b
     steps = b.cast(positions(t, maps.D[0], shape), dtype)
     offsets = b.elementwise("np.multiply", (steps, b.elementwise("np.subtract", (second, first))))
     values = b.elementwise("np.add", (first, offsets))
@@ -232,8 +265,16 @@ def linspace(
 # From data
 
 
+def _if_listed(t: Trace, value: AVal, dtype: DType | None) -> AVal:
+    """The array that a real container makes. Anything else is itself."""
+    if isinstance(value, Outside) and streams.is_long(value) and t.lessons.uses_objects:
+        value = containers.for_reading(t, value)
+    return boxing.unbox(t, listed.call(t, np.array, value, dtype)) if containers.is_real(value) else value
+
+
 def _leaves(t: Trace, value: AVal, at: tuple[int, ...], found: dict[tuple[int, ...], AVal]) -> Index:
     """Collect the numbers and arrays in a nest of sequences by position. Gives its shape."""
+    value = _if_listed(t, value, None)
     if not is_nested(value):
         found[at] = value
         return arrays.shape_of(value)
@@ -268,6 +309,7 @@ def array(t: Trace, object: AVal, dtype: AVal = None, *, copy: AVal = True, orde
         raise Unsupported("copy=, unless True or None")
     if isinstance(object, Scalar) and object.kind not in (int, float) and wanted is not None:
         object = array(t, object)
+    object = _if_listed(t, object, wanted)
     if not isinstance(object, Array):
         return _from_items(t, object, wanted, order)
     wanted = object.dtype if wanted is None else wanted

@@ -18,7 +18,7 @@ from jitmlir.ir.types import BOOL, INT64
 from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.tracing import exits
 from jitmlir.tracing.numpy import arrays, contents, creation, indexing, masks, shapes, ufuncs
-from jitmlir.tracing.python import calls, numbers
+from jitmlir.tracing.python import numbers
 from jitmlir.tracing.registry import member
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array, AVal, Operand
@@ -74,7 +74,7 @@ def _parts(t: Trace, array: Array, key: AVal) -> list[AVal]:
         is_mask = _is_mask(part)
         for extent, wanted in zip(part.shape if is_mask else (), array.shape[axis:], strict=False):
             arrays.common_extent(t, extent, wanted)
-        expanded += calls.call(t, np.nonzero, [part], {}) if is_mask else [part]
+        expanded += t.call(t, np.nonzero, [part], {}) if is_mask else [part]
         axis += spare if part is ... else width
     return expanded
 

@@ -9,6 +9,7 @@ import numpy as np
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
+from jitmlir.ir.memory import underlying
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import constants, exits
 from jitmlir.tracing.numpy import arrays, creation, indexing, shapes
@@ -38,6 +39,12 @@ def raises_unless(t: Trace, condition: AVal) -> None:
         exits.raise_through_python_if(t, t.b.negated(holds), "arguments that NumPy's own function rejects")
     else:
         require.function(t, condition)
+
+
+@intrinsic
+def require_apart(t: Trace, a: Array, b: Array) -> None:
+    """Refuse the function if these may share memory."""
+    t.b.add("memref.assume_apart", [underlying(x.access.base) for x in (a, b)])
 
 
 @intrinsic

@@ -87,7 +87,7 @@ def _call_repeatedly(
         b.store(b.elementwise("np.bitwise_or", (b.load(raised.access), flags)), raised.access)
     if fatal or may_raise:
         problems = b.elementwise("np.bitwise_and", (b.load(raised.access), t.ir(fatal | _FAILED)))
-        exits.raise_through_python_if(t, b.cast(problems, BOOL), "one of NumPy's loops failed")
+        exits.raise_in_numpy_if(t, b.cast(problems, BOOL), "one of NumPy's loops failed")
 
 
 def _shifted(t: Trace, buffer: Value, offset: Extent) -> Value:

@@ -59,17 +59,20 @@ def checked_ask(t: Trace, symbol: str, *arguments: Value | Extent, **attrs: Any)
     return answer
 
 
-def try_to_apply(t: Trace, function: object, *arguments: Value, touches: str = "nothing") -> Value:
-    """Call a Python object. Gives null if it raises."""
+def try_to_apply(
+    t: Trace, function: object, *arguments: Value, touches: str = "nothing", compares: bool = True
+) -> Value:
+    """Call a Python object, which gives null if it raises. Unless it `compares`, it raises no flag."""
     callee = function if isinstance(function, Value) else constant(t, function)
-    return call(
-        t, "jitmlir_apply", callee, *arguments, listed=0, takes_frame=True, may_fail=True, touches=touches
-    )
+    attrs = {"listed": 0, "takes_frame": compares, "may_fail": True, "touches": touches}
+    return call(t, "jitmlir_apply" if compares else "jitmlir_vectorcall", callee, *arguments, **attrs)
 
 
-def apply(t: Trace, function: object, *arguments: Value, touches: str = "nothing") -> Value:
+def apply(
+    t: Trace, function: object, *arguments: Value, touches: str = "nothing", compares: bool = True
+) -> Value:
     """Call a function that runs none of the user's code, and so needs no safepoint."""
-    result = try_to_apply(t, function, *arguments, touches=touches)
+    result = try_to_apply(t, function, *arguments, touches=touches, compares=compares)
     throw_if(t, is_null(t, result))
     return result
 

@@ -9,19 +9,42 @@ import numpy as np
 
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise, about
 from jitmlir.tracing import constants, joins, library, outside, registry
-from jitmlir.tracing.numpy import opaque, ufuncs
-from jitmlir.tracing.python import inlining
+from jitmlir.tracing.library import called_back
+from jitmlir.tracing.numpy import elementwise_calls, encoded, opaque, ufuncs
+from jitmlir.tracing.objects import attributes, containers, instances, listed, streams
+from jitmlir.tracing.python import inlining, routines
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import AVal, Closure, Method, Outside, Symbolic, Union, attempt, is_numpy_number
+from jitmlir.tracing.values import (
+    AVal,
+    Boxed,
+    Closure,
+    Instance,
+    Lazy,
+    Method,
+    Outside,
+    Symbolic,
+    Union,
+    attempt,
+    class_of,
+    is_concrete,
+    is_numpy_number,
+)
 
 
 def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
     if isinstance(function, Union):
         return joins.each_case(t, function, lambda one: call(t, one, args, kwargs))
     if isinstance(function, Method):
-        return call(t, function.function, [function.receiver, *args], kwargs)
+        with containers.unless_real(t, function.receiver):
+            return call(t, function.function, [function.receiver, *args], kwargs)
     if isinstance(function, Closure):
         return inlining.call_closure(t, function, args, kwargs)
+    if elementwise_calls.is_vectorized(function):
+        return elementwise_calls.call_vectorized(t, function, args, kwargs)
+    if isinstance(function, Boxed | Instance):
+        if (method := instances.method(t, class_of(function), "__call__")) is None:
+            raise Unsupported(outside.unfit("a call to {}", function))
+        return call(t, method, [function, *args], kwargs)
     real = function.source.value if isinstance(function, Outside) else function
     entry = registry.find(real)
     if entry.definition or entry.shape_rule:
@@ -30,6 +53,10 @@ def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]
         if entry.definition and not any(real is eager for eager in t.mode.eager):
             return composed(t, entry.definition, args, kwargs, _name(real))
         return opaque.call(t, real, args, kwargs, about(real, Code.CALL.of(_name(real))))
+    if isinstance(function, Outside) and called_back.is_scipys(real):
+        return opaque.call(
+            t, t.guards.check("identity", function.source), args, kwargs, Code.CALL.of(_name(real))
+        )
     if isinstance(function, Outside):
         return _call_outside(t, function, args, kwargs)
     if isinstance(function, registry.Rule):
@@ -38,6 +65,17 @@ def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]
         raise WillRaise("calling something that is not callable")
     if function in t.mode.eager:
         return opaque.call(t, function, args, kwargs, Code.EAGER.of(_name(function)))
+    if args and any(function is one for one in listed.FUNCTIONS) and _is_real_or_long(t, args[0]):
+        return listed.call(t, function, streams.real(t, args[0]), *args[1:], **kwargs)
+    is_numpys = isinstance(function, np.ufunc) or str(getattr(function, "__module__", "")).startswith("numpy")
+    if is_numpys and encoded.is_among([*args, *kwargs.values()]):
+        return encoded.call(t, function, function.__name__, args, kwargs)
+    if (
+        function is np.datetime64
+        and is_concrete(args)
+        and not any(str(x).lower() in ("now", "today") for x in args)
+    ):
+        return constants.fold(t, function, args, kwargs)
     rule = entry.rule
     if rule is None and isinstance(function, np.ufunc):
         rule, args = registry.Rule(ufuncs.call), [function, *args]
@@ -47,11 +85,18 @@ def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]
         return _apply(t, rule, args, kwargs)
     if isinstance(function, type) and issubclass(function, tuple) and _is_named_tuple(function):
         return attempt(function, *args, **kwargs)
+    if instances.can_construct(t, function):
+        return _construct(t, function, args, kwargs)
     if entry.is_folded or getattr(function, "__objclass__", None) is str:
         return constants.fold(t, function, args, kwargs)
     if composition := library.find(function).composition:
         return _composed_or_called(t, function, composition, args, kwargs, _name(function))
     return opaque.call(t, function, args, kwargs, about(function, Code.CALL.of(_name(function))))
+
+
+def _is_real_or_long(t: Trace, value: AVal) -> bool:
+    is_long = isinstance(value, Outside) and streams.is_long(value) and t.may_leave_to_run_time
+    return is_long or containers.is_real(value)
 
 
 def _name(function: AVal) -> str:
@@ -62,6 +107,23 @@ def _name(function: AVal) -> str:
 def _is_named_tuple(kind: AVal) -> bool:
     generated = getattr(kind.__new__, "__module__", "") or ""
     return generated.startswith("namedtuple_") and kind.__init__ is tuple.__init__
+
+
+def _construct(t: Trace, kind: type, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
+    made = instances.allocate(t, kind)
+    if kind is types.SimpleNamespace and not args:
+        for name, value in kwargs.items():
+            attributes.put(t, made, name, value)
+    elif (initialiser := instances.method(t, kind, "__init__")) and type(
+        initialiser.source.value
+    ) is types.FunctionType:
+        frame, arguments = inlining.enter(t, initialiser.source, [made, *args], kwargs)
+        frame.gives = made
+        if inlining.inline(t, frame, arguments) is not None:
+            raise Unsupported("an `__init__` that returns something")
+    elif initialiser or args or kwargs:
+        raise Unsupported(Code.CALL.of(kind.__name__))
+    return made
 
 
 def _apply(t: Trace, rule: registry.Rule, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
@@ -84,6 +146,8 @@ def _call_outside(t: Trace, function: Outside, args: Sequence[AVal], kwargs: dic
         plain = t.guards.fetch(function.source, "attribute", "_plain")
         if t.guards.check("identity", function.source)._options.eager - t.mode.eager:
             raise Unsupported(Code.OWN_EAGER.of())
+        if any(frame.function.value is plain.value for frame in t.frames):
+            routines.require_modest_limit(t)
         return call(t, outside.wrap(t, plain), args, kwargs)
     if parts := outside.partial_parts(t, function):
         return call(t, parts[0], [*parts[1], *args], parts[2] | kwargs)
@@ -112,15 +176,16 @@ def composed(t: Trace, composition: AVal, args: Sequence[AVal], kwargs: dict[str
     except Unsupported as problem:
         if not library.holds(composition.__code__.co_filename):
             raise
-        kind = NeedsConstant if isinstance(problem, NeedsConstant) else Unsupported
         detail = "" if problem.reason.code is Code.REQUIREMENT else f" ({problem})"
-        raise kind(f"{name} with these arguments{detail}").unless_real(problem.remedy) from None
+        raise problem.as_part_of(f"{name} with these arguments{detail}") from None
 
 
 def _composed_or_called(
     t: Trace, function: AVal, composition: AVal, args: Sequence[AVal], kwargs: dict[str, AVal], name: str
 ) -> AVal:
-    restore = joins.checkpoint(t)
+    restore, frame = joins.checkpoint(t), t.frame
+    is_pure = getattr(function, "__module__", None) == "numpy.linalg" and not kwargs
+    frame.composing = Lazy(function, *args) if is_pure else None
     try:
         return composed(t, composition, args, kwargs, name)
     except (NeedsConstant, WillRaise):
@@ -128,3 +193,5 @@ def _composed_or_called(
     except Unsupported as problem:
         restore()
         return opaque.call(t, function, args, kwargs, problem.reason)
+    finally:
+        frame.composing = None

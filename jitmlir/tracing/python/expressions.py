@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import ast
+import functools
+import operator
 from collections.abc import Callable, Sequence
+from types import ModuleType
 
-from jitmlir.support.reasons import NeedsConstant, Unsupported, WillRaise
+from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise
+from jitmlir.syntax import desugaring, trees
 from jitmlir.tracing import joins, outside
-from jitmlir.tracing.python import calls, comprehensions, inlining, iteration, numbers, objects, operators
-from jitmlir.tracing.python.interpreter import EXPRESSIONS, condition, evaluate, locate, variable
+from jitmlir.tracing.objects import api, boxing, containers, python_calls
+from jitmlir.tracing.python import calls, inlining, iteration, numbers, objects, operators
+from jitmlir.tracing.python.interpreter import EXPRESSIONS, condition, evaluate, locate, narrow, variable
 from jitmlir.tracing.python.targets import bind
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import AVal, Scalar, attempt, is_concrete
-
-
-def exhausted(t: Trace, node: ast.expr) -> AVal:
-    """The value of an expression whose items are all taken at once, so that a generator may be a list."""
-    if not isinstance(node, ast.GeneratorExp):
-        return evaluate(t, node)
-    items = comprehensions.as_list(t, node)
-    t.frame.evaluated.append((node, items))
-    return items
+from jitmlir.tracing.values import AVal, attempt, is_concrete, is_immutable, kind_of
 
 
 def _short_circuit(t: Trace, is_or: bool, operands: Sequence[Callable[[], AVal]]) -> AVal:
@@ -42,6 +38,8 @@ def _compare(t: Trace, node: ast.Compare) -> AVal:
     def link(position: int) -> AVal:
         values[position + 1 :] = [evaluate(t, node.comparators[position])]
         locate(t, node)
+        if len(node.ops) == 1:
+            return _operator(t, node, type(node.ops[0]), *values)
         return operators.binary(t, type(node.ops[position]), *values[-2:])
 
     return _short_circuit(t, False, [lambda n=n: link(n) for n in range(len(node.ops))])
@@ -50,26 +48,46 @@ def _compare(t: Trace, node: ast.Compare) -> AVal:
 def _binary(t: Trace, node: ast.BinOp) -> AVal:
     left, right = evaluate(t, node.left), evaluate(t, node.right)
     locate(t, node)
-    return operators.binary(t, type(node.op), left, right)
+    return _operator(t, node, type(node.op), left, right)
+
+
+def _operator(t: Trace, node: ast.expr, op: type, *operands: AVal) -> AVal:
+    rule: Callable[..., AVal] = operators.binary if len(operands) == 2 else operators.unary
+    compiled = functools.partial(rule, t, op, *operands, node)
+    if op is ast.In:
+        return python_calls.or_else(t, node, compiled, operator.contains, operands[::-1])
+    if op not in operators.OPERATORS:
+        return compiled()
+    return python_calls.or_else(t, node, compiled, operators.OPERATORS[op][0], operands)
 
 
 def _unary(t: Trace, node: ast.UnaryOp) -> AVal:
     if isinstance(node.op, ast.Not):
         return numbers.logical_not(t, condition(t, node.operand))
-    return operators.unary(t, type(node.op), evaluate(t, node.operand))
+    return _operator(t, node, type(node.op), evaluate(t, node.operand))
 
 
-def attribute(t: Trace, owner: AVal, node: ast.Attribute) -> AVal:
+def attribute(t: Trace, owner: AVal, node: ast.Attribute, calling: ast.expr | None) -> AVal:
     if node.attr.startswith("__") and not node.attr.endswith("__"):
         raise Unsupported("a private attribute, whose name is mangled")
-    t.frame.calling = node
-    return t.hints.settled(joins.distribute(t, lambda one: objects.attribute(t, one, node.attr), owner))
+    t.frame.calling = calling
+    return t.hints.settled(
+        objects.each_case(t, owner, lambda one: objects.attribute(t, one, node.attr), calling)
+    )
+
+
+def _attribute(t: Trace, node: ast.Attribute) -> AVal:
+    owner = evaluate(t, node.value)
+    if isinstance(owner, ModuleType) or (node.attr.startswith("__") and not node.attr.endswith("__")):
+        return attribute(t, owner, node, node)
+    return python_calls.or_else(t, node, lambda: attribute(t, owner, node, node), getattr, (owner, node.attr))
 
 
 def _subscript(t: Trace, node: ast.Subscript) -> AVal:
     container, key = evaluate(t, node.value), evaluate(t, node.slice)
     locate(t, node)
-    return t.hints.settled(objects.get_item(t, container, key))
+    compiled = functools.partial(objects.get_item, t, container, key, node)
+    return t.hints.settled(python_calls.or_else(t, node, compiled, operator.getitem, (container, key)))
 
 
 def _spread(t: Trace, nodes: Sequence[ast.expr]) -> list[AVal]:
@@ -90,12 +108,28 @@ def _mapping(t: Trace, node: ast.expr) -> dict[AVal, AVal]:
 
 
 def _dict(t: Trace, node: ast.Dict) -> AVal:
-    result: dict[AVal, AVal] = {}
+    pairs: list[tuple[AVal, AVal]] = []
     for key, value in zip(node.keys, node.values, strict=True):
-        result.update(
-            {objects.key_of(t, evaluate(t, key)): evaluate(t, value)} if key else _mapping(t, value)
-        )
-    return t.heap.add(result)
+        pairs += [(evaluate(t, key), evaluate(t, value))] if key else _mapping(t, value).items()
+    if (site := t.site(node)) in t.lessons.real:
+        made = boxing.made_at(t, site, {})
+        for pair in pairs:
+            containers.set_item(t, made, *pair)
+        return made
+    try:
+        return t.heap.add({objects.key_of(t, key): value for key, value in pairs})
+    except Unsupported as problem:
+        raise problem.unless_real([site]) from None
+
+
+def _set(t: Trace, node: ast.Set) -> AVal:
+    items = tuple(_spread(t, node.elts))
+    t.frame.calling = node
+    # Python's compiler folds a display of constants, which may change the order of its items.
+    if len(items) > 2 and is_concrete(items):
+        made = boxing.box(t, frozenset(items))
+        return containers.made(t, set, containers.items_of(t, items), api.apply(t, set, made))
+    return calls.call(t, set, [items], {})
 
 
 def _keywords(t: Trace, keywords: list[ast.keyword]) -> dict[str, AVal]:
@@ -109,22 +143,52 @@ def _keywords(t: Trace, keywords: list[ast.keyword]) -> dict[str, AVal]:
 
 
 def _call(t: Trace, node: ast.Call) -> AVal:
-    function, first = evaluate(t, node.func), node.args[0] if node.args else None
-    if isinstance(first, ast.GeneratorExp) and any(function is one for one in comprehensions.CONSUMERS):
-        outermost = comprehensions.outermost_iterable(t, first)
-        args, kwargs = _spread(t, node.args[1:]), _keywords(t, node.keywords)
-        args.insert(0, comprehensions.consumed(t, function, first, outermost, [*args, *kwargs.values()]))
-        t.frame.evaluated.append((first, args[0]))
-    else:
-        args, kwargs = _spread(t, node.args), _keywords(t, node.keywords)
+    function, definition = evaluate(t, node.func), t.frame.definition
+    args, kwargs = _spread(t, node.args), _keywords(t, node.keywords)
+    if (
+        node.args
+        and node.args[0] in definition.generators_used_up
+        and getattr(function, "__module__", "") != "builtins"
+    ):
+        raise Unsupported(Code.ITERATOR.of("a generator for a function that has the name of a built-in one"))
     locate(t, node)
     t.frame.calling = node
-    return calls.call(t, function, args, kwargs)
+    return python_calls.or_else(
+        t, node, lambda: calls.call(t, function, args, kwargs), function, args, kwargs
+    )
+
+
+def _comprehension(t: Trace, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> AVal:
+    if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
+        raise Unsupported("`:=` in a comprehension")
+    outermost = evaluate(t, node.generators[0].iter)
+    if kind_of(outermost) or outermost is None:
+        raise WillRaise("iterating over something that has no items")
+    t.frame.calling = node
+    return calls.call(t, inlining.closure(t, desugaring.comprehension(node)), [outermost], {})
+
+
+def _yield(t: Trace, node: ast.Yield) -> None:
+    frame, item = t.frame, evaluate(t, node.value) if node.value else None
+    if frame.tries or frame.errstates:
+        raise Unsupported(Code.ITERATOR.of("a `yield` inside `try` or `with`"))
+    assert frame.on_yield is not None
+    frame.evaluated.append((node, None))
+    frame.on_yield(item)
 
 
 def _conditional(t: Trace, node: ast.IfExp) -> AVal:
     holds = condition(t, node.test)
-    return joins.branch(t, holds, lambda: evaluate(t, node.body), lambda: evaluate(t, node.orelse))
+
+    def arm(holds: bool) -> AVal:
+        variables = dict(t.frame.variables)
+        narrow(t, node.test, holds)
+        value = evaluate(t, node.body if holds else node.orelse)
+        rebound = t.frame.definition.rebound_in_expressions
+        t.frame.variables |= {name: old for name, old in variables.items() if name not in rebound}
+        return value
+
+    return joins.branch(t, holds, lambda: arm(True), lambda: arm(False))
 
 
 def _slice(t: Trace, node: ast.Slice) -> slice:
@@ -137,13 +201,26 @@ def _named(t: Trace, node: ast.NamedExpr) -> AVal:
     return value
 
 
-def _f_string(t: Trace, node: ast.JoinedStr | ast.FormattedValue) -> str:
-    if isinstance(node, ast.JoinedStr):
-        return "".join(evaluate(t, part) for part in node.values)
-    value = evaluate(t, node.value)
-    if not is_concrete(value) or node.conversion != -1:
-        raise (NeedsConstant if isinstance(value, Scalar) else Unsupported)("formatting a run-time value")
-    return str(attempt(format, value, evaluate(t, node.format_spec) if node.format_spec else ""))
+def _f_string(t: Trace, node: ast.JoinedStr) -> AVal:
+    """It is a call to `str.format`, which formats each value only once all have been evaluated."""
+    template, values = "", list[AVal]()
+    for part in node.values:
+        if not isinstance(part, ast.FormattedValue):
+            template += evaluate(t, part).replace("{", "{{").replace("}", "}}")
+            continue
+        may_change = any(not (kind_of(value) or type(value) is str) for value in values)
+        if may_change and any(isinstance(inner, ast.Call) for inner in ast.walk(part)):
+            raise Unsupported("an f-string in which a call follows an object")
+        values += [evaluate(t, part.value), evaluate(t, part.format_spec) if part.format_spec else ""]
+        template += "{" + (f"!{chr(part.conversion)}" if part.conversion != -1 else "") + ":{}}"
+
+    def folded() -> AVal:
+        if not (is_concrete(values) and all(map(is_immutable, values))):
+            is_counted = all(is_concrete(value) or kind_of(value) is int for value in values)
+            raise (NeedsConstant if is_counted else Unsupported)("formatting a run-time value")
+        return attempt(template.format, *values)
+
+    return python_calls.or_else(t, node, folded, str.format, [template, *values])
 
 
 EXPRESSIONS |= {
@@ -154,16 +231,16 @@ EXPRESSIONS |= {
     ast.Compare: _compare,
     ast.IfExp: _conditional,
     ast.Call: _call,
-    ast.Attribute: lambda t, node: attribute(t, evaluate(t, node.value), node),
+    ast.Attribute: _attribute,
     ast.Subscript: _subscript,
     ast.Slice: _slice,
     ast.Tuple: lambda t, node: tuple(_spread(t, node.elts)),
     ast.List: lambda t, node: t.heap.add(_spread(t, node.elts)),
     ast.Dict: _dict,
-    ast.ListComp: comprehensions.as_list,
-    ast.DictComp: comprehensions.as_dict,
+    ast.Set: _set,
+    **dict.fromkeys(trees.COMPREHENSIONS, _comprehension),
+    ast.Yield: _yield,
     ast.Lambda: inlining.closure,
     ast.NamedExpr: _named,
     ast.JoinedStr: _f_string,
-    ast.FormattedValue: _f_string,
 }

@@ -10,14 +10,17 @@ from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.syntax import origin
 from jitmlir.syntax.scope import Definition
-from jitmlir.tracing import joins, outside
+from jitmlir.tracing import outside, prelude
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Source
-from jitmlir.tracing.python import interpreter
+from jitmlir.tracing.python import interpreter, routines
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import AVal, Closure, Scalar
+from jitmlir.tracing.values import AVal, Closure, Generator, Scalar
 
-MAX_DEPTH = 24
+MAX_DEPTH = 32
+
+#: A function that calls itself is inlined only this deep, and up to this many values.
+_DEEPEST_RECURSION, _LARGEST_RECURSION = 3, 3000
 
 
 _definition = functools.lru_cache(maxsize=512)(Definition)
@@ -37,16 +40,18 @@ def enter(
 
     def keyword_default(name: str, absent: AVal) -> AVal:
         found = outside.wrap(t, guards.fetch(function, "__kwdefaults__"))
+        if not (found is MISSING or outside.is_dict(found)):
+            raise Unsupported("defaults that the function changes")
         return absent if found is MISSING else outside.item(t, found, name)
 
     bound = _bind(t, definition, args, kwargs, defaults, keyword_default)
-    return Frame(definition, function, None, definition.locals), bound
+    return Frame(definition, function, None), bound
 
 
 def call_closure(t: Trace, function: Closure, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
     definition, parent = function.definition, function.frame
     bound = _bind(t, definition, args, kwargs, lambda: function.defaults, function.keyword_defaults.get)
-    return inline(t, Frame(definition, parent.function, parent, definition.locals), bound)
+    return inline(t, Frame(definition, parent.function, parent), bound)
 
 
 def _steady(t: Trace, default: AVal) -> AVal:
@@ -63,8 +68,6 @@ def _bind(
     defaults: Callable[[], Sequence[AVal]],
     keyword_default: Callable[[str, AVal], AVal],
 ) -> dict[str, AVal]:
-    if definition.is_generator:
-        raise Unsupported(Code.ITERATOR.of("a generator"))
     signature = definition.node.args
     positional = [arg.arg for arg in signature.posonlyargs + signature.args]
     by_keyword = {arg.arg for arg in signature.args + signature.kwonlyargs}
@@ -85,21 +88,37 @@ def _bind(
         bound[signature.vararg.arg] = extra_args
     if signature.kwarg:
         bound[signature.kwarg.arg] = t.heap.add(extra_kwargs)
+        t.heap.sites[id(extra_kwargs)] = set()
     return bound
 
 
 def inline(t: Trace, frame: Frame, arguments: dict[str, AVal]) -> AVal:
     if len(t.frames) >= MAX_DEPTH:
         raise Unsupported(Code.LIMIT.of(f"calls nested more than {MAX_DEPTH} deep"))
-    frame.called_from, frame.variables = t.b.location, arguments
-    t.frames.append(frame)
-    try:
-        frame.returns = joins.Join(t)
-        frame.returns.follow(lambda: interpreter.run_block(t, frame.definition.body))
-        return frame.returns.close(frame.definition.captured)
-    finally:
-        t.frames.pop()
-        t.b.location = frame.called_from
+    definition, frame.variables = frame.definition, arguments
+    frame.is_in_library |= bool(t.frames) and t.frame.is_in_library
+    if definition.is_generator:
+        frame.statement = definition.body[0]
+        return t.heap.add(Generator(frame))
+    if t.frames and t.lessons.uses_objects and not frame.is_in_library:
+        if definition in t.lessons.real:
+            return routines.call(t, frame)
+        _refuse_deep_recursion(t, frame)
+    return interpreter.run_frame(t, frame)
+
+
+def _refuse_deep_recursion(t: Trace, frame: Frame) -> None:
+    if frame.definition.is_comprehension or prelude.holds(frame.definition.filename):
+        return
+    alike = (one for one in t.frames if one.definition is frame.definition)
+    active = [
+        one for one in alike if one.function.value is frame.function.value and one.parent is frame.parent
+    ]
+    if len(active) >= _DEEPEST_RECURSION or (
+        active and t.size - active[0].size_on_entry > _LARGEST_RECURSION
+    ):
+        t.lessons.declined_to_unroll = True
+        raise Unsupported(Code.LIMIT.of("recursion")).unless_real([frame.definition])
 
 
 def closure(t: Trace, node: ast.FunctionDef | ast.Lambda) -> AVal:

@@ -5,18 +5,25 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import BuiltinFunctionType, ModuleType
+
+import numpy as np
 
 from jitmlir.ir.core import Location, Value
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
-from jitmlir.tracing import exits, forms, joins, library, shared
+from jitmlir.tracing import exits, forms, joins, prelude, shared
+from jitmlir.tracing.frames import Frame
+from jitmlir.tracing.objects import boxing, python_calls
 from jitmlir.tracing.python import numbers, operators
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import IMPOSSIBLE, AVal, Union
+from jitmlir.tracing.values import IMPOSSIBLE, AVal, Union, Unread, is_unknown
 
 #: Past this many statements, inlined and unrolled ones included, compiling would take too long.
 MAX_STATEMENTS = 5000
 
+
+_SELDOM_REBOUND = (type, ModuleType, BuiltinFunctionType, np.ufunc)
 
 EXPRESSIONS: dict[type, Callable[[Trace, AVal], AVal]] = {}
 STATEMENTS: dict[type, Callable[[Trace, AVal], AVal]] = {}
@@ -24,7 +31,7 @@ STATEMENTS: dict[type, Callable[[Trace, AVal], AVal]] = {}
 
 def locate(t: Trace, node: ast.stmt | ast.expr) -> None:
     definition, location = t.frame.definition, t.b.location
-    if library.holds(definition.filename):  # its work is put down to the line that called it
+    if t.frame.is_in_library or prelude.holds(definition.filename):  # its work is that of the calling line
         return
     if location != (definition.filename, node.lineno, definition.name):
         t.b.location = Location(definition.filename, node.lineno, definition.name)
@@ -38,6 +45,8 @@ def running(t: Trace, node: ast.stmt) -> Iterator[None]:
     try:
         yield
     except Unsupported as problem:
+        if isinstance(problem, WillRaise) and t.tries and t.tries[-1].conditions == t.conditions:
+            raise problem.as_part_of(f"a `try` statement that always meets an error ({problem})") from None
         if isinstance(problem, WillRaise) and t.has_branched:
             exits.leave_to_raise(t, str(problem), certain=False)
         problem.location = problem.location or t.b.location
@@ -51,21 +60,47 @@ def run_block(t: Trace, block: list[ast.stmt]) -> None:
             if t.statements > MAX_STATEMENTS:
                 raise TooLarge(Code.LIMIT.of(f"more than {MAX_STATEMENTS} statements"))
             if type(node) not in STATEMENTS:
-                kind = type(node).__name__.lower()
-                raise Unsupported(Code.HANDLER.of(kind) if kind == "try" else f"a `{kind}` statement")
+                raise Unsupported(f"a `{type(node).__name__.lower()}` statement")
             STATEMENTS[type(node)](t, node)
 
 
-def evaluate(t: Trace, node: ast.expr) -> AVal:
+def run_frame(t: Trace, frame: Frame, prologue: Callable[[], None] = lambda: None) -> AVal:
+    """Trace a call whose arguments have been bound, and give its result."""
+
+    def body() -> None:
+        prologue()
+        run_block(t, frame.definition.body)
+
+    frame.called_from, frame.size_on_entry = t.b.location, t.size
+    t.frames.append(frame)
+    try:
+        frame.returns = joins.Join(t)
+        frame.returns.follow(body)
+        return frame.returns.close(frame.definition.captured)
+    finally:
+        t.frames.pop()
+        t.b.location = frame.called_from
+
+
+def evaluate(t: Trace, node: ast.expr, is_needed: bool = True) -> AVal:
+    """Unless it `is_needed`, an object that has been fetched is not looked into."""
     if isinstance(node, ast.Constant):
         return node.value
-    if isinstance(node, ast.Name) and node.id not in t.frame.definition.rebound_in_expressions:
-        return variable(t, node.id)
+    frame = t.frame
+    if isinstance(node, ast.Name) and node.id not in frame.definition.rebound_in_expressions:
+        value = variable(t, node.id)
+        if not (frame.is_in_library or frame.scope_of(node.id) or isinstance(value, _SELDOM_REBOUND)):
+            frame.evaluated.append((node, value))  # a call later in the statement may assign to it
+        return value
     if type(node) not in EXPRESSIONS:
         raise Unsupported(f"an expression of the kind {type(node).__name__}")
-    frame, earlier = t.frame, len(t.frame.evaluated)
+    earlier, made = len(frame.evaluated), len(t.heap)
     value = EXPRESSIONS[type(node)](t, node)
+    if type(value) in (list, dict) and t.heap.number(value) >= made and id(value) not in t.heap.sites:
+        value = boxing.made_at(t, t.site(node), value)
     frame.evaluated[earlier:] = [(node, value)]
+    if is_needed and isinstance(value, Unread):
+        frame.evaluated[earlier:] = [(node, value := boxing.unbox(t, value))]
     return value
 
 
@@ -78,23 +113,47 @@ def variable(t: Trace, name: str) -> AVal:
     def unbound() -> None:
         raise WillRaise(f"{name} is not bound")
 
-    value = scope.variables.get(name, UNBOUND)
+    value = t.local(scope, name)
     if value is UNBOUND:
         unbound()
     for tag, alternative in value.cases() if isinstance(value, Union) else ():
         if alternative is UNBOUND:
             joins.branch(t, forms.has_tag(t, value, tag), unbound, lambda: None)
-            value = Union(value.tag, [IMPOSSIBLE if case is UNBOUND else case for case in value.alternatives])
-            value = value.cases()[0][1] if len(value.cases()) == 1 else value
+            value = _narrowed(value, lambda case: case is not UNBOUND)
             if scope is t.frame:
                 scope.variables[name] = value
     return t.hints.settled(value)
 
 
+def _narrowed(union: Union, is_possible: Callable[[AVal], bool]) -> AVal:
+    rest = Union(union.tag, [case if is_possible(case) else IMPOSSIBLE for case in union.alternatives])
+    return rest.cases()[0][1] if len(rest.cases()) == 1 else rest if rest.cases() else union
+
+
+def narrow(t: Trace, test: ast.expr, holds: bool) -> None:
+    """Having tested whether a variable is None, drop the types that it cannot have."""
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) == holds:
+        for part in test.values:
+            narrow(t, part, holds)
+    match test:
+        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
+            value, is_none = t.frame.variables.get(name), holds == isinstance(op, ast.Is)
+            if isinstance(value, Union) and name not in t.frame.definition.rebound_in_expressions:
+                t.frame.variables[name] = _narrowed(value, lambda x: (x is None) == is_none or is_unknown(x))
+
+
+def _truth(t: Trace, node: ast.expr) -> bool | Value:
+    value = evaluate(t, node)
+    if not any(map(is_unknown, value.alternatives if isinstance(value, Union) else [value])):
+        return operators.truth(t, value)
+    answer = python_calls.or_else(t, node, lambda: numbers.boolean(operators.truth(t, value)), bool, [value])
+    return numbers.condition(t, boxing.unbox(t, answer))
+
+
 def condition(t: Trace, node: ast.expr) -> bool | Value:
     """The truth of an expression, without merging the operands of `and` and `or` into one value."""
     if not isinstance(node, ast.BoolOp):
-        return operators.truth(t, evaluate(t, node))
+        return _truth(t, node)
 
     def chain(operands: Sequence[ast.expr]) -> AVal:
         earlier = len(t.frame.evaluated)
@@ -105,6 +164,7 @@ def condition(t: Trace, node: ast.expr) -> bool | Value:
 
         def rest() -> AVal:
             t.frame.evaluated[earlier:] = [(operands[0], not stops_at)]
+            narrow(t, operands[0], not stops_at)
             return chain(operands[1:])
 
         return joins.branch(t, first, *((lambda: True, rest) if stops_at else (rest, lambda: False)))

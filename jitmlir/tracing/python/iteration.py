@@ -11,6 +11,7 @@ from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import exits, outside
 from jitmlir.tracing.hints import fits_in_64_bits
 from jitmlir.tracing.numpy import arrays
+from jitmlir.tracing.prelude import iterables
 from jitmlir.tracing.python import numbers
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -18,8 +19,10 @@ from jitmlir.tracing.values import (
     INT_MIN,
     Array,
     AVal,
+    Encoded,
+    Generator,
     Lazy,
-    Outside,
+    Reference,
     Symbolic,
     Union,
     attempt,
@@ -40,6 +43,8 @@ def items_of(t: Trace, iterable: AVal) -> Items:
         if not iterable.ndim:
             raise WillRaise("iterating over a 0-d array")
         return Items(iterable.shape[0], lambda position: arrays.row(t, iterable, position))
+    if isinstance(iterable, Encoded):
+        return ADAPTERS[Encoded](t, iterable)
     if isinstance(iterable, range):
         return _range(t, iterable.start, iterable.stop, iterable.step)
     if isinstance(iterable, Lazy):
@@ -52,7 +57,7 @@ def items_of(t: Trace, iterable: AVal) -> Items:
         t.heap.will_mutate(iterable)
         iterable.consumed = True
         return ADAPTERS[iterable.function](t, *iterable.arguments)
-    if isinstance(iterable, Outside | Union):
+    if isinstance(iterable, Reference | Union | Generator):
         raise Unsupported(outside.unfit("iterating over {}", iterable))
     if isinstance(iterable, Symbolic):
         raise WillRaise("iterating over something that has no items")
@@ -87,6 +92,10 @@ def _of_dict(t: Trace, view: Callable[..., Any], mapping: AVal) -> Items:
 
 
 def unrolled(t: Trace, iterable: AVal) -> list[AVal]:
+    if isinstance(iterable, Generator):
+        calling, t.frame.calling = t.frame.calling, None
+        iterable = t.through(iterables.as_list, iterable)
+        t.frame.calling = calling
     items = items_of(t, iterable)
     count = t.hints.pin(integer(items.length), "a number of items")
     if count > outside.MAX_ITEMS:

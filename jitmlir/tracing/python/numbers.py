@@ -24,8 +24,9 @@ from jitmlir.tracing.values import (
     INT_MIN,
     Array,
     AVal,
+    Encoded,
     Number,
-    Outside,
+    Reference,
     Scalar,
     Union,
     attempt,
@@ -264,7 +265,7 @@ def index(t: Trace, value: AVal) -> AVal:
         return joins.each_case(t, value, lambda one: index(t, one))
     if isinstance(value, Array) and not value.ndim:
         value = Scalar(value.dtype.type, t.b.load(value.access))
-    if isinstance(value, Outside):
+    if isinstance(value, Reference | Encoded):
         raise Unsupported("an object used as an integer")
     if not (is_integer(value) or kind_of(value) is bool or isinstance(value, int)):
         raise WillRaise("something that is not an integer, used as one")

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import ast
+import operator
+from collections.abc import Callable
 
 from jitmlir.ir.memory import underlying
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
+from jitmlir.syntax import trees
 from jitmlir.tracing import joins, outside
-from jitmlir.tracing.numpy import parts
+from jitmlir.tracing.objects import boxing, containers, python_calls
 from jitmlir.tracing.python import interpreter, iteration, objects
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, AVal, Method, Reference, Union, children
+from jitmlir.tracing.values import Array, AVal, Encoded, Method, Reference, Union, children
 
 
 def bind(t: Trace, target: ast.expr, value: AVal) -> None:
@@ -18,20 +21,38 @@ def bind(t: Trace, target: ast.expr, value: AVal) -> None:
         set_variable(t, target.id, value)
     elif isinstance(target, ast.Subscript):
         container, key = interpreter.evaluate(t, target.value), interpreter.evaluate(t, target.slice)
-        objects.set_item(t, container, key, value)
+        _store(t, target, objects.set_item, operator.setitem, container, key, value)
     elif isinstance(target, ast.Tuple | ast.List):
-        _unpack(t, target.elts, value)
+        _unpack(t, target, value)
     else:
         assert isinstance(target, ast.Attribute)
-        parts.assign(t, interpreter.evaluate(t, target.value), target.attr, value)
+        if target.attr.startswith("__") and not target.attr.endswith("__"):
+            raise Unsupported("a private attribute, whose name is mangled")
+        _store(
+            t,
+            target,
+            objects.set_attribute,
+            setattr,
+            interpreter.evaluate(t, target.value),
+            target.attr,
+            value,
+        )
     t.frame.evaluated.append((target, None))  # should Python take over, it must not assign to it again
+
+
+def _store(t: Trace, target: ast.expr, rule: Callable[..., None], function: AVal, *arguments: AVal) -> None:
+    """Python can go on from inside a store only in an assignment statement."""
+    if isinstance(t.frame.statement, ast.Assign) and target in trees.own_nodes(t.frame.statement.targets):
+        python_calls.or_else(t, target, lambda: rule(t, *arguments, target), function, arguments)
+    else:
+        rule(t, *arguments, None)
 
 
 def set_variable(t: Trace, name: str, value: AVal) -> None:
     frame = t.frame
     if name not in frame.locals:
         is_mangled = name.startswith("__") and not name.endswith("__")
-        if frame.scope_of(name) or frame.statement is None or is_mangled:
+        if frame.scope_of(name) or is_mangled:
             raise Unsupported(Code.NONLOCAL_STORE.of(name))
         t.shared.assign(outside.binding(t, frame.function, name, name in frame.definition.globals), value)
         return
@@ -45,16 +66,27 @@ def _is_from_outside(value: AVal) -> bool:
     if isinstance(value, Array):
         return not underlying(value.access.base).producer("memref.alloc")
     parts = value.alternatives if isinstance(value, Union) else children(value)
-    return isinstance(value, Reference | Method) or any(_is_from_outside(part) for part in parts)
+    return isinstance(value, Reference | Method | Encoded) or any(_is_from_outside(part) for part in parts)
 
 
-def _unpack(t: Trace, targets: list[ast.expr], value: AVal) -> None:
-    items = list(joins.distribute(t, lambda one: tuple(iteration.unrolled(t, one)), value))
+def _unpack(t: Trace, whole: ast.Tuple | ast.List, value: AVal) -> None:
+    targets = whole.elts
     star = next((n for n, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
-    if star is not None and len(items) >= len(targets) - 1:
+
+    def items_of(one: AVal) -> tuple[AVal, ...]:
+        if containers.is_real(one) and star is None:
+            return containers.unpacked(t, one, len(targets))
+        items = tuple(iteration.unrolled(t, one))
+        if len(items) != len(targets) and (star is None or len(items) < len(targets) - 1):
+            raise WillRaise("the wrong number of values to unpack")
+        return items
+
+    items = joins.each_case(t, value, items_of) if isinstance(value, Union) else items_of(value)
+    if isinstance(items, Union):
+        raise Unsupported("unpacking a number of values that depends on the data")
+    items = list(items)
+    if star is not None:
         middle = slice(star, star + len(items) - len(targets) + 1)
-        items[middle] = [t.heap.add(items[middle])]
-    if len(items) != len(targets):
-        raise WillRaise("the wrong number of values to unpack")
+        items[middle] = [boxing.made_at(t, t.site(whole), t.heap.add(items[middle]))]
     for target, item in zip(targets, items, strict=True):
         bind(t, target.value if isinstance(target, ast.Starred) else target, item)

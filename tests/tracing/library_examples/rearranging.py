@@ -8,6 +8,8 @@ EXAMPLES = {
     np.nonzero: ["np.nonzero(m)"],
     "ndarray.nonzero": ["(v > 1).nonzero()"],
     np.flatnonzero: ["np.flatnonzero(m)"],
+    np.extract: ["np.extract(m > 0, m), np.extract(v, v)"],
+    np.place: ["np.place(m, m > 1, s[0])", "np.place(v, v > 1, v[0])", "np.place(v, v > 2, s)"],
     np.unravel_index: ["np.unravel_index(np.argmax(m), m.shape)", "np.unravel_index(abs(i), (3, 2, 9))"],
     np.argwhere: ["np.argwhere(m > 0)"],
     np.count_nonzero: ["np.count_nonzero(m), np.count_nonzero(m, 0, keepdims=True)"],

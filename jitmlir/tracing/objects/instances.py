@@ -1,0 +1,126 @@
+"""Users' classes: their constructors, and the methods behind operators."""
+
+from __future__ import annotations
+
+import abc
+import ast
+import types
+from collections.abc import Sequence
+
+from jitmlir.support.markers import MISSING
+from jitmlir.support.reasons import Unsupported
+from jitmlir.tracing import outside
+from jitmlir.tracing.objects import api
+from jitmlir.tracing.python import numbers
+from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.values import (
+    PYTHON_NUMBERS,
+    AVal,
+    Boxed,
+    Instance,
+    Outside,
+    Union,
+    class_of,
+    is_users_class,
+    kind_of,
+    python_type,
+)
+
+_REFLECTED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+_LOOKS_LIKE_AN_ARRAY = (
+    "__array__",
+    "__array_ufunc__",
+    "__array_priority__",
+    "__array_interface__",
+    "__getitem__",
+)
+
+
+def is_instance(value: AVal) -> bool:
+    return (kind := class_of(value)) is not None and is_users_class(kind)
+
+
+def can_construct(t: Trace, kind: AVal) -> bool:
+    if not (isinstance(kind, type) and is_users_class(kind) and type(kind) in (type, abc.ABCMeta)):
+        return False
+    new, finaliser = (outside.special_method(t, kind, name) for name in ("__new__", "__del__"))
+    is_plain = new is object.__new__ or kind is types.SimpleNamespace
+    return is_plain and finaliser is MISSING and not getattr(kind, "__abstractmethods__", None)
+
+
+def allocate(t: Trace, kind: type) -> Instance | Boxed:
+    """An object with no attributes yet. It is real if an earlier trace found that it must be."""
+    site = t.site(t.frame.calling), kind
+    if site in t.lessons.real:
+        made = api.apply(t, kind.__new__, api.constant(t, kind), compares=False)
+        return Boxed(made, t.lessons.guess(kind), is_ours=True)
+    instance = t.heap.add(Instance(kind, {}))
+    t.heap.sites[id(instance)] = {site}
+    return instance
+
+
+def method(t: Trace, kind: type | None, name: str) -> AVal:
+    """A special method that a class of the user's has in Python, or None if it has only `object`'s."""
+    if kind is None or not is_users_class(kind):
+        return None
+    found = outside.special_method(t, kind, name)
+    if found is MISSING or found is getattr(object, name, MISSING):
+        return None
+    if t.frame.is_in_library or not (
+        type(found) is types.FunctionType or hasattr(found, "_jitmlir_function")
+    ):
+        raise Unsupported(f"{kind.__name__}.{name}")
+    return Outside(t.guards.constant(found))
+
+
+def call_method(t: Trace, function: Outside, args: Sequence[AVal], node: ast.AST | None) -> AVal:
+    """`node` is what the result stands for, if Python could go on from there with no more ado."""
+    may_decline = "NotImplemented" in function.source.value.__code__.co_names
+    t.frame.calling = None if may_decline else node
+    return t.call(t, function, args, {})
+
+
+def _declines(result: AVal) -> bool:
+    def is_it(value: AVal) -> bool:
+        return isinstance(value, Outside) and value.source.value is NotImplemented
+
+    if isinstance(result, Union) and any(is_it(case) for _, case in result.cases()):
+        raise Unsupported("an operator that may or may not be implemented, by the data")
+    return is_it(result)
+
+
+def operate(
+    t: Trace, function: AVal, operands: Sequence[AVal], node: ast.AST | None, in_place: bool = False
+) -> AVal:
+    """An operator, one of whose operands is an instance. Gives `MISSING` if no class has a method for it."""
+    name, left, right = function.__name__.rstrip("_"), operands[0], operands[-1]
+    ours, theirs = class_of(left), class_of(right)
+    reflected = f"__{_REFLECTED.get(name, 'r' + name)}__"
+    if ours is None and not (kind_of(left) or left is None or type(left) is str):
+        raise Unsupported(outside.unfit("an operator on {}", right))
+    if ours is None and kind_of(left) not in (None, *PYTHON_NUMBERS):
+        left = _as_numpy_passes_it(t, left, python_type(right), name)
+    has_priority = (
+        ours and theirs and ours is not theirs and issubclass(theirs, ours) and method(t, theirs, reflected)
+    )
+    if has_priority and (
+        name in _REFLECTED or getattr(theirs, reflected) is not getattr(ours, reflected, None)
+    ):
+        raise Unsupported("an operator whose right operand is of a subclass of the left's")
+    ways = [(ours, f"__i{name}__", operands)] * in_place + [(ours, f"__{name}__", operands)]
+    if len(operands) == 2 and (ours is not theirs or name in _REFLECTED):
+        ways.append((theirs, reflected, (right, left)))
+    for kind, special, args in ways:
+        if special == "__ne__" and not method(t, kind, special) and method(t, kind, "__eq__"):
+            raise Unsupported("`!=` by way of `__eq__`")
+        if (found := method(t, kind, special)) and not _declines(result := call_method(t, found, args, node)):
+            return result
+    return MISSING
+
+
+def _as_numpy_passes_it(t: Trace, number: AVal, kind: type, name: str) -> AVal:
+    """A NumPy scalar puts an object in an array, and then hands the operator a Python number."""
+    hooks = (outside.special_method(t, kind, hook) for hook in _LOOKS_LIKE_AN_ARRAY)
+    if name in _REFLECTED or any(hook is not MISSING for hook in hooks):
+        raise Unsupported(f"an operator between a NumPy scalar and a {kind.__name__}")
+    return numbers.as_python(t, number)

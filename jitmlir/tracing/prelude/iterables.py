@@ -1,0 +1,164 @@
+"""Python's own functions of iterables."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+from jitmlir.tracing.numpy.installed import SUM_COMPENSATES
+from jitmlir.tracing.prelude import by_types, either, leave_to
+
+
+def as_list(iterable: Any) -> Any:
+    return [item for item in iterable]
+
+
+def as_tuple(iterable: Any) -> Any:
+    return tuple([item for item in iterable])
+
+
+def as_dict(pairs: Any) -> Any:
+    return {key: value for key, value in pairs}
+
+
+def collected(kind: Any, iterable: Any, *rest: Any) -> Any:
+    return kind([item for item in iterable], *rest)
+
+
+def extend(container: Any, iterable: Any, add: str) -> None:
+    for item in iterable:
+        getattr(container, add)(item)
+
+
+def update(mapping: Any, other: Any) -> None:
+    for key, value in other.items() if isinstance(other, dict) else other:
+        mapping[key] = value
+
+
+def total(iterable: Any, start: Any) -> Any:
+    for item in iterable:
+        start = start + item
+    return start
+
+
+def compensated_total(iterable: Any, start: Any) -> Any:
+    """`sum` has a loop for ints, then one for floats. `error` is None once it has left them both."""
+    error = 0.0 if type(start) is int or type(start) is float else None
+    for item in iterable:
+        start, error = by_types(_add, start, error, item)
+    return by_types(_corrected, start, error)
+
+
+def _add(before: Any, error: Any, item: Any) -> Any:
+    kind = type(item)
+    if kind is complex and SUM_COMPENSATES[complex]:
+        return leave_to(operator.add, _corrected(before, error), item), None
+    if error is None or not (kind is float or kind is int or kind is bool):
+        return _corrected(before, error) + item, None
+    if type(before) is int or not (kind is float or _INTS_ARE_COMPENSATED):
+        return before + item, error
+    term = float(item)  # what follows is Neumaier's
+    after, outweighs = before + term, abs(before) >= abs(term)
+    return after, error + (either(outweighs, before, term) - after + either(outweighs, term, before))
+
+
+_INTS_ARE_COMPENSATED = SUM_COMPENSATES[int]
+
+
+def _corrected(result: Any, error: Any) -> Any:
+    if error is None or type(result) is not float:
+        return result
+    return result + either((abs(error) < math.inf) & (error != 0.0), error, -0.0)
+
+
+def extreme(choose: Any, iterable: Any, key: Any, otherwise: Any) -> Any:
+    """`otherwise` holds the default, if there is one."""
+    best = None
+    for item in iterable:
+        rank = item if key is None else key(item)
+        if best is None:
+            best = rank, item
+        elif key is None:
+            best = (choose(best[0], item),) * 2
+        elif rank > best[0] if choose is max else rank < best[0]:
+            best = rank, item
+    if best is None:
+        return otherwise[0] if otherwise else choose(())
+    return best[1]
+
+
+def search(iterable: Any, stops_at: bool) -> bool:
+    for item in iterable:
+        if item if stops_at else not item:
+            return stops_at
+    return not stops_at
+
+
+def first(iterable: Any, otherwise: Any) -> Any:
+    for item in iterable:
+        return item
+    return otherwise[0] if otherwise else leave_to(next, leave_to(iter, ()))
+
+
+def reduce(function: Any, iterable: Any, initial: Any) -> Any:
+    """`initial` holds the first value, or is None."""
+    for item in iterable:
+        if initial is None:  # noqa: SIM108 - an `if` statement narrows its type
+            initial = (item,)
+        else:
+            initial = (function(initial[0], item),)
+    if initial is None:
+        return leave_to(functools.reduce, function, ())
+    return initial[0]
+
+
+def in_order(iterable: Any, key: Any, reverse: Any) -> Any:
+    items = [item for item in iterable]
+    return ordered_by(items, items if key is None else [key(item) for item in items], reverse)
+
+
+def sort(items: Any, key: Any, reverse: Any) -> None:
+    ordered = in_order(items, key, reverse)
+    items.clear()
+    items.extend(ordered)
+
+
+def ordered_by(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
+    """This one is called, rather than traced."""
+    if keys is items:
+        return sorted(items, reverse=reverse)
+    return list(map(items.__getitem__, sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)))
+
+
+def mapped(function: Any, iterable: Any, spreads: bool) -> Iterator[Any]:
+    for item in iterable:
+        yield function(*item) if spreads else function(item)
+
+
+def filtered(function: Any, iterable: Any) -> Iterator[Any]:
+    for item in iterable:
+        if item if function is None else function(item):
+            yield item
+
+
+def numbered(iterable: Any, count: int) -> Iterator[Any]:
+    for item in iterable:
+        yield count, item
+        count += 1
+
+
+def chain(*iterables: Any) -> Iterator[Any]:
+    for iterable in iterables:
+        yield from iterable
+
+
+def product(pools: Any) -> Iterator[Any]:
+    if not pools:
+        yield ()
+    else:
+        for head in product(pools[:-1]):
+            for item in pools[-1]:
+                yield (*head, item)
