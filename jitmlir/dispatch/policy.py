@@ -74,6 +74,7 @@ class Unit:
         self.kernels: list[Kernel] = []
         self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line
         self.fallbacks: dict[Fallback, Code] = {}
+        self.too_large: set[Any] = set()  # the definitions of functions that are not worth inlining
         self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
 
     def judge(self, problem: Exception, code: CodeType | None) -> Verdict:

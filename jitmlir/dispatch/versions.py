@@ -86,7 +86,7 @@ class Versions:
             raise Unsupported(Code.NO_MACHINE_CODE.of(reason))
         library.uses_disk = self.unit.options.cache
         compilation = Compilation(function, self.unit.options, args, kwargs, self.history, ignored)
-        compilation.describes = self.unit.explains
+        compilation.describes, compilation.too_large = self.unit.explains, self.unit.too_large
         self._under_way.append(compilation)
         return compilation
 

@@ -21,6 +21,7 @@ from jitmlir.runtime import disk, host, library
 from jitmlir.runtime.artefact import Artefact, Loaded
 from jitmlir.support.logs import log
 from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.syntax.scope import Definition
 from jitmlir.tracing import tracer
 from jitmlir.tracing.guards import Guards
 from jitmlir.tracing.history import History
@@ -34,7 +35,8 @@ if TYPE_CHECKING:
 #: Whether to check the IR after every pass. The tests do.
 VERIFY_PASSES = False
 
-_MOST_TRACES = 32
+#: How many times to trace one call, and after how many values in all not to start again.
+_MOST_TRACES, _MOST_RETRACED = 32, 40_000
 
 #: After so many versions have met objects that they did not expect, the next leaves objects to Python.
 MOST_MISPREDICTIONS = 3
@@ -58,6 +60,7 @@ class Compilation:
         self.describes = False  # whether to fill in `kernels`
         self.kernels: list[Kernel] = []
         self.was_on_disk = False
+        self.too_large: set[Definition] = set()  # the functions not to inline, to which this may add
         self.mispredicted: Callable[[str], None] = lambda what: None
         self._traces: list[Trace] = []
         # Even if tracing fails, its guards say when it would again.
@@ -103,7 +106,8 @@ class Compilation:
                 if self.t.hints.extents and self.t.hints.pinned.isdisjoint(self.t.hints.extents.values()):
                     return traced
             except Unsupported:
-                pass
+                if self.t.lessons.has_given_up:
+                    raise
         return self._trace(generic=False)
 
     def _trace(self, generic: bool) -> Traced:
@@ -111,10 +115,11 @@ class Compilation:
         wrong = self.history.mispredictions
         uses_objects = self.options.strict or wrong["object"] < MOST_MISPREDICTIONS
         lessons = Lessons(uses_objects, wrong["object"], calls_python=uses_objects and not wrong["call"])
+        lessons.too_large = self.too_large
         try:
             return self._learn(generic, lessons)
         except Unsupported as problem:
-            if not lessons.declined_to_unroll:
+            if lessons.has_given_up or not lessons.declined_to_unroll:
                 raise
             first, t = problem, self.t
         try:
@@ -125,7 +130,11 @@ class Compilation:
 
     def _learn(self, generic: bool, lessons: Lessons, precise: bool = False) -> Traced:
         """Trace until a trace has nothing to teach the next."""
+        start = self.t.size
         for _ in range(_MOST_TRACES):
+            if self.t.size - start > _MOST_RETRACED and not self.options.strict:
+                lessons.has_given_up = True
+                raise Unsupported(Code.LIMIT.of("a great deal of code among containers and objects"))
             self.t, lessons.read = self._new_trace(precise, generic, lessons), {}
             try:
                 with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol, TypeAlias
 from jitmlir.ir.core import Location, Value
 from jitmlir.support.markers import UNBOUND
 from jitmlir.syntax.scope import Definition, Names
-from jitmlir.tracing import library
+from jitmlir.tracing import library, prelude
 from jitmlir.tracing.guards import Binding, Guards, Source
 from jitmlir.tracing.values import AVal, Boxed, Instance, Lazy
 
@@ -39,6 +39,7 @@ class Frame:
         self.variables: dict[str, AVal] = {}
         self.called_from: Location | None = None
         self.is_in_library = library.holds(definition.filename)  # or else has been called from there
+        self.is_implied = definition.is_comprehension or prelude.holds(definition.filename)  # not written out
         self.size_on_entry = 0  # that of the trace
         self.on_yield: Callable[[AVal], None] | None = None  # traces the body of the loop over a generator
         self.returns: Join | None = None  # None in the outermost call, where a return is an exit

@@ -140,15 +140,15 @@ def branch(
     return join.close(live)
 
 
-def _unions_in(value: AVal) -> list[Union]:
+def unions_in(value: AVal) -> list[Union]:
     if isinstance(value, Union):
         return [value]
-    return [union for child in children(value) for union in _unions_in(child)]
+    return [union for child in children(value) for union in unions_in(child)]
 
 
 def distribute(t: Trace, function: Callable[..., Any], *values: AVal) -> AVal:
     """Trace `function(*values)` once for each type that the unions among them can have."""
-    unions = list(dict.fromkeys(_unions_in(values)))
+    unions = list(dict.fromkeys(unions_in(values)))
     if not unions:
         return function(*values)
     if math.prod(len(union.cases()) for union in unions) > _MOST_COMBINATIONS:
@@ -158,7 +158,7 @@ def distribute(t: Trace, function: Callable[..., Any], *values: AVal) -> AVal:
         def narrowed(value: AVal) -> AVal:
             if value is unions[0]:
                 return alternative
-            return rebuilt(value, narrowed) if _unions_in(value) else value
+            return rebuilt(value, narrowed) if unions_in(value) else value
 
         return distribute(t, function, *map(narrowed, values))
 
@@ -166,27 +166,38 @@ def distribute(t: Trace, function: Callable[..., Any], *values: AVal) -> AVal:
 
 
 def each_case(t: Trace, union: Union, function: Callable[[AVal], AVal]) -> AVal:
+    """A case for which the function never comes back is ruled out from then on."""
+    survivors: list[int] = []
+
+    def one(tag: int, alternative: AVal) -> AVal:
+        result = function(alternative)
+        survivors.append(tag)
+        return result
+
     def chain(cases: list[tuple[int, AVal]]) -> AVal:
-        tag, alternative = cases[0]
         if len(cases) == 1:
-            return function(alternative)
+            return one(*cases[0])
         return branch(
-            t, forms.has_tag(t, union, tag), lambda: function(alternative), lambda: chain(cases[1:])
+            t, forms.has_tag(t, union, cases[0][0]), lambda: one(*cases[0]), lambda: chain(cases[1:])
         )
 
-    return chain(union.cases())
+    cases = [case for case in union.cases() if ("ruled out", union.tag, case[0]) not in t.b.symbols]
+    result = chain(cases or union.cases())
+    t.b.symbols.update({("ruled out", union.tag, tag): 0 for tag, _ in cases if tag not in survivors})
+    return result
 
 
 def checkpoint(t: Trace) -> Callable[[], None]:
     """A function that undoes what is traced from now on. The guards stay, which is harmless."""
     ops, length, symbols = t.b.ops, len(t.b.ops), dict(t.b.symbols)
-    variables, has_branched = t.variables(t.frame), t.has_branched
+    variables, has_branched, statements = t.variables(t.frame), t.has_branched, t.statements
     pending = [(join, len(join.edges), join.barrier) for join in t.joins]
 
     def restore() -> None:
         del ops[length:]
         t.b.symbols, t.has_branched = dict(symbols), has_branched
         t.set_variables(variables)
+        t.statements -= (t.statements - statements) * 3 // 4  # they took time, but make no code
         for join, edges, barrier in pending:
             del join.edges[edges:]
             join.barrier = barrier

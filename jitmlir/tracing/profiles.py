@@ -10,6 +10,7 @@ import copy
 import enum
 import itertools
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
 from types import BuiltinFunctionType, EllipsisType, FunctionType, ModuleType, NoneType
 from typing import Any, NamedTuple
 
@@ -18,7 +19,8 @@ import numpy as np
 from jitmlir.ir import types
 from jitmlir.ir.types import DType
 from jitmlir.support.markers import MISSING
-from jitmlir.support.reasons import Reason, Unsupported
+from jitmlir.support.reasons import Code, Reason, Unsupported
+from jitmlir.syntax.scope import Definition
 from jitmlir.tracing.guards import FETCHES
 from jitmlir.tracing.values import CONTAINERS, is_huge_int, is_plain_tuple
 
@@ -182,19 +184,26 @@ class Lessons:
         self.read: dict[Profile, object] = {}  # in this trace, with what each then held
         self._growth: list[tuple[object, object]] = []
         self.declined_to_unroll = False
+        self.has_given_up = False  # any other trace would be as large
+        self.too_large: set[Definition] = set()  # to inline, as this or an earlier compilation has found
         self.reasons: dict[object, Reason] = {}  # why each call into Python is one
         self.made: list[Guess] = []
         self._guesses: dict[object, Guess] = {}
 
     def learn_from(self, problem: Unsupported) -> bool:
         """Whether another trace might get past the problem."""
-        if not self.uses_objects:
+        if self.has_given_up or not self.uses_objects:
             return False
         news = problem.remedy - self.real or {problem.last_resort} - self.real - {None}
         if self.are_out_of_date():  # which may be the cause
             return True
         self.real |= news
         return bool(news)
+
+    def give_up(self, culprits: Iterable[Definition]) -> Unsupported:
+        self.has_given_up = True
+        self.too_large.update(culprits)
+        return Unsupported(Code.LIMIT.of("recursion through a great deal of code"))
 
     def forget_samples(self) -> None:
         for guess in self.made:

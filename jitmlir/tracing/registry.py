@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,8 +42,19 @@ def entry(subject: object, member: str | None = None) -> Entry:
     return ENTRIES.setdefault(_key(subject, member), Entry(subject))
 
 
-def find(subject: object, member: str | None = None) -> Entry:
+def is_scipys(function: object) -> bool:
+    return type(function) is FunctionType and str(function.__module__).startswith("scipy.")
+
+
+def find(subject: Any, member: str | None = None) -> Entry:
+    if is_scipys(subject) and id(subject) not in ENTRIES:
+        subject, member = FunctionType, f"{subject.__module__.split('.')[1]}.{subject.__name__}"
     return ENTRIES.get(_key(subject, member), _UNKNOWN)
+
+
+def in_scipy(name: str) -> Entry:
+    """The entry for one of SciPy's functions. It goes by name, so that SciPy need not be loaded."""
+    return entry(FunctionType, name)
 
 
 def _key(subject: Any, member: str | None) -> int | tuple[type, str]:

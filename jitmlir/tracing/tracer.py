@@ -119,6 +119,12 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
 
 def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
     guards = t.guards
+    if (
+        t.lessons.too_large
+        and type(plain) is types.FunctionType
+        and inlining.definition_of(t, guards.constant(plain)) in t.lessons.too_large
+    ):
+        raise t.lessons.give_up([])  # whatever the arguments, so before they are guarded
     values = [None if n in ignored else outside.wrap(t, source) for n, source in enumerate(guards.arguments)]
     args = values[: guards.positional]
     kwargs = dict(zip(guards.keywords, values[guards.positional :], strict=True))

@@ -72,7 +72,7 @@ def test_every_composition_has_an_example():
     methods = [
         (key[0].__name__, key[1])
         for key in composed
-        if isinstance(key, tuple) and key[0] is not np.datetime64
+        if isinstance(key, tuple) and key[0] in (np.ndarray, np.ufunc)
     ]
     keys = [key for file in FILES for key, examples in file["EXAMPLES"].items() if examples]
     missing = [function for function in functions if not any(function is key for key in keys)]

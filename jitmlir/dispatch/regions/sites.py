@@ -85,6 +85,7 @@ class Site(Switch, Versions):
         Versions.__init__(self, enclosing.unit, self._decline, policy.FOR_A_REGION)
         self.enclosing, self.members, self.parameters = enclosing, members, parameters
         self._run, self._position = run, position
+        self._longest = len(members)  # the most statements that are worth trying
         self._has_prospects, self._declines, self._lost = False, 0, 0.0
         self.is_earned = False  # whether its runs in Python have paid for compiling
 
@@ -97,7 +98,7 @@ class Site(Switch, Versions):
             self.switch_off()
 
     def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
-        count = len(self.members)
+        count = self._longest
         while True:
             node, compilation = self._region(count, args)
             try:
@@ -107,6 +108,7 @@ class Site(Switch, Versions):
             except Unsupported as problem:
                 stopped_at = _position_in(node.body[-count - 1 :], compilation.statement())
                 count = 0 if isinstance(problem, TooLarge) else min(stopped_at, count - 1)
+                self._longest = max(count, 1) if compilation.t.lessons.has_given_up else self._longest
                 if count == 0:
                     self.unit.judge(problem, self.enclosing.code)
                     compilation.pin_assumptions()

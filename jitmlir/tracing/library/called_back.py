@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from types import FunctionType
 
 import numpy as np
 
@@ -24,17 +23,3 @@ _NAMES = """
 
 for _name in _NAMES.split():
     registry.entry(operator.attrgetter(_name)(np)).is_called_back = True
-
-_OF_SCIPY = """
-    linalg.cholesky linalg.inv linalg.solve linalg.solve_triangular linalg.det linalg.expm linalg.pinv
-    linalg.norm linalg.eigh linalg.eigvalsh linalg.svd linalg.qr linalg.lu linalg.block_diag linalg.toeplitz
-    special.logsumexp special.softmax special.log_softmax signal.convolve signal.convolve2d
-    signal.fftconvolve signal.correlate signal.correlate2d
-"""
-
-
-def is_scipys(function: object) -> bool:
-    """The same for SciPy's, which are known by name so that it need not be loaded."""
-    if not isinstance(function, FunctionType) or not str(function.__module__).startswith("scipy."):
-        return False
-    return f"{function.__module__.split('.')[1]}.{function.__name__}" in _OF_SCIPY.split()

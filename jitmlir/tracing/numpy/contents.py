@@ -35,7 +35,17 @@ def last_write(t: Trace, base: Value, before: int | None = None) -> int:
     """The position in the current block of the last op that may have written to a buffer, or -1."""
     end = len(t.b.ops) if before is None else before
     start = max(end - _FARTHEST_LOOK, 0)
-    return next((at for at in reversed(range(start, end)) if may_write(t, [t.b.ops[at]], [base])), start - 1)
+    ops, own = t.b.ops, underlying(base)
+    is_fresh = own.producer("memref.alloc") is not None
+
+    def writes(op: Op) -> bool:
+        if (
+            op.name == "tensor.write" and is_fresh and op.operands[1].producer("memref.alloc")
+        ):  # the usual case
+            return op.operands[1] is own
+        return not op.kind.pure and may_write(t, [op], [base])
+
+    return next((at for at in reversed(range(start, end)) if writes(ops[at])), start - 1)
 
 
 def fingerprint(t: Trace, array: Array) -> AVal:

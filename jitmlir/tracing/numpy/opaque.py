@@ -18,7 +18,6 @@ from jitmlir.support.quiet import quietly
 from jitmlir.support.reasons import Code, Reason, Unsupported
 from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing import exits, library, outside, registry
-from jitmlir.tracing.library import called_back
 from jitmlir.tracing.numpy import arrays
 from jitmlir.tracing.python import numbers
 from jitmlir.tracing.trace import Trace
@@ -75,8 +74,6 @@ def name_of(function: AVal) -> str:
 
 def _is_pure(function: object) -> bool:
     entry = library.find(function)
-    if called_back.is_scipys(function):
-        return True
     if isinstance(function, np.ufunc) and not entry.shape_rule:  # unless it is from `frompyfunc`
         return not all("O" in loop for loop in function.types)
     return bool(
@@ -96,7 +93,7 @@ def call(
     writes = any(
         name in ("out", "output", "copy", "where") or name.startswith("overwrite") for name in kwargs
     )
-    writes |= called_back.is_scipys(function) and any(arg is True for arg in args[2:])
+    writes |= registry.is_scipys(function) and any(arg is True for arg in args[2:])
     if not (t.may_call_python and _is_pure(ufunc or function)) or writes or t.b.location is None:
         raise Unsupported(reason)
     if ufunc is not None and ufunc is not np.power and any(map(arrays.shape_of, args)):

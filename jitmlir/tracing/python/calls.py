@@ -9,12 +9,12 @@ import numpy as np
 
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise, about
 from jitmlir.tracing import constants, joins, library, outside, registry
-from jitmlir.tracing.library import called_back
 from jitmlir.tracing.numpy import elementwise_calls, encoded, opaque, ufuncs
 from jitmlir.tracing.objects import attributes, containers, instances, listed, streams
 from jitmlir.tracing.python import inlining, routines
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
+    Array,
     AVal,
     Boxed,
     Closure,
@@ -53,10 +53,8 @@ def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]
         if entry.definition and not any(real is eager for eager in t.mode.eager):
             return composed(t, entry.definition, args, kwargs, _name(real))
         return opaque.call(t, real, args, kwargs, about(real, Code.CALL.of(_name(real))))
-    if isinstance(function, Outside) and called_back.is_scipys(real):
-        return opaque.call(
-            t, t.guards.check("identity", function.source), args, kwargs, Code.CALL.of(_name(real))
-        )
+    if isinstance(function, Outside) and registry.is_scipys(real) and library.find(real).is_called_back:
+        function = t.guards.check("identity", function.source)
     if isinstance(function, Outside):
         return _call_outside(t, function, args, kwargs)
     if isinstance(function, registry.Rule):
@@ -171,8 +169,15 @@ def composed_method(owner: AVal, kind: type, name: str) -> Method | None:
 
 def composed(t: Trace, composition: AVal, args: Sequence[AVal], kwargs: dict[str, AVal], name: str) -> AVal:
     """What the composition refuses, or would raise, is for the real function to deal with."""
-    try:
+
+    def traced(args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
         return call(t, Outside(t.guards.constant(composition)), args, kwargs)
+
+    cases = (case for union in joins.unions_in((tuple(args), kwargs)) for _, case in union.cases())
+    try:
+        if any(isinstance(case, Array) for case in cases):  # so that ranks and dtypes are constants
+            return joins.distribute(t, traced, tuple(args), kwargs)
+        return traced(args, kwargs)
     except Unsupported as problem:
         if not library.holds(composition.__code__.co_filename):
             raise

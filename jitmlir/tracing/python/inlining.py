@@ -10,7 +10,7 @@ from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.syntax import origin
 from jitmlir.syntax.scope import Definition
-from jitmlir.tracing import outside, prelude
+from jitmlir.tracing import outside
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.python import interpreter, routines
@@ -26,13 +26,16 @@ _DEEPEST_RECURSION, _LARGEST_RECURSION = 3, 3000
 _definition = functools.lru_cache(maxsize=512)(Definition)
 
 
+def definition_of(t: Trace, function: Source) -> Definition:
+    code = t.guards.check("identity", t.guards.fetch(function, "__code__"))
+    return _definition(origin.definition_of(code, function.value.__globals__), code.co_filename)
+
+
 def enter(
     t: Trace, function: Source, args: Sequence[AVal], kwargs: dict[str, AVal]
 ) -> tuple[Frame, dict[str, AVal]]:
     """A frame for a call to a real function, and its arguments by name."""
-    guards = t.guards
-    code = guards.check("identity", guards.fetch(function, "__code__"))
-    definition = _definition(origin.definition_of(code, function.value.__globals__), code.co_filename)
+    guards, definition = t.guards, definition_of(t, function)
 
     def defaults() -> Sequence[AVal]:
         found = outside.wrap(t, guards.fetch(function, "__defaults__"))
@@ -100,6 +103,8 @@ def inline(t: Trace, frame: Frame, arguments: dict[str, AVal]) -> AVal:
     if definition.is_generator:
         frame.statement = definition.body[0]
         return t.heap.add(Generator(frame))
+    if definition in t.lessons.too_large and t.frames:
+        raise t.lessons.give_up([])
     if t.frames and t.lessons.uses_objects and not frame.is_in_library:
         if definition in t.lessons.real:
             return routines.call(t, frame)
@@ -108,12 +113,15 @@ def inline(t: Trace, frame: Frame, arguments: dict[str, AVal]) -> AVal:
 
 
 def _refuse_deep_recursion(t: Trace, frame: Frame) -> None:
-    if frame.definition.is_comprehension or prelude.holds(frame.definition.filename):
+    if frame.is_implied:
         return
     alike = (one for one in t.frames if one.definition is frame.definition)
     active = [
         one for one in alike if one.function.value is frame.function.value and one.parent is frame.parent
     ]
+    if active and t.size - active[-1].size_on_entry > _LARGEST_RECURSION:
+        cycle = t.frames[t.frames.index(active[-1]) :]
+        raise t.lessons.give_up(one.definition for one in cycle if not one.is_implied)
     if len(active) >= _DEEPEST_RECURSION or (
         active and t.size - active[0].size_on_entry > _LARGEST_RECURSION
     ):

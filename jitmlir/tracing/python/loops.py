@@ -16,7 +16,7 @@ from jitmlir.ir.types import INDEX, Type
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported
 from jitmlir.syntax.scope import assigned
-from jitmlir.tracing import forms, joins, outside, prelude, safepoints, shared
+from jitmlir.tracing import forms, joins, outside, safepoints, shared
 from jitmlir.tracing.frames import Key, Local, value_in
 from jitmlir.tracing.guards import Binding
 from jitmlir.tracing.joins import Join
@@ -275,8 +275,7 @@ def _over_generator(t: Trace, node: ast.For, generator: Generator, after: Join) 
 
 
 def _over_items(t: Trace, node: ast.For, iterable: AVal) -> None:
-    frame, items = t.frame, iteration.items_of(t, iterable)
-    is_implied = frame.definition.is_comprehension or prelude.holds(frame.definition.filename)
+    frame, items, is_implied = t.frame, iteration.items_of(t, iterable), t.frame.is_implied
 
     def body(position: Extent, is_unrolled: bool = False) -> None:
         frame.iterating[node] = (iterable, integer(position))
