@@ -88,3 +88,20 @@ declare("py.address", [PY_OBJECT], [INTEGER], effects=())(_BEYOND)
 
 # The number so many bytes into an object, which must be one that never changes.
 declare("py.field", [PY_OBJECT], [SCALAR], effects=(), attributes={"at": INT})(_BEYOND)
+
+# Works on rows of numbers in a bytearray that Python never sees. Each row is an i64 or an f64 for each letter
+# of `columns`. The operands after the first are a position, a row, or both, and "get" gives a row.
+# `lowering/llvm/rows.py` has the layout.
+declare(
+    "py.rows",
+    [PY_OBJECT, ~SCALAR],
+    [SCALAR, ~SCALAR],
+    effects=[writes(INTERPRETER)],
+    attributes={
+        "does": one_of(
+            "length", "get", "set", "append", "drop", "drop_first", "push", "drop_least", "add", "has"
+        ),
+        "columns": TEXT,
+    },
+    unique=True,
+)(_BEYOND)

@@ -24,8 +24,9 @@ ENTRY = "jitmlir_main"
 
 ARENA_ALIGNMENT = 64
 
-#: Byte offsets into an ndarray, which the runtime checks before any code runs.
-ARRAY_DATA, ARRAY_SHAPE = 16, 32
+#: Byte offsets into objects, which the runtime checks before any code runs.
+OBJECT_TYPE, OBJECT_SIZE, PAYLOAD, BYTEARRAY_DATA = 8, 16, 16, 40
+ARRAY_DATA, ARRAY_SHAPE, ARRAY_STRIDES = 16, 32, 40
 
 
 def handed_over(op: Op) -> int:

@@ -13,10 +13,10 @@ from jitmlir.ir import frame
 from jitmlir.runtime import system
 
 # Byte offsets into objects.
-TYPE, SIZE, PAYLOAD, TUPLE_ITEMS = 8, 16, 16, type(()).__basicsize__
+TYPE, SIZE, PAYLOAD, TUPLE_ITEMS = frame.OBJECT_TYPE, frame.OBJECT_SIZE, frame.PAYLOAD, type(()).__basicsize__
 BYTES_DATA = bytes.__basicsize__ - 1
 ARRAY_DATA, ARRAY_SHAPE = frame.ARRAY_DATA, frame.ARRAY_SHAPE
-ARRAY_RANK, ARRAY_STRIDES, ARRAY_DTYPE, ARRAY_FLAGS = 24, 40, 56, 64
+ARRAY_RANK, ARRAY_STRIDES, ARRAY_DTYPE, ARRAY_FLAGS = 24, frame.ARRAY_STRIDES, 56, 64
 DTYPE_SCALAR_TYPE, DTYPE_METADATA = 16, 56
 _UFUNC_LOOPS, _UFUNC_LOOP_COUNT = 32, 48
 
@@ -95,6 +95,7 @@ def broken_assumption() -> str | None:
         return f"it needs NumPy 2, not {np.__version__}"
     array, number, small, items, text = np.zeros((3, 5)), 2.5, np.int16(-7), (None, np), b"layout!!"
     listed, labelled = list(items), np.dtype(float, metadata={"unit": "m"})
+    mutable = bytearray(text)
     layouts_hold = (
         _word(id(array) + TYPE) == id(np.ndarray)
         and _word(id(array) + ARRAY_DATA) == array.ctypes.data
@@ -111,6 +112,7 @@ def broken_assumption() -> str | None:
         and _int(id(listed)) == 1  # the reference count, by which idle scratch memory is known
         and _word(id(items) + TUPLE_ITEMS + 8) == id(np)
         and ctypes.string_at(id(text) + BYTES_DATA, 8) == text
+        and _word(id(mutable) + frame.BYTEARRAY_DATA) == np.frombuffer(mutable).ctypes.data
         and _int(id(np.matmul) + _UFUNC_LOOP_COUNT) == np.matmul.ntypes
     )
     return None if layouts_hold else "CPython's or NumPy's objects are not laid out as it expects"

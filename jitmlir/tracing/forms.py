@@ -11,7 +11,7 @@ from jitmlir.ir import affine, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, INDEX, DType, Type
-from jitmlir.support.reasons import NeedsConstant
+from jitmlir.support.reasons import NeedsConstant, Unsupported
 from jitmlir.tracing.objects import api
 from jitmlir.tracing.profiles import Guess
 from jitmlir.tracing.trace import Trace
@@ -28,6 +28,7 @@ from jitmlir.tracing.values import (
     Method,
     Number,
     Outside,
+    Rows,
     Scalar,
     Union,
     children,
@@ -188,6 +189,8 @@ class Unifier:
         families: dict[AVal, list[AVal]] = {}
         for case in (case for value in values for case in _cases(value)):
             families.setdefault(_family(case), []).append(case)
+        if unboxed := [case for members in families.values() for case in members if isinstance(case, Rows)]:
+            raise self.t.heap.unless_real(Unsupported(_OUTLIVES.format("container")), *unboxed)
         lists = [case for members in families.values() for case in members if type(case) in (list, dict)]
         if any(not self.is_old(case) for case in lists):
             reason = _OUTLIVES.format(type(lists[0]).__name__)

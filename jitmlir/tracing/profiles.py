@@ -186,6 +186,9 @@ class Lessons:
         self.declined_to_unroll = False
         self.has_given_up = False  # any other trace would be as large
         self.too_large: set[Definition] = set()  # to inline, as this or an earlier compilation has found
+        self.rows: dict[
+            object, type | tuple[type, ...]
+        ] = {}  # by site: the type of a container's unboxed items
         self.reasons: dict[object, Reason] = {}  # why each call into Python is one
         self.made: list[Guess] = []
         self._guesses: dict[object, Guess] = {}

@@ -25,7 +25,7 @@ from jitmlir.tracing.guards import Binding, Guard
 from jitmlir.tracing.objects import api
 from jitmlir.tracing.templates import Handover, Store
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import HEAP_TYPE, AVal, Generator, Instance, Union, children
+from jitmlir.tracing.values import HEAP_TYPE, AVal, Generator, Instance, Rows, Union, children
 
 #: A loop that is sure to end within this many cycles needs no safepoint.
 _BRIEF = 50_000_000
@@ -90,7 +90,7 @@ def _emit(t: Trace, kind: Literal["poll", "publish", "call", "check"]) -> Value:
 
 def _made_here(value: AVal) -> list[AVal]:
     """The parts that exist at trace time only, and that Python could change behind the back of the trace."""
-    if isinstance(value, list | dict | Instance | Generator):
+    if isinstance(value, list | dict | Instance | Generator | Rows):
         return [value, *getattr(value, "kin", ())]
     parts = value.alternatives if isinstance(value, Union) else children(value)
     return [found for part in parts for found in _made_here(part)]

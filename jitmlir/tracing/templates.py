@@ -16,6 +16,7 @@ from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
+    PYTHON_NUMBERS,
     Array,
     AVal,
     Boxed,
@@ -26,6 +27,7 @@ from jitmlir.tracing.values import (
     Lazy,
     Method,
     Outside,
+    Rows,
     Scalar,
     Union,
     children,
@@ -99,6 +101,21 @@ def _made(kind: type, fields: Iterable[tuple[str, object]]) -> object:
     return made
 
 
+def _unpacked(kind: type, item: type | tuple[type, ...], stored: bytearray) -> object:
+    """The real container for some `Rows`. A set's items go in as they first did, which decides its order."""
+    kinds = item if isinstance(item, tuple) else (item,)
+    words, width = np.frombuffer(stored, np.int64), len(kinds) + (kind is set)
+    start, end = (0, words[1]) if kind is set else (words[1], words[0])
+    table = words[2 + start * width : 2 + end * width].reshape(-1, width)
+    if kind is set:
+        table = table[np.argsort(table[:, 0])[end - words[0] :], 1:]
+    columns = []
+    for column, one in zip(table.T, kinds, strict=True):
+        numbers: Any = (column.view(np.float64) if np.dtype(one).kind == "f" else column).astype(one)
+        columns.append(numbers.tolist() if one in PYTHON_NUMBERS else list(numbers))
+    return kind(zip(*columns, strict=True) if isinstance(item, tuple) else columns[0])
+
+
 def _decoded(how: str, storage: Any, dtype: DType, model: Any) -> Any:
     if how == "mapped":
         mapped = storage.view(np.memmap)
@@ -152,6 +169,10 @@ class Handover:
             return Fetched(self._originals[id(value)])
         if isinstance(value, Boxed):
             return Owner(self._hand_over(value.value))
+        if isinstance(value, Rows):
+            return self.call(
+                _unpacked, value.kind, self.t.lessons.rows.get(value.site, int), Boxed(value.value, None)
+            )
         if isinstance(value, Instance):
             return self._instance(value)
         if is_concrete(value) and is_immutable(value):

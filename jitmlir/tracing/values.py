@@ -147,6 +147,15 @@ class Opaque(Boxed):
     __slots__ = ()
 
 
+class Rows(Reference):
+    """A list, a deque or a set that the traced code made, whose items are unboxed. An exit makes it real."""
+
+    __slots__ = ("kind", "site", "value")
+
+    def __init__(self, kind: type, site: object, value: Value) -> None:
+        self.kind, self.site, self.value = kind, site, value
+
+
 class Instance(Reference):
     """An object of a class of the user's that the traced code made. It is allocated only if it escapes."""
 
@@ -258,7 +267,7 @@ def python_type(value: AVal) -> type:
         return np.ndarray
     if isinstance(value, Outside):
         return type(value.source.value)
-    if isinstance(value, Instance):
+    if isinstance(value, Instance | Rows):
         return value.kind
     if isinstance(value, Encoded):
         is_scalar = value.how == "record" or not isinstance(value.storage, Array)

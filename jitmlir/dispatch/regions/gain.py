@@ -25,6 +25,8 @@ def saving(t: Trace, function: Op) -> float:
     def of(op: Op) -> float:
         if op.name == "scf.poll" or op.attrs.get("rare"):
             return 0
+        if op.name == "py.rows":
+            return _SCALAR_OP
         if op.name == "py.call":
             return -_CALL_INTO_PYTHON if op.attrs["touches"] == "everything" else _OBJECT_OP
         if op.regions:
@@ -66,4 +68,5 @@ def _iterations(t: Trace, op: Op) -> float:
         return {"scf.while": _UNKNOWN_ITERATIONS, "func.define": _UNKNOWN_ITERATIONS, "scf.if": 0.5}.get(
             op.name, 1
         )
-    return _at_most(t, op.attrs["count"], _UNKNOWN_ITERATIONS)
+    count = _at_most(t, op.attrs["count"], _UNKNOWN_ITERATIONS)
+    return count if count < 1 << 48 else _UNKNOWN_ITERATIONS

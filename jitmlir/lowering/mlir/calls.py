@@ -29,6 +29,7 @@ def _call(t: Translator, op: Op, callee: str, numbers: Index) -> Name | None:
     arguments = [_unranked(t, t[x], x) if x.type.kind == "memref" else t[x] for x in op.operands]
     result_types = [upstream_type(x.type) for x in op.results]
     results = t.call(callee, [*arguments, *map(t.index, numbers)], result_types)
+    t.names.update(zip(op.results, results, strict=True))
     return results[0] if results else None
 
 
@@ -48,12 +49,16 @@ def call_python(t: Translator, op: Op) -> Name:
 translates("func.define", "func.return", "func.is_deep")(lambda t, op: None)
 
 
-@translates("py.call", "py.array", "py.buffer", "py.address", "py.field")
+@translates("py.call", "py.array", "py.buffer", "py.address", "py.field", "py.rows")
 @translates("func.call", "func.receive")
 def declared(t: Translator, op: Op) -> Name | None:
     """A call to a function for each signature. An object is a memref of one word."""
-    name = op.attrs.get("symbol") or op.attrs.get("callee") or op.name.replace(".", "_")
-    signature = "_".join(re.sub(r"\W", "", upstream_type(x.type)) for x in (*op.operands, op.result))
+    name = (
+        op.attrs.get("symbol")
+        or op.attrs.get("callee")
+        or op.name.replace(".", "_") + op.attrs.get("does", "")
+    )
+    signature = "_".join(re.sub(r"\W", "", upstream_type(x.type)) for x in (*op.operands, *op.results))
     return _call(
         t,
         op,

@@ -16,7 +16,7 @@ from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, INT64, DType
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import constants, exits, joins, outside
 from jitmlir.tracing.numpy import arrays
-from jitmlir.tracing.objects import boxing, containers, listed, streams
+from jitmlir.tracing.objects import boxing, containers, listed, rows, streams
 from jitmlir.tracing.python import integers, iteration, numbers
 from jitmlir.tracing.registry import rule
 from jitmlir.tracing.trace import Trace
@@ -29,6 +29,7 @@ from jitmlir.tracing.values import (
     Lazy,
     Operand,
     Outside,
+    Rows,
     Scalar,
     attempt,
     class_of,
@@ -46,7 +47,7 @@ _LIKELY_TO_FIT = 2**28
 
 def is_nested(value: AVal) -> bool:
     is_range = isinstance(value, range) or (isinstance(value, Lazy) and value.function is range)
-    is_real = isinstance(value, Boxed) and class_of(value) in (list, deque)
+    is_real = isinstance(value, Boxed | Rows) and class_of(value) in (list, deque)
     return isinstance(value, tuple | list) or is_range or is_real or outside.is_sequence(value)
 
 
@@ -267,6 +268,11 @@ def linspace(
 
 def _if_listed(t: Trace, value: AVal, dtype: DType | None) -> AVal:
     """The array that a real container makes. Anything else is itself."""
+    if isinstance(value, Rows):
+        found = rows.as_array(t, value)
+        if dtype is not None and not np.can_cast(found.dtype, dtype):  # for which NumPy checks each item
+            raise rows.must_be_real(value)
+        return found
     if isinstance(value, Outside) and streams.is_long(value) and t.lessons.uses_objects:
         value = containers.for_reading(t, value)
     return boxing.unbox(t, listed.call(t, np.array, value, dtype)) if containers.is_real(value) else value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from jitmlir.ir import types
+from jitmlir.ir import frame, types
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, INDEX, OBJECT, Type
@@ -13,9 +13,6 @@ from jitmlir.tracing import exits
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Boxed
-
-#: Byte offsets into objects, which the runtime checks before any code runs.
-TYPE, SIZE, PAYLOAD = 8, 16, 16
 
 
 def held(t: Trace, source: Source) -> Value:
@@ -108,4 +105,4 @@ def is_same(t: Trace, left: Value, right: Value) -> Value:
 
 
 def has_type(t: Trace, item: Value, kind: type) -> Value:
-    return compare(t, "eq", field(t, item, TYPE), address(t, constant(t, kind)))
+    return compare(t, "eq", field(t, item, frame.OBJECT_TYPE), address(t, constant(t, kind)))

@@ -9,12 +9,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from jitmlir.ir import types
+from jitmlir.ir import frame, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import exits, joins, outside
-from jitmlir.tracing.objects import api
+from jitmlir.tracing.objects import api, rows
 from jitmlir.tracing.profiles import CONSTANT_KINDS, LONGEST_RECORD, Guess, Layout, Profile
 from jitmlir.tracing.templates import as_call
 from jitmlir.tracing.trace import Trace
@@ -29,6 +29,7 @@ from jitmlir.tracing.values import (
     Method,
     Outside,
     Reference,
+    Rows,
     Scalar,
     Union,
     Unread,
@@ -45,7 +46,6 @@ from jitmlir.tracing.values import (
 #: An object that may be any of more things than this, or lies deeper in tuples, is left as it is.
 _MOST_GUESSES, _DEEPEST_TUPLE = 8, 3
 
-_SHAPE, _STRIDES = 32, 40
 _LARGEST_EXTENT = 2**40
 
 
@@ -95,6 +95,8 @@ def _new_box(t: Trace, value: AVal) -> Value:
         value = Lazy(slice, *children(value)) if isinstance(value, slice) else as_call(value)
     if isinstance(value, Lazy) and t.heap.number(value) < 0:  # it has no state, as an iterator has
         return api.apply(t, value.function, *(box(t, argument) for argument in value.arguments))
+    if isinstance(value, Rows):
+        raise rows.must_be_real(value)
     name = getattr(value, "kind", type(value)).__name__.lower()
     problem = Unsupported(f"a {name} that is kept in a real container, or passed to Python")
     raise t.heap.unless_real(problem, value, *getattr(value, "kin", ()))
@@ -169,6 +171,8 @@ def made_at(t: Trace, site: object, container: list[AVal] | dict[AVal, AVal]) ->
     t.heap.sites[id(container)] = {site}
     if site not in t.lessons.real:
         return container
+    if isinstance(container, list) and (unboxed := rows.make(t, list, site, container)):
+        return unboxed
     guess = t.lessons.guess(type(container), site)
     if isinstance(container, list):
         items = [store(t, item, guess.slot("items")) for item in container]
@@ -244,10 +248,10 @@ def _opened(t: Trace, item: Value, guess: Guess, require: Callable[[Value], None
         return Scalar(bool, api.is_same(t, item, api.constant(t, True)))
     if kind in (complex, np.complex64, np.complex128):
         part = types.scalar(types.part_of(np.dtype(kind)))
-        halves = [api.field(t, item, api.PAYLOAD + n * part.dtype.itemsize, part) for n in range(2)]
+        halves = [api.field(t, item, frame.PAYLOAD + n * part.dtype.itemsize, part) for n in range(2)]
         return Scalar(kind, t.b.elementwise("complex.create", halves, np.dtype(kind)))
     if kind is float or is_numpy_number(kind):
-        return Scalar(kind, api.field(t, item, api.PAYLOAD, types.scalar(np.dtype(kind))))
+        return Scalar(kind, api.field(t, item, frame.PAYLOAD, types.scalar(np.dtype(kind))))
     if hasattr(kind, "__del__") and is_users_class(kind):
         raise Unsupported("an object with a finaliser, which machine code would keep alive")
     return Boxed(item, guess)
@@ -257,10 +261,15 @@ def _array(t: Trace, item: Value, layout: Layout, require: Callable[[Value], Non
     b, size = t.b, layout.dtype.itemsize
 
     def extent(axis: int) -> Extent:
-        return b.symbol(api.ask(t, "jitmlir_dimension", item, _SHAPE, axis), (0,), (_LARGEST_EXTENT,))
+        return b.symbol(
+            api.ask(t, "jitmlir_dimension", item, frame.ARRAY_SHAPE, axis), (0,), (_LARGEST_EXTENT,)
+        )
 
     def stride(axis: int) -> Extent:
-        operands = (api.ask(t, "jitmlir_dimension", item, _STRIDES, axis), b.apply(size.bit_length() - 1))
+        operands = (
+            api.ask(t, "jitmlir_dimension", item, frame.ARRAY_STRIDES, axis),
+            b.apply(size.bit_length() - 1),
+        )
         return b.symbol(b.elementwise("np.right_shift", operands), (-_LARGEST_EXTENT,), (_LARGEST_EXTENT,))
 
     shape = tuple(extent(axis) if n is None else n for axis, n in enumerate(layout.shape))

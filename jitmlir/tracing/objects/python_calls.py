@@ -25,7 +25,7 @@ from jitmlir.syntax.introspection import PACKAGES_THAT_NEVER_LOOK, may_look_up
 from jitmlir.tracing import exits, safepoints
 from jitmlir.tracing.objects import api, boxing, containers, instances
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, AVal, Method, Opaque, Outside, Symbolic, Unread, class_of
+from jitmlir.tracing.values import Array, AVal, Method, Opaque, Outside, Rows, Symbolic, Unread, class_of
 
 #: Only these are called, since the frame that they are called from has none of the user's variables.
 _PACKAGES = PACKAGES_THAT_NEVER_LOOK | {
@@ -68,6 +68,8 @@ def or_else(
         try:
             return compiled()
         except Unsupported as problem:
+            if any(isinstance(one, Rows) for one in (getattr(function, "receiver", None), *args)):
+                raise
             if isinstance(problem, WillRaise | TooLarge) or not _is_fit(t, function, args):
                 raise
             if _python_function(function) and not _is_users(t, _python_function(function)):

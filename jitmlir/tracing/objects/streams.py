@@ -9,7 +9,7 @@ from jitmlir.ir.core import Value
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import outside
 from jitmlir.tracing.numpy import arrays
-from jitmlir.tracing.objects import api, boxing, containers, separation
+from jitmlir.tracing.objects import api, boxing, containers, rows, separation
 from jitmlir.tracing.profiles import Guess, Profile
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -19,6 +19,7 @@ from jitmlir.tracing.values import (
     Boxed,
     Lazy,
     Outside,
+    Rows,
     Unread,
     class_of,
     is_users_class,
@@ -87,6 +88,8 @@ def adapted(t: Trace, function: AVal, *arguments: AVal) -> Boxed:
 
 def real(t: Trace, iterable: AVal) -> Boxed:
     """The same items, as something that the C API can run over."""
+    if isinstance(iterable, Rows):
+        raise rows.must_be_real(iterable)
     if is_stream(iterable):
         separation.watch(t, iterable, writes=False)
         return cast(Boxed, iterable)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import outside, registry
-from jitmlir.tracing.objects import api, boxing, containers, streams
+from jitmlir.tracing.objects import api, boxing, containers, rows, streams
 from jitmlir.tracing.prelude import iterables as loops
 from jitmlir.tracing.profiles import PLAIN_FACTORIES
 from jitmlir.tracing.python import iteration, objects, operators
@@ -24,6 +24,7 @@ from jitmlir.tracing.values import (
     Generator,
     Lazy,
     Outside,
+    Rows,
     attempt,
     class_of,
     kind_of,
@@ -39,6 +40,9 @@ def _as_items(t: Trace, iterable: AVal) -> Boxed:
 def _real(kind: type, t: Trace, iterable: AVal = (), /, *others: AVal) -> AVal:
     if isinstance(iterable, Generator):
         return t.through(loops.collected, kind, iterable, *others)
+    is_few = kind in (set, deque) and type(iterable) in (tuple, list) and others in ((), (None,))
+    if is_few and (unboxed := rows.make(t, kind, t.site(t.frame.calling), iterable)):
+        return unboxed
     source = _as_items(t, iterable)
     if kind in (set, frozenset, Counter):
         containers.leave_if_nan_may_recur(t, iterable)
@@ -103,7 +107,11 @@ def defaultdict_(t: Trace, factory: AVal, /) -> Boxed:
 
 
 def _append(t: Trace, items: AVal, item: AVal, /) -> None:
-    t.heap.will_mutate(items)
+    try:
+        t.heap.will_mutate(items)
+    except Unsupported as problem:
+        problem.remedy = frozenset(rows.lessons_for(problem.remedy, item))
+        raise
     items.append(item)
 
 
@@ -157,6 +165,8 @@ def _method(kind: type, name: str, t: Trace, container: AVal, /, *args: AVal) ->
     if takes_items and isinstance(args[0], Generator):
         one_by_one = {"extend": "append", "extendleft": "appendleft", "update": "add"}[name]
         return t.through(loops.extend, container, args[0], one_by_one)
+    if isinstance(container, Rows):
+        return rows.invoke(t, name, container, *args)
     if containers.is_real(container):
         args = (_as_items(t, args[0]),) if takes_items else args
         return containers.invoke(t, getattr(python_type(container), name), signature, container, *args)
@@ -171,6 +181,8 @@ def _method(kind: type, name: str, t: Trace, container: AVal, /, *args: AVal) ->
 
 def _function(function: AVal, t: Trace, container: AVal, /, *args: AVal) -> AVal:
     signature = containers.FUNCTIONS[function]
+    if isinstance(container, Rows) and container.kind is list:
+        return rows.invoke(t, function.__name__, container, *args)
     if isinstance(container, Outside) and class_of(container) is list and not signature.writes:
         container = containers.for_reading(t, container)
     if not (containers.is_real(container) and class_of(container) is list):

@@ -12,12 +12,13 @@ import numpy as np
 from jitmlir.ir.core import Location, Value
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
+from jitmlir.syntax.scope import mentioned
 from jitmlir.tracing import exits, forms, joins, prelude, shared
 from jitmlir.tracing.frames import Frame
-from jitmlir.tracing.objects import boxing, python_calls
+from jitmlir.tracing.objects import boxing, python_calls, rows
 from jitmlir.tracing.python import numbers, operators
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import IMPOSSIBLE, AVal, Union, Unread, is_unknown
+from jitmlir.tracing.values import IMPOSSIBLE, AVal, Rows, Union, Unread, is_unknown
 
 #: Past this many statements, inlined and unrolled ones included, compiling would take too long.
 MAX_STATEMENTS = 5000
@@ -37,6 +38,16 @@ def locate(t: Trace, node: ast.stmt | ast.expr) -> None:
         t.b.location = Location(definition.filename, node.lineno, definition.name)
 
 
+def _rows_at_hand(t: Trace, node: ast.stmt) -> list[Rows]:
+    """The unboxed containers that a statement has been at work on, leaving aside the blocks inside it."""
+    if t.frame.statement is not node:
+        return []
+    parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))
+    scopes = ((t.frame.scope_of(name), name) for part in parts for name in sorted(mentioned(part)))
+    values = [t.local(scope, name) for scope, name in scopes if scope] + [x for _, x in t.frame.evaluated]
+    return [value for value in values if isinstance(value, Rows)]
+
+
 @contextmanager
 def running(t: Trace, node: ast.stmt) -> Iterator[None]:
     """Trace a statement or a loop's header, which is where Python takes over if that raises."""
@@ -45,6 +56,8 @@ def running(t: Trace, node: ast.stmt) -> Iterator[None]:
     try:
         yield
     except Unsupported as problem:
+        if not problem.remedy and (unboxed := _rows_at_hand(t, node)):
+            raise rows.must_be_real(*unboxed) from None
         if isinstance(problem, WillRaise) and t.tries and t.tries[-1].conditions == t.conditions:
             raise problem.as_part_of(f"a `try` statement that always meets an error ({problem})") from None
         if isinstance(problem, WillRaise) and t.has_branched:

@@ -11,7 +11,7 @@ from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import constants, exits, joins, outside
 from jitmlir.tracing.numpy import creation, installed
-from jitmlir.tracing.objects import api, boxing, containers, instances, streams
+from jitmlir.tracing.objects import api, boxing, containers, instances, rows, streams
 from jitmlir.tracing.prelude import iterables as loops
 from jitmlir.tracing.python import builtins, integers, iteration, numbers, operators
 from jitmlir.tracing.registry import rule
@@ -28,6 +28,7 @@ from jitmlir.tracing.values import (
     Lazy,
     Outside,
     Reference,
+    Rows,
     Symbolic,
     Union,
     attempt,
@@ -42,7 +43,7 @@ from jitmlir.tracing.values import (
 
 def is_at_hand(t: Trace, iterable: AVal) -> bool:
     """Whether its items are to be taken one by one while tracing."""
-    if isinstance(iterable, Generator | Boxed | Instance | Union):
+    if isinstance(iterable, Generator | Boxed | Instance | Rows | Union):
         return False
     return isinstance(iterable, tuple | list | dict | str) or not t.may_leave_to_run_time
 
@@ -109,7 +110,7 @@ def sorted_(t: Trace, iterable: AVal, /, *, key: AVal = None, reverse: AVal = Fa
     is_fixed = is_concrete((iterable, reverse)) and not isinstance(iterable, range)
     if key is None and (is_fixed or not (t.may_leave_to_run_time or isinstance(iterable, Generator))):
         return constants.fold(t, sorted, [iterable], {"reverse": reverse})
-    if key is None and containers.is_real(iterable):
+    if key is None and (containers.is_real(iterable) or isinstance(iterable, Rows)):
         return ordered_by(t, iterable, iterable, reverse)
     return t.through(loops.in_order, iterable, key, reverse)
 
@@ -129,6 +130,8 @@ def len_(t: Trace, value: AVal, /) -> AVal:
         return integer(value.shape[0])
     if streams.is_long(value) and isinstance(value, Outside) and t.may_leave_to_run_time:
         value = containers.for_reading(t, value)
+    if isinstance(value, Rows):
+        return integer(rows.length(t, value))
     if outside.is_sequence(value) or outside.is_dict(value):
         return outside.length(t, value)
     if (streams.is_stream(value) and hasattr(python_type(value), "__len__")) or class_of(value) is str:
@@ -157,6 +160,8 @@ def range_(t: Trace, *bounds: AVal) -> AVal:
 
 
 def _require_iterable(iterables: Sequence[AVal]) -> None:
+    if unboxed := [one for one in iterables if isinstance(one, Rows)]:
+        raise rows.must_be_real(*unboxed)
     if any(instances.is_instance(one) or is_unknown(one) or isinstance(one, Union) for one in iterables):
         raise Unsupported(Code.ITERATOR.of("an iterator over an object"))
     kinds = (Array, Encoded, Lazy, Reference, Generator, tuple, list, dict, range, str)

@@ -20,10 +20,21 @@ from jitmlir.tracing import forms, joins, outside, safepoints, shared
 from jitmlir.tracing.frames import Key, Local, value_in
 from jitmlir.tracing.guards import Binding
 from jitmlir.tracing.joins import Join
-from jitmlir.tracing.objects import boxing, instances, streams
+from jitmlir.tracing.objects import boxing, instances, rows, streams
 from jitmlir.tracing.python import interpreter, iteration, targets
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, AVal, Boxed, Diverged, Generator, Lazy, Union, class_of, integer
+from jitmlir.tracing.values import (
+    Array,
+    AVal,
+    Boxed,
+    Diverged,
+    Generator,
+    Lazy,
+    Rows,
+    Union,
+    class_of,
+    integer,
+)
 
 #: The most iterations to unroll, where a loop cannot be a region.
 MAX_UNROLLED = 64
@@ -31,7 +42,7 @@ MAX_UNROLLED = 64
 #: Where a real container would do as well: the most iterations to unroll, and the most values.
 _FEW_ITERATIONS, _LARGEST_UNROLLED = 16, 4000
 
-_MOST_RETRACES = 10
+_MOST_RETRACES, _ENDLESS = 10, 2**48
 
 
 @contextmanager
@@ -188,7 +199,9 @@ def _run_for(t: Trace, node: ast.For) -> None:
         is_long = t.may_leave_to_run_time and (streams.is_long(iterable) or t.site(node) in t.lessons.real)
         if isinstance(iterable, Generator):
             _run(t, node, [lambda after, _: _over_generator(t, node, iterable, after)])
-        elif is_long or streams.is_stream(iterable):
+        elif isinstance(iterable, Rows) and iterable.kind is list:
+            _over_rows(t, node, iterable)
+        elif is_long or isinstance(iterable, Rows) or streams.is_stream(iterable):
             _over_stream(t, node, streams.iterator(t, iterable))
         else:
             _over_items(t, node, iterable)
@@ -231,6 +244,30 @@ def _over_stream(t: Trace, node: ast.For, stream: Boxed) -> None:
             _take(t, node, item, stream)
 
     _run(t, node, [lambda after, _: _region(t, node, after, None, lambda _: body(after))])
+
+
+def _over_rows(t: Trace, node: ast.For, items: Rows) -> None:
+    """The list may grow or shrink as the loop goes."""
+
+    def body(after: Join, position: Extent) -> None:
+        with _iterating(t, node), interpreter.running(t, node):
+            t.frame.iterating[node] = (items, integer(position))
+            safepoints.add(t)
+        has_ended = t.b.compare("sge", position, rows.length(t, items))
+        joins.branch(t, has_ended, lambda: _finish(t, node, after), lambda: None)
+        with _iterating(t, node):
+            with interpreter.running(t, node):
+                t.frame.iterating[node] = (items, integer(position))
+                targets.bind(t, node.target, rows.item_at(t, items, position))
+            t.frame.iterating[node] = (items, integer(position + 1))
+            interpreter.run_block(t, node.body)
+
+    def as_region(after: Join, has_remedy: bool) -> None:
+        _region(t, node, after, _ENDLESS, functools.partial(body, after))
+        t.b.add("func.unreachable")
+        raise Diverged
+
+    _run(t, node, [as_region])
 
 
 def _over_generator(t: Trace, node: ast.For, generator: Generator, after: Join) -> None:

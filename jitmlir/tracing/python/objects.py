@@ -14,7 +14,7 @@ from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise
 from jitmlir.tracing import exits, joins, library, outside, registry, shared
 from jitmlir.tracing.guards import Binding
 from jitmlir.tracing.numpy import encoded, index_arrays, indexing, intrinsics, parts
-from jitmlir.tracing.objects import attributes, boxing, containers, instances, streams
+from jitmlir.tracing.objects import attributes, boxing, containers, instances, rows, streams
 from jitmlir.tracing.python import calls, numbers
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -28,6 +28,7 @@ from jitmlir.tracing.values import (
     Method,
     Outside,
     Reference,
+    Rows,
     Scalar,
     Symbolic,
     Union,
@@ -54,7 +55,7 @@ def find_attribute(t: Trace, owner: AVal, name: str) -> AVal:
         return encoded.attribute(t, owner, name)
     if isinstance(owner, np.datetime64 | np.timedelta64) and name in ("dtype", "ndim"):
         return getattr(owner, name)
-    if containers.is_real(owner):
+    if containers.is_real(owner) or isinstance(owner, Rows):
         return _method_of_real(owner, name)
     if isinstance(owner, Reference) and class_of(owner) not in (list, dict):
         return attributes.get(t, owner, name)
@@ -82,7 +83,7 @@ def find_attribute(t: Trace, owner: AVal, name: str) -> AVal:
     raise Unsupported(f"{kind.__name__}.{name}").unless_real(containers.remedy(t, owner))
 
 
-def _method_of_real(owner: Boxed, name: str) -> AVal:
+def _method_of_real(owner: Boxed | Rows, name: str) -> AVal:
     kind = python_type(owner)
     if not hasattr(kind, name):
         return MISSING
@@ -154,6 +155,8 @@ def get_item(t: Trace, container: AVal, key: AVal, node: ast.AST | None) -> AVal
         return each_case(t, container, lambda one: get_item(t, one, key, node), node)
     if instances.is_instance(container) and not python_type(container).__module__.startswith("numpy."):
         return _special(t, container, "__getitem__", [key], node)
+    if isinstance(container, Rows):
+        return rows.get_item(t, container, _plain_integers(t, key))
     if container is None:
         raise WillRaise("a subscript of None")
     if containers.is_real(container):
@@ -255,6 +258,8 @@ def delete_item(t: Trace, container: AVal, key: AVal) -> None:
 def set_item(t: Trace, container: AVal, key: AVal, value: AVal, node: ast.AST | None) -> None:
     if isinstance(container, Union):
         joins.each_case(t, container, lambda one: set_item(t, one, key, value, node))
+    elif isinstance(container, Rows):
+        rows.set_item(t, container, _plain_integers(t, key), value)
     elif instances.is_instance(container):
         _special(t, container, "__setitem__", [key, value], node)
     elif containers.is_real(container):

@@ -15,7 +15,7 @@ from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise
 from jitmlir.tracing import exits, joins, outside, registry
 from jitmlir.tracing.numpy import arrays, encoded, products, ufuncs
-from jitmlir.tracing.objects import api, boxing, containers, instances, streams
+from jitmlir.tracing.objects import api, boxing, containers, instances, rows, streams
 from jitmlir.tracing.python import complexes, numbers
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -32,6 +32,7 @@ from jitmlir.tracing.values import (
     Method,
     Outside,
     Reference,
+    Rows,
     Scalar,
     Union,
     attempt,
@@ -87,8 +88,10 @@ def unary(t: Trace, op: AVal, operand: AVal, node: ast.AST | None = None) -> AVa
 
 
 def binary(t: Trace, op: type, left: AVal, right: AVal, node: ast.AST | None = None) -> AVal:
-    if op in (ast.In, ast.NotIn) and containers.is_real(right):  # which takes a union as it is
-        found = containers.contains(t, right, left)
+    if op in (ast.In, ast.NotIn) and (containers.is_real(right) or isinstance(right, Rows)):
+        found = (
+            rows.contains(t, right, left) if isinstance(right, Rows) else containers.contains(t, right, left)
+        )
         return found if op is ast.In else numbers.logical_not(t, truth(t, found))
 
     def one_case(left: AVal, right: AVal) -> AVal:
@@ -141,6 +144,8 @@ def _operate(
     t: Trace, op: AVal, operands: tuple[AVal, ...], node: ast.AST | None, in_place: bool = False
 ) -> AVal:
     function, ufunc = OPERATORS[op]
+    if unboxed := [operand for operand in operands if isinstance(operand, Rows)]:
+        raise rows.must_be_real(*unboxed)
     if any(isinstance(operand, Encoded) for operand in operands):
         by_operator = registry.Rule(lambda t, *plain: _operate(t, op, plain, None))
         return encoded.call(t, by_operator, ufunc.__name__, operands, {}, is_ufunc=True)
@@ -359,6 +364,8 @@ def _truth(t: Trace, value: AVal) -> AVal:
         return outside.length(t, value) > 0
     if (streams.is_stream(value) and hasattr(python_type(value), "__len__")) or class_of(value) is str:
         return numbers.operate(t, operator.gt, integer(containers.length(t, value)), 0)
+    if isinstance(value, Rows):
+        return numbers.operate(t, operator.gt, integer(rows.length(t, value)), 0)
     if isinstance(value, Reference):
         for name in ("__bool__", "__len__"):
             if method := instances.method(t, python_type(value), name):
