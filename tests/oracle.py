@@ -1,8 +1,10 @@
 """NumPy as the oracle: run a function plainly and compiled, and say how the two differ."""
 
+import collections
 import copy
 import ctypes
 import hashlib
+import io
 import linecache
 import types
 import warnings
@@ -33,6 +35,49 @@ def assert_faithful(compiled, *args, rtol=0.0):
         if found := difference(want[aspect], got[aspect], rtol):
             raise AssertionError(f"{aspect}: {found}") from error
     return got["outcome"]
+
+
+def assert_same_heap(function, *builders, whole=True, **options):
+    """Check that all which can be reached after each call is the same, down to which objects are one.
+
+    Each builder makes the arguments of a call. If the function is to be compiled `whole`, it is strict, and
+    none of its guesses may be wrong. Returns the compiled function.
+    """
+    compiled = jitmlir.compile(function, strict=whole, **options)
+    for build in builders or [tuple]:
+        seen = []
+        for one in (function, compiled):
+            args = build()
+            with warnings.catch_warnings(action="ignore"):
+                seen.append(described((outcome(one, *args), args), {}))
+        assert seen[1] == seen[0]
+    assert compiled.cache_info().compiles + compiled.cache_info().disk_hits, "nothing was compiled"
+    assert not (whole and compiled._versions.history.mispredictions)
+    return compiled
+
+
+def described(value, numbers):
+    """All that can be reached from a value. What can change is numbered, so that sharing shows."""
+    if isinstance(value, tuple):
+        return (type(value).__name__, *(described(item, numbers) for item in value))
+    if isinstance(value, io.StringIO):
+        return value.getvalue()
+    if isinstance(value, np.ndarray) and value.base is not None:  # a view may be made again
+        return described(value.copy(), {})[1:]
+    if value is None or isinstance(value, int | float | complex | str | np.generic) or callable(value):
+        return type(value).__name__, value if isinstance(value, int) else repr(value)
+    if id(value) in numbers:
+        return f"object {numbers[id(value)][0]}"
+    numbers[id(value)] = len(numbers), value
+    if isinstance(value, np.ndarray):
+        return len(numbers), value.dtype, value.shape, repr(value.tolist())
+    if isinstance(value, list | set | collections.deque):
+        parts = list(value)
+    elif isinstance(value, dict):
+        parts = list(value.items())
+    else:
+        parts = [(name, getattr(value, name)) for name in getattr(value, "__slots__", None) or vars(value)]
+    return (type(value).__name__, *(described(part, numbers) for part in parts))
 
 
 def outcome(function, *args, **kwargs):

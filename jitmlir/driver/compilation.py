@@ -115,7 +115,7 @@ class Compilation:
         wrong = self.history.mispredictions
         uses_objects = self.options.strict or wrong["object"] < MOST_MISPREDICTIONS
         lessons = Lessons(uses_objects, wrong["object"], calls_python=uses_objects and not wrong["call"])
-        lessons.too_large = self.too_large
+        lessons.too_large, lessons.varying = self.too_large, self.history.of_varying_length()
         try:
             return self._learn(generic, lessons)
         except Unsupported as problem:

@@ -20,12 +20,14 @@ _PREFIX = "__jitmlir_"
 
 
 class Point(NamedTuple):
-    """Where one call stands. Its state is, in order: function, cells, result, variables, evaluated, loops."""
+    """Where one call stands. Its state is, in order: function, cells, then, variables, evaluated, loops."""
 
     definition: Definition
     statement: ast.stmt
     variables: list[str]
-    evaluated: list[ast.AST]  # an augmented assignment among these stands for what its operator gave
+    #: Besides expressions: an augmented assignment, for what its operator gave; a handler, for its exception;
+    #: and a comparison with the number of a link, if that has held.
+    evaluated: list[Any]
     loops: list[ast.For]
     calling: ast.AST | None
 
@@ -65,10 +67,14 @@ class Continuation:
         self._codes: dict[int, CodeType] = {}  # by depth
 
     def __call__(self, raising: BaseException | None, *states: tuple[Any, ...]) -> object:
-        return self._run(0, states, raising)
+        inner: Any = raising
+        for depth, (function, cells, then, *values) in reversed(list(enumerate(states))):
+            inner = functools.partial(_passed_through, then, inner) if then else inner
+            inner = functools.partial(self._rest(depth, function, cells), UNBOUND, inner, *values)
+        return inner()
 
-    def _run(self, depth: int, states: Sequence[tuple[Any, ...]], raising: BaseException | None) -> object:
-        (function, cells, result, *values), point = states[depth], self.points[depth]
+    def _rest(self, depth: int, function: FunctionType, cells: dict[str, CellType]) -> FunctionType:
+        point = self.points[depth]
         hidden = point.definition.locals | point.definition.globals
         cells = {
             name: cell for name, cell in rewriting.cells_of(function).items() if name not in hidden
@@ -76,11 +82,11 @@ class Continuation:
         if depth not in self._codes:
             node = _Rest(point).function(cells, self.last_statement)
             self._codes[depth] = rewriting.compile_function(node, function.__code__, cells)
-        rest = rewriting.closed_over(self._codes[depth], function, cells)
-        is_innermost = depth + 1 == len(self.points)
-        inner = raising if is_innermost else functools.partial(self._run, depth + 1, states, raising)
-        returned = rest(UNBOUND, inner, *values)
-        return returned if result is UNBOUND else result
+        return rewriting.closed_over(self._codes[depth], function, cells)
+
+
+def _passed_through(then: Callable[[object], object], inner: Callable[[], object]) -> object:
+    return then(inner())
 
 
 class _Rest:
@@ -122,6 +128,11 @@ class _Rest:
             return ast.copy_location(call, node)
         if node in self.evaluated:
             return ast.copy_location(ast.Name(self.evaluated[node], getattr(node, "ctx", ast.Load())), node)
+        if isinstance(node, ast.Compare) and (
+            held := sum((node, n) in self.evaluated for n in range(len(node.ops)))
+        ):
+            rest = ast.Compare(node.comparators[held - 1], node.ops[held:], node.comparators[held:])
+            node = ast.copy_location(rest, node)
         return node if isinstance(node, ast.stmt) else rewriting.mapped(node, self._replaced)
 
     def _interrupted(self, statement: ast.stmt) -> list[ast.stmt]:
@@ -164,14 +175,15 @@ class _Rest:
     def _rest_of_try(self, node: ast.Try) -> list[ast.stmt]:
         if rest := self._rest_of(node.body):
             return [ast.copy_location(ast.Try(rest, node.handlers, node.orelse, node.finalbody), node)]
-        for block in (node.orelse, *(handler.body for handler in node.handlers)):
-            if rest := self._rest_of(block):
-                return (
-                    [ast.copy_location(ast.Try(rest, [], [], node.finalbody), node)]
-                    if node.finalbody
-                    else rest
-                )
-        return self._rest_of(node.finalbody)
+        rest = self._rest_of(node.orelse)
+        for handler in (handler for handler in node.handlers if handler in self.evaluated):
+            again = rewriting.quote("raise ERROR", ERROR=self.evaluated[handler])
+            anything = ast.Name("BaseException", ast.Load())
+            caught = ast.ExceptHandler(anything, handler.name, self._rest_of(handler.body))
+            rest = rewriting.placed([ast.Try(again, [caught], [], [])], handler)
+        if rest and node.finalbody:
+            return [ast.copy_location(ast.Try(rest, [], [], node.finalbody), node)]
+        return rest or self._rest_of(node.finalbody)
 
     def _rest_of(self, block: list[ast.stmt]) -> list[ast.stmt]:
         """What remains of a block. Empty if the current statement is not in it."""

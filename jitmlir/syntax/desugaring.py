@@ -12,18 +12,22 @@ from jitmlir.syntax import rewriting, trees
 
 _WITH = """
 MANAGER = EXPRESSION
-TARGET = MANAGER.__enter__()
+KIND = MANAGER.__class__
+if not (hasattr(KIND, "__enter__") and hasattr(KIND, "__exit__")):
+    with MANAGER: pass
+EXIT = KIND.__exit__
+TARGET = KIND.__enter__(MANAGER)
 SUCCEEDS = True
 try:
     try:
         BODY
     except BaseException as error:
         SUCCEEDS = False
-        if not MANAGER.__exit__(ERROR.__class__, ERROR, ERROR.__traceback__):
+        if not EXIT(MANAGER, ERROR.__class__, ERROR, ERROR.__traceback__):
             raise
 finally:
     if SUCCEEDS:
-        MANAGER.__exit__(None, None, None)
+        EXIT(MANAGER, None, None, None)
 """
 
 _STARTS: dict[type, ast.expr] = {
@@ -73,7 +77,7 @@ def block(statements: list[ast.stmt]) -> list[ast.stmt]:
 
 
 def _as_try(item: ast.withitem, body: list[ast.stmt], number: int) -> list[ast.stmt]:
-    names = {name: f".{name.lower()}{number}" for name in ("MANAGER", "SUCCEEDS", "ERROR")}
+    names = {name: f".{name.lower()}{number}" for name in ("MANAGER", "KIND", "EXIT", "SUCCEEDS", "ERROR")}
     holes: dict[str, Any] = {"EXPRESSION": item.context_expr, "TARGET": item.optional_vars or ".ignored"}
     statements = rewriting.quote(_WITH, BODY=body, **holes, **names)
     cast(Any, statements[-1]).body[0].handlers[0].name = names["ERROR"]

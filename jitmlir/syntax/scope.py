@@ -165,6 +165,9 @@ class Definition:
         self.is_generator = any(isinstance(part, ast.Yield | ast.YieldFrom) for part in own)
         inner = (part for part in own if isinstance(part, trees.SCOPES))
         self.captured = _NONE.union(*(used(part) | declared(ast.walk(part), ast.Nonlocal) for part in inner))
+        nested = (part for scope in own if isinstance(scope, trees.SCOPES) for part in ast.walk(scope))
+        self.rebound_by_closures = declared(nested, ast.Nonlocal) & self.locals
+        self.rebound_in_expressions |= self.rebound_by_closures | declared(own, ast.Nonlocal)
         self.generators_used_up = {
             part.args[0] for part in own if isinstance(part, ast.Call) and _uses_up_a_generator(part)
         }

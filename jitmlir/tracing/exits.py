@@ -129,8 +129,8 @@ def raise_in_numpy_if(t: Trace, condition: Value, reason: str) -> None:
 
 def throw(t: Trace, error: Boxed, stores: bool = True, has_frames: bool = False) -> NoReturn:
     """Raise an exception that machine code holds. Unless it `stores` them, the shared variables are stale."""
-    if t.tries:
-        if stores:
+    if t.tries or any(frame.on_yield for frame in t.frames):
+        if t.tries and stores:
             t.tries[-1].catch(error)
         _leave(t, [], Pending("raise", "an exception", _snapshot(t, stores, error)))
     else:

@@ -136,6 +136,8 @@ def _family(value: AVal) -> AVal:
         return ("instance", value.kind, *value.fields)
     if type(value) is str or is_huge_int(value):
         return value
+    if type(value) is float and value != value:  # which a container finds by its identity
+        return "NaN"
     return kind_of(value) or ("object", id(value))
 
 
@@ -184,6 +186,7 @@ class Unifier:
         first = values[0]
         # A number that a loop assigns to is bound to change, so waiting to see it do so only costs a retrace.
         will_change = self.is_loop and isinstance(_family(first), type)
+        will_change |= isinstance(first, Array) and not self._first_value  # as is a routine's argument
         if not will_change and all(_identical(first, value) for value in values) and self.is_old(first):
             return Same(first)
         families: dict[AVal, list[AVal]] = {}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol, TypeAlias
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 from jitmlir.ir.core import Location, Value
 from jitmlir.support.markers import UNBOUND
@@ -46,17 +48,27 @@ class Frame:
         self.loops: list[tuple[Join, Join]] = []  # where break and continue go
 
         self.tries: list[Handlers] = []  # those that are open
-        self.is_handling = self.is_unwinding = False  # in an `except` block; in a `finally` one, by a jump
+        self.handling: dict[ast.ExceptHandler, Boxed] = {}  # the open `except` blocks, with their exceptions
+        self.is_unwinding = False  # in a `finally` block, by way of a jump
         self.composing: Lazy | None = None  # the real call that a composition is being traced for
         # For each open `np.errstate` block: the flags before it, and those that it ignores.
         self.errstates: list[tuple[Value, int]] = []
 
         # Enough for Python to take over in the middle of a statement.
         self.statement: ast.stmt | None = None
-        self.evaluated: list[tuple[ast.AST, AVal]] = []
+        self.evaluated: list[tuple[Any, AVal]] = []
         self.calling: ast.AST | None = None  # the part that is being called, unless Python could not go on
-        self.gives: AVal = UNBOUND  # what this call stands for, if that is not what it returns
+        self.then: Lazy | None = None  # makes the function that the result of that call must go through
         self.iterating: dict[ast.For, tuple[AVal, AVal]] = {}  # each iterable, and how much of it is spent
+
+    @contextmanager
+    def passing_through(self, function: Callable[..., object], *arguments: AVal) -> Iterator[None]:
+        """Should Python finish the call in the body, it gives the function these, and then the result."""
+        self.then = Lazy(functools.partial, function, *arguments)
+        try:
+            yield
+        finally:
+            self.then = None
 
     def scope_of(self, name: str) -> Frame | None:
         """The traced frame that holds a variable, if any does."""
@@ -75,7 +87,7 @@ class Field(NamedTuple):
 
 
 class Local(NamedTuple):
-    """A variable that a loop assigns, while the generator that it runs over is the current frame."""
+    """A variable of an outer frame that has been assigned: by a closure, or by a loop over a generator."""
 
     frame: Frame
     name: str
@@ -131,4 +143,6 @@ class Shared:
 
 def value_in(variables: Mapping[Key, AVal], key: Key) -> AVal:
     """What a variable holds on a path that ends with these."""
-    return variables.get(key, key.instance.fields.get(key.name, UNBOUND) if type(key) is Field else UNBOUND)
+    if isinstance(key, Field | Local) and key not in variables:
+        return (key.instance.fields if isinstance(key, Field) else key.frame.variables).get(key.name, UNBOUND)
+    return variables.get(key, UNBOUND)

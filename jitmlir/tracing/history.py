@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.tracing.guards import Guard, Source
+from jitmlir.tracing.guards import Guard, Path, Source
 
 #: An array that has had this many shapes gets run-time extents for those axes that have varied.
 _SHAPES_TO_GENERALISE = 3
@@ -31,6 +31,7 @@ class History:
         self._guards: dict[Any, Any] = {}
         #: How many versions have met an "object" that they did not expect, or a "call" that changed too much.
         self.mispredictions: Counter[str] = Counter()
+        self._lengths: dict[Path, set[int]] = {}
         self.last_change: str | None = None  # why the latest compilation was needed, if it was not the first
 
     def pins(self, shapes: Any) -> dict[Any, Any]:
@@ -48,6 +49,10 @@ class History:
         ]
         return varying if len(seen) >= _SHAPES_TO_GENERALISE and source.value.size else []
 
+    def of_varying_length(self) -> frozenset[Path]:
+        """The containers that are best read at run time."""
+        return frozenset(path for path, seen in self._lengths.items() if len(seen) >= _SHAPES_TO_GENERALISE)
+
     def may_generalise(self) -> bool:
         return any(len(shapes) >= _SHAPES_TO_GENERALISE - 1 for shapes in self._shapes.values())
 
@@ -60,6 +65,9 @@ class History:
         for source in (guard.source for guard in guards if guard.kind == "array"):
             seen = self._shapes.setdefault(_kind(source), [])
             seen[:] = [*dict.fromkeys([*seen, source.value.shape])][-_MOST_REMEMBERED:]
+        for source in (guard.source for guard in guards if guard.kind == "length"):
+            if type(source.value) is not tuple:
+                self._lengths.setdefault(source.path, set()).add(len(source.value))
         now = {
             (guard.kind, guard.source.path): _summary(guard)
             for guard in guards

@@ -102,8 +102,11 @@ def _wrap(t: Trace, source: Source) -> AVal:
     if (
         kind in CONTAINERS
         and t.lessons.uses_objects
-        and (id(value) in t.lessons.real or kind not in (list, tuple, dict))
+        and (
+            id(value) in t.lessons.real or source.path in t.lessons.varying or kind not in (list, tuple, dict)
+        )
     ):
+        t.lessons.declined_to_unroll |= source.path in t.lessons.varying
         if kind is defaultdict:
             guards.check("identity", guards.fetch(source, "attribute", "default_factory"))
         return Boxed(api.held(t, source), t.lessons.guess_from(value))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import enum
 import itertools
+import weakref
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from types import BuiltinFunctionType, EllipsisType, FunctionType, ModuleType, NoneType
@@ -21,7 +22,7 @@ from jitmlir.ir.types import DType
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Reason, Unsupported
 from jitmlir.syntax.scope import Definition
-from jitmlir.tracing.guards import FETCHES
+from jitmlir.tracing.guards import FETCHES, Path
 from jitmlir.tracing.values import CONTAINERS, is_huge_int, is_plain_tuple
 
 #: A longer tuple is held as a container, rather than item by item.
@@ -125,7 +126,16 @@ class Profile:
     def read(self) -> list[Guess]:
         """The guesses. Should there be more by the end of this trace, it is out of date."""
         self.lessons.read.setdefault(self, self.summary())
+        return self.peek()
+
+    def peek(self) -> list[Guess]:
+        """The guesses so far, for a question that the samples are enough to answer."""
         return list(self.root._guesses.values())
+
+    def require_no_finalisers(self) -> None:
+        """Dropping such an object would run the user's code, at no safepoint."""
+        if any(has_finaliser(sample) for guess in self.peek() for sample in guess.root.samples.values()):
+            raise Unsupported("dropping an object that has a finaliser")
 
     def add(self, *guesses: Guess | None) -> None:
         for guess in guesses:
@@ -164,6 +174,12 @@ def _parts(sample: Any, key: str | int, most: int) -> list[object]:
     return found + [plain() for plain in PLAIN_FACTORIES if plain is factory]
 
 
+def has_finaliser(item: object) -> bool:
+    """Or a weak reference to it, which sees when it goes."""
+    is_watched = not issubclass(type(item), CONSTANT_KINDS) and weakref.getweakrefcount(item)
+    return hasattr(type(item), "__del__") or bool(is_watched)
+
+
 def is_plain_array(array: Any) -> bool:
     is_aligned = array.flags.aligned and not any(stride % (array.itemsize or 1) for stride in array.strides)
     return types.is_supported(array.dtype) and bool(is_aligned)
@@ -189,6 +205,7 @@ class Lessons:
         self.rows: dict[
             object, type | tuple[type, ...]
         ] = {}  # by site: the type of a container's unboxed items
+        self.varying: frozenset[Path] = frozenset()  # the outside containers whose lengths keep changing
         self.reasons: dict[object, Reason] = {}  # why each call into Python is one
         self.made: list[Guess] = []
         self._guesses: dict[object, Guess] = {}

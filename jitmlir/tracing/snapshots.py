@@ -6,7 +6,7 @@ import ast
 import functools
 import itertools
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from jitmlir.support.reasons import Unsupported
@@ -14,6 +14,7 @@ from jitmlir.syntax import continuation
 from jitmlir.syntax.callers import called_from
 from jitmlir.syntax.continuation import Continuation, Point
 from jitmlir.syntax.scope import mentioned
+from jitmlir.tracing import prelude
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -32,6 +33,15 @@ from jitmlir.tracing.values import (
 
 def _remaining(iterable: AVal, spent: int) -> AVal:
     return iterable[spent:] if type(iterable) is range else itertools.islice(iterable, spent, None)
+
+
+def _as_iterator(generator: Iterator[object]) -> Iterator[object]:
+    """One of the prelude's stands for the likes of `map`, which a `StopIteration` from inside simply ends."""
+    try:
+        yield from generator
+    except RuntimeError as error:
+        if not isinstance(error.__cause__, StopIteration) or getattr(error.__traceback__, "tb_next", None):
+            raise
 
 
 class Snapshot:
@@ -76,6 +86,7 @@ class Snapshot:
             frozen = self._rest_of(
                 frames[frames.index(value.frame) :] if value.frame in frames else [value.frame]
             )
+            frozen = Lazy(_as_iterator, frozen) if prelude.holds(value.frame.definition.filename) else frozen
         elif isinstance(value, Lazy) and not value.consumed:
             frozen = Lazy(value.function, *map(self._frozen, value.arguments))
         elif isinstance(value, list | dict) or children(value):
@@ -137,8 +148,9 @@ class Snapshot:
         calling = None if innermost else frame.calling
         replaced = set(ast.walk(calling)) if isinstance(calling, ast.expr) else ()
         evaluated = {node: value for node, value in frame.evaluated if node not in replaced}
+        evaluated |= frame.handling
         remaining = [Lazy(_remaining, self._restarted(iterable), spent) for iterable, spent in loops.values()]
-        values = map(self._frozen, (frame.gives, *variables.values(), *evaluated.values()))
+        values = map(self._frozen, (calling and frame.then, *variables.values(), *evaluated.values()))
         point = Point(frame.definition, statement, list(variables), list(evaluated), list(loops), calling)
         return point, (Outside(frame.function), cells, *values, *remaining)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from jitmlir.ir.core import Location, Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, Reason, Unsupported
+from jitmlir.syntax.scope import Definition
 from jitmlir.tracing.building import CheckedBuilder
 from jitmlir.tracing.frames import Frame, Handlers, Key, Local, Shared
 from jitmlir.tracing.guards import Guards, Path, Source
@@ -49,6 +50,10 @@ class Watch(NamedTuple):
     writes: bool
 
 
+def _box_key(value: AVal) -> tuple[object, ...]:
+    return ("boxed", value.kind, value.value) if isinstance(value, Scalar) else ("boxed", id(value))
+
+
 class Trace:
     # The tracer fills these in, for the modules that lie below those which define them.
     call: Callable[[Trace, AVal, Sequence[AVal], dict[str, AVal]], AVal]
@@ -79,6 +84,7 @@ class Trace:
         self.has_branched, self.may_call_python = False, not mode.strict
         # What the traced code has made.
         self.heap, self.shared = Heap(self.joins), Shared(guards)
+        self.copies: dict[Definition, dict[object, int]] = {}  # by site: the size of each that was inlined
         self.routines: list[Routine] = []
         self.python_calls: dict[tuple[Reason, Location], None] = {}  # why, and where
         self.counters: set[Value] = set()  # integers that cannot overflow
@@ -124,6 +130,16 @@ class Trace:
     def set_variables(self, variables: Mapping[Key, AVal]) -> None:
         self.frame.variables = {key: value for key, value in variables.items() if isinstance(key, str)}
         self.shared.values = {key: value for key, value in variables.items() if not isinstance(key, str)}
+
+    def remember(self, value: AVal, item: Value) -> None:
+        """One value is one object, as `is` and a NaN among keys can tell."""
+        cast(dict[Any, Any], self.b.symbols)[_box_key(value)] = (value, item)
+
+    def original_of(self, value: AVal) -> Value | Source | None:
+        """The real object that a value has come from, or has been boxed as."""
+        if found := cast(dict[Any, tuple[AVal, Value]], self.b.symbols).get(_box_key(value)):
+            return found[1]
+        return next((source for source, wrapped in self.wrapped.items() if wrapped is value), None)
 
     def input(self, source: Source, type_: Type, has_hint: bool = True) -> Value:
         value = self.inputs[source] = Value(type_)

@@ -1,6 +1,5 @@
 """Random programs with classes, containers, aliasing, recursion and handlers, judged by the whole heap."""
 
-import collections
 import hashlib
 import io
 import linecache
@@ -10,6 +9,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from oracle import described
 
 import jitmlir
 
@@ -268,32 +268,6 @@ def _arguments(seed, names):
         choices.choice([0, 3, 20, 20]),
         io.StringIO(),
     ]
-
-
-def described(value, numbers):
-    """All that can be reached from a value. What can change is numbered, so that sharing shows."""
-    if isinstance(value, tuple):
-        return (type(value).__name__, *(described(item, numbers) for item in value))
-    if isinstance(value, io.StringIO):
-        return value.getvalue()
-    if isinstance(value, np.ndarray) and value.base is not None:  # a view may be made again
-        return described(value.copy(), {})[1:]
-    if value is None or isinstance(value, int | float | str | np.generic):
-        return type(value).__name__, value if isinstance(value, int) else repr(value)
-    if id(value) in numbers:
-        return f"object {numbers[id(value)][0]}"
-    numbers[id(value)] = len(numbers), value
-    if isinstance(value, np.ndarray):
-        return len(numbers), value.dtype.str, repr(value.tolist())
-    if isinstance(value, list | set | collections.deque):
-        parts = list(value)
-    elif isinstance(value, dict):
-        parts = list(value.items())
-    else:
-        parts = list(getattr(value, "__dict__", {}).items()) or [
-            (n, getattr(value, n)) for n in value.__slots__
-        ]
-    return (type(value).__name__, *(described(part, numbers) for part in parts))
 
 
 def _module(lines):

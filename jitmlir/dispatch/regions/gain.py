@@ -17,6 +17,9 @@ _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 
 _UNKNOWN_ITERATIONS = 1000
 
+#: How often a branch that calls into Python is taken to run. It is mostly a report, or a check.
+_SELDOM = 0.1
+
 #: Each of these stands for a step that the interpreter would have taken.
 _INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.discard_flag", "scf.yield")
 
@@ -25,6 +28,9 @@ def saving(t: Trace, function: Op) -> float:
     def of(op: Op) -> float:
         if op.name == "scf.poll" or op.attrs.get("rare"):
             return 0
+        if op.name == "scf.if" and any(inner.attrs.get("touches") == "everything" for inner in op.walk()):
+            arms = [sum(map(of, region.ops)) for region in op.regions]
+            return max(arms) * (1 - _SELDOM) + min(arms) * _SELDOM
         if op.name == "py.rows":
             return _SCALAR_OP
         if op.name == "py.call":

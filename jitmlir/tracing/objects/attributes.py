@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 import types
+from contextlib import suppress
 
 from jitmlir.ir.core import Value
 from jitmlir.support.markers import MISSING, UNBOUND
@@ -16,10 +17,12 @@ from jitmlir.tracing import exits, joins, outside, registry, shared
 from jitmlir.tracing.frames import Field, value_in
 from jitmlir.tracing.guards import Binding, Guard, Source
 from jitmlir.tracing.objects import api, boxing
+from jitmlir.tracing.profiles import has_finaliser
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     AVal,
     Boxed,
+    Diverged,
     Instance,
     Method,
     Outside,
@@ -39,7 +42,7 @@ def _in_class(t: Trace, kind: type, name: str) -> Source:
     return t.guards.fetch(t.guards.constant(kind), "class_attribute", name)
 
 
-def _routed(t: Trace, owner: AVal, name: str) -> AVal:
+def routed(t: Trace, owner: AVal, name: str) -> AVal:
     """The same object, boxed if this attribute of its class is left to run time."""
     kind = python_type(owner)
     if isinstance(owner, Outside) and not t.lessons.real.isdisjoint({(kind, name), (kind, None)}):
@@ -51,7 +54,7 @@ def _name(t: Trace, name: str) -> Value:
     return api.constant(t, sys.intern(name))
 
 
-def get(t: Trace, owner: AVal, name: str) -> AVal:
+def get(t: Trace, owner: AVal, name: str, is_optional: bool = False) -> AVal:
     """The attribute, or `MISSING`. A real object that lacks it raises at run time."""
     guards, kind = t.guards, python_type(owner)
     getter = outside.special_method(t, kind, "__getattribute__")
@@ -61,12 +64,13 @@ def get(t: Trace, owner: AVal, name: str) -> AVal:
     descriptor = type(in_class.value)
     if descriptor is property:
         guards.check("identity", in_class)
-        return t.call(t, outside.wrap(t, guards.constant(in_class.value.fget)), [owner], {})
+        is_optional |= outside.special_method(t, kind, "__getattr__") is not MISSING
+        return _property(t, outside.wrap(t, guards.constant(in_class.value.fget)), owner, is_optional)
     guards.check("type", in_class)
     if name == "__class__" and in_class.value is vars(object)["__class__"]:
         return kind
     if descriptor in _PLAIN_DESCRIPTORS or not hasattr(descriptor, "__get__"):
-        found = _data(t, _routed(t, owner, name), name, in_class)
+        found = _data(t, routed(t, owner, name), name, in_class)
         is_uncertain = found is MISSING or isinstance(found, Unread)
         if is_uncertain and outside.special_method(t, kind, "__getattr__") is not MISSING:
             raise Unsupported(f"{kind.__name__}.__getattr__")
@@ -74,6 +78,19 @@ def get(t: Trace, owner: AVal, name: str) -> AVal:
     found = outside.bound(t, in_class, owner, kind, name)
     shadow = _shadow(t, owner, name, in_class) if kind.__dictoffset__ else MISSING
     return found if shadow is MISSING else shadow
+
+
+def _property(t: Trace, getter: AVal, owner: AVal, is_optional: bool) -> AVal:
+    """If it `is_optional`, Python would catch an `AttributeError`, so it must have no way to leave."""
+    if not is_optional:
+        return t.call(t, getter, [owner], {})
+    ops, start, value = t.b.ops, len(t.b.ops), MISSING
+    with suppress(Diverged, WillRaise):
+        value = t.call(t, getter, [owner], {})
+    leaves = ("exit" in inner.attrs or inner.name == "py.call" for op in ops[start:] for inner in op.walk())
+    if value is MISSING or any(leaves):
+        raise Unsupported("a property that may raise an error which Python would catch")
+    return value
 
 
 def _data(t: Trace, owner: AVal, name: str, in_class: Source) -> AVal:
@@ -152,13 +169,14 @@ def put(t: Trace, owner: AVal, name: str, value: AVal, by_object: bool = False) 
         hasattr(descriptor, "__get__") or hasattr(descriptor, "__set__") or not kind.__dictoffset__
     ):
         raise Unsupported(Code.ATTRIBUTE_STORE.of())
-    owner = _routed(t, owner, name)
+    owner = routed(t, owner, name)
     if isinstance(owner, Instance):
         _put_field(t, owner, name, value)
     elif isinstance(owner, Outside):
         _assign(t, owner, name, value, has_default=not is_slot and in_class.value is not MISSING)
     else:
         t.attributes["set"].add((kind, name))
+        owner.guess.slot(f".{name}").require_no_finalisers()
         operands = owner.value, _name(t, name), boxing.store(t, value, owner.guess.slot(f".{name}"))
         api.checked_ask(t, "PyObject_GenericSetAttr", *operands, touches="containers")
 
@@ -179,7 +197,7 @@ def _put_field(t: Trace, instance: Instance, name: str, value: AVal) -> None:
 
 def _assign(t: Trace, owner: Outside, name: str, value: AVal, has_default: bool) -> None:
     kind, binding = python_type(owner), Binding(owner.source, name, "attribute")
-    if hasattr(type(binding.get()), "__del__"):
+    if has_finaliser(binding.get()):
         raise Unsupported("replacing an object that has a finaliser")
     ours = t.shared.find(binding)
     if ours is not None and (has_default or binding.get() is MISSING) and _may_be_out_of_order(t, ours):

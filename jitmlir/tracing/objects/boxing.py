@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import exits, joins, outside
+from jitmlir.tracing.guards import Source
 from jitmlir.tracing.objects import api, rows
 from jitmlir.tracing.profiles import CONSTANT_KINDS, LONGEST_RECORD, Guess, Layout, Profile
 from jitmlir.tracing.templates import as_call
@@ -49,24 +50,6 @@ _MOST_GUESSES, _DEEPEST_TUPLE = 8, 3
 _LARGEST_EXTENT = 2**40
 
 
-def _key(value: AVal) -> tuple[object, ...]:
-    return ("boxed", value.kind, value.value) if isinstance(value, Scalar) else ("boxed", id(value))
-
-
-def _remember(t: Trace, value: AVal, item: Value) -> None:
-    """One value is one object, as `is` and a NaN among keys can tell."""
-    known: dict[Any, Any] = t.b.symbols
-    known[_key(value)] = (value, item)
-
-
-def known_box(t: Trace, value: AVal) -> Value | None:
-    known: dict[Any, Any] = t.b.symbols
-    if _key(value) in known:
-        return cast(Value, known[_key(value)][1])
-    original = next((source for source, wrapped in t.wrapped.items() if wrapped is value), None)
-    return None if original is None else api.held(t, original)
-
-
 def box(t: Trace, value: AVal) -> Value:
     if isinstance(value, Boxed):
         return value.value
@@ -74,9 +57,9 @@ def box(t: Trace, value: AVal) -> Value:
         return api.held(t, value.source)
     if is_concrete(value) and is_immutable(value):
         return api.constant(t, value)
-    if (item := known_box(t, value)) is None:
-        _remember(t, value, item := _new_box(t, value))
-    return item
+    if (item := t.original_of(value)) is None:
+        t.remember(value, item := _new_box(t, value))
+    return api.held(t, item) if isinstance(item, Source) else item
 
 
 def _new_box(t: Trace, value: AVal) -> Value:
@@ -210,7 +193,7 @@ def unbox(t: Trace, value: AVal, depth: int = 0) -> AVal:
 
     result = among(guesses)
     if not isinstance(result, Reference):
-        _remember(t, result, item)
+        t.remember(result, item)
     return result
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import enum
+import functools
 import heapq
 import operator
 from collections import Counter, defaultdict, deque
@@ -17,7 +18,7 @@ from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
-from jitmlir.tracing import exits, outside
+from jitmlir.tracing import constants, exits, joins, outside
 from jitmlir.tracing.objects import api, boxing, separation
 from jitmlir.tracing.profiles import CONSTANT_KINDS, PLAIN_FACTORIES, Guess, Profile
 from jitmlir.tracing.python import numbers
@@ -43,6 +44,7 @@ from jitmlir.tracing.values import (
 _SEQUENCES = (list, tuple, deque)
 _SETS = (set, frozenset)
 _DEEPEST_KEY = 4
+_COMPARISONS = ("__hash__", "__eq__", "__lt__", "__gt__")
 
 
 def is_real(value: AVal) -> bool:
@@ -94,7 +96,7 @@ def _is_mapping(container: AVal) -> bool:
     return issubclass(python_type(container), dict)
 
 
-def _is_plain(t: Trace, profile: Profile, depth: int = 0) -> bool:
+def _is_plain(t: Trace, profile: Profile, depth: int = 0, peeks: bool = False) -> bool:
     """Whether hashing and comparing these runs none of the user's code."""
 
     def holds(guess: Guess) -> bool:
@@ -102,20 +104,38 @@ def _is_plain(t: Trace, profile: Profile, depth: int = 0) -> bool:
         if kind in CONTAINERS or issubclass(kind, tuple):
             names: Sequence[str | int] = ["items"] if guess.length is None else range(guess.length)
             is_flat = depth < _DEEPEST_KEY and not issubclass(kind, dict)
-            return is_flat and all(_is_plain(t, guess.slot(name), depth + 1) for name in names)
-        if is_users_class(kind) and not issubclass(kind, enum.Enum):
-            methods = ("__hash__", "__eq__", "__lt__", "__gt__")
-            return all(outside.special_method(t, kind, name) is getattr(object, name) for name in methods)
+            return is_flat and all(_is_plain(t, guess.slot(name), depth + 1, peeks) for name in names)
+        if issubclass(kind, enum.Enum):
+            return all(getattr(getattr(kind, name), "__module__", "enum") == "enum" for name in _COMPARISONS)
+        if is_users_class(kind):
+            return all(
+                outside.special_method(t, kind, name) is getattr(object, name) for name in _COMPARISONS
+            )
         return kind in (*PYTHON_NUMBERS, str, bytes) or issubclass(
             kind, (np.number, np.bool_, *CONSTANT_KINDS)
         )
 
-    return all(map(holds, profile.read())) and not profile.root.has_unknowns
+    return (
+        all(map(holds, profile.peek()))
+        if peeks
+        else all(map(holds, profile.read())) and not profile.root.has_unknowns
+    )
 
 
 def require_plain(t: Trace, profile: Profile) -> None:
     if not _is_plain(t, profile):
         raise Unsupported("hashing or ordering objects that have their own way to")
+
+
+def _require_plain_items(t: Trace, container: Boxed) -> None:
+    """A later call may be given a sequence of other things, which its first item shows."""
+    require_plain(t, slot(container))
+    if not container.is_ours and class_of(container) in _SEQUENCES:
+
+        def look() -> None:
+            boxing.unbox(t, get_item(t, container, 0))
+
+        joins.branch(t, t.b.compare("sgt", length(t, container), 0), look, lambda: None)
 
 
 def as_key(t: Trace, value: AVal) -> Value:
@@ -147,6 +167,10 @@ def _new_key(t: Trace, container: Boxed, key: AVal) -> Value:
 
 def _touch(t: Trace, container: Boxed, writes: bool) -> str:
     """Gives what a call on it touches."""
+    if issubclass(python_type(container), (dict, *_SETS)) and not _is_plain(t, slot(container), peeks=True):
+        raise Unsupported("a dict or a set of keys that have their own way to compare")
+    if writes:
+        slot(container, "values" if _is_mapping(container) else "items").require_no_finalisers()
     separation.watch(t, container, writes)
     return "containers" if writes else "nothing"
 
@@ -223,8 +247,14 @@ def contains(t: Trace, container: Boxed, value: AVal) -> Scalar:
     operands = container.value, as_key(t, value)
     _touch(t, container, writes=False)
     if class_of(container) in _SEQUENCES:
-        require_plain(t, slot(container))
+        _require_plain_items(t, container)
     return Scalar(bool, api.compare(t, "ne", api.checked_ask(t, "PySequence_Contains", *operands), 0))
+
+
+def sort(t: Trace, items: Boxed, reverse: AVal) -> None:
+    _require_plain_items(t, items)
+    method = functools.partial(list.sort, reverse=constants.constant(t, reverse, "reverse="))
+    api.apply(t, method, items.value, touches=_touch(t, items, writes=True))
 
 
 def unpacked(t: Trace, container: Boxed, count: int) -> tuple[AVal, ...]:
@@ -359,7 +389,7 @@ def invoke(t: Trace, function: AVal, signature: Signature, container: Boxed, *ar
 
     operands = [container.value, *map(passed, roles, args)]
     if signature.compares:
-        require_plain(t, slot(container))
+        _require_plain_items(t, container)
     touches = _touch(t, container, signature.writes)
     if function in _DIRECT and len(args) == 1:
         api.checked_ask(t, _DIRECT[function], *operands, touches=touches)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import abc
 import ast
+import operator
 import types
 from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
 
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Unsupported
-from jitmlir.tracing import outside
+from jitmlir.tracing import exits, outside, prelude
 from jitmlir.tracing.objects import api
-from jitmlir.tracing.python import numbers
+from jitmlir.tracing.python import integers, numbers
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
+    INT_MAX,
     PYTHON_NUMBERS,
     AVal,
     Boxed,
@@ -73,11 +77,63 @@ def method(t: Trace, kind: type | None, name: str) -> AVal:
     return Outside(t.guards.constant(found))
 
 
-def call_method(t: Trace, function: Outside, args: Sequence[AVal], node: ast.AST | None) -> AVal:
-    """`node` is what the result stands for, if Python could go on from there with no more ado."""
-    may_decline = "NotImplemented" in function.source.value.__code__.co_names
-    t.frame.calling = None if may_decline else node
-    return t.call(t, function, args, {})
+def call_method(t: Trace, function: Outside, args: Sequence[AVal], node: ast.AST | None, *then: AVal) -> AVal:
+    """Python can take over inside it if there is a `node` that the result stands for, once through `then`."""
+    t.frame.calling = node
+    with t.frame.passing_through(*then) if then else nullcontext():
+        return t.call(t, function, args, {})
+
+
+# What Python does with the results of special methods.
+
+
+def initialised(instance: object, result: object) -> object:
+    if result is not None:
+        raise TypeError(f"__init__() should return None, not '{type(result).__name__}'")
+    return instance
+
+
+def _as_truth(result: object) -> bool:
+    return bool(type("instance", (), {"__bool__": lambda self: result})())
+
+
+def _as_length(result: object) -> int:
+    return len(type("instance", (), {"__len__": lambda self: result})())
+
+
+def as_iterator(result: object) -> object:
+    return iter(type("instance", (), {"__iter__": lambda self: result})())
+
+
+def _unless_declined(name: str, operands: Sequence[object], others: Sequence[Any], result: object) -> object:
+    for function, args in others:
+        result = function(*args) if result is NotImplemented else result
+    if result is NotImplemented and name not in ("eq", "ne") and len(operands) == 2:
+        raise TypeError(
+            f"unsupported operand types for {name}: {', '.join(type(x).__name__ for x in operands)}"
+        )
+    return (
+        (operands[0] is operands[1]) == (name == "eq")
+        if result is NotImplemented and name in ("eq", "ne")
+        else result
+    )
+
+
+def length(t: Trace, instance: AVal, node: ast.AST | None) -> AVal:
+    """`len`, or None if the class has no such method."""
+    if (found := method(t, class_of(instance), "__len__")) is None:
+        return None
+    count = numbers.index(t, call_method(t, found, [instance], node, _as_length))
+    exits.raise_if(t, integers.outside_of(t, numbers.extent(t, count), 0, INT_MAX), _as_length, -1)
+    return count
+
+
+def truth(t: Trace, instance: AVal, node: ast.AST | None) -> AVal:
+    if found := method(t, class_of(instance), "__bool__"):
+        if kind_of(answer := call_method(t, found, [instance], node, _as_truth)) is not bool:
+            raise Unsupported("a `__bool__` that may give something else")
+        return answer
+    return True if (count := length(t, instance, node)) is None else numbers.operate(t, operator.ne, count, 0)
 
 
 def _declines(result: AVal) -> bool:
@@ -110,12 +166,21 @@ def operate(
     ways = [(ours, f"__i{name}__", operands)] * in_place + [(ours, f"__{name}__", operands)]
     if len(operands) == 2 and (ours is not theirs or name in _REFLECTED):
         ways.append((theirs, reflected, (right, left)))
-    for kind, special, args in ways:
-        if special == "__ne__" and not method(t, kind, special) and method(t, kind, "__eq__"):
-            raise Unsupported("`!=` by way of `__eq__`")
-        if (found := method(t, kind, special)) and not _declines(result := call_method(t, found, args, node)):
+    found = [pair for kind, special, args in ways if (pair := _way(t, kind, special, tuple(args)))]
+    for position, (function, args) in enumerate(found):
+        then = _unless_declined, name, tuple(operands), tuple(found[position + 1 :])
+        if not _declines(result := call_method(t, function, args, node, *then)):
             return result
     return MISSING
+
+
+def _way(
+    t: Trace, kind: type | None, name: str, args: tuple[AVal, ...]
+) -> tuple[Outside, tuple[AVal, ...]] | None:
+    if found := method(t, kind, name):
+        return found, args
+    equal = method(t, kind, "__eq__") if name == "__ne__" else None
+    return equal and (Outside(t.guards.constant(prelude.unequal)), (equal, *args))
 
 
 def _as_numpy_passes_it(t: Trace, number: AVal, kind: type, name: str) -> AVal:

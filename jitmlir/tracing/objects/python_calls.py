@@ -106,7 +106,7 @@ def _is_trusted(subject: object) -> bool:
 
 def _is_fit(t: Trace, function: AVal, args: Sequence[AVal]) -> bool:
     """Whether a call is safe, and likely to be better than leaving the loop to Python."""
-    if any(frame.is_handling for frame in t.frames) and function not in (print, str.format):
+    if any(frame.handling for frame in t.frames) and function not in (print, str.format):
         return False  # it may ask for the exception
     if function is getattr or function is setattr:
         kind = class_of(args[0]) or (np.ndarray if isinstance(args[0], Array) else type(args[0]))

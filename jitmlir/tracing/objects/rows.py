@@ -28,6 +28,7 @@ from jitmlir.tracing.values import (
     Rows,
     Scalar,
     integer,
+    is_concrete,
     is_huge_int,
     kind_of,
     python_type,
@@ -93,6 +94,13 @@ def _do(t: Trace, rows: Rows, does: str, *operands: Value) -> Value:
     return t.b.value("py.rows", (rows.value, *operands), types.INDEX, does=does, columns=columns)
 
 
+def _is_an_object(t: Trace, value: AVal) -> bool:
+    """Whether it is a tuple, or may be a NaN, that exists already and so has an identity to keep."""
+    if type(value) is not tuple and not _is_float(python_type(value)):
+        return False
+    return bool(value != value) if is_concrete(value) else t.original_of(value) is not None
+
+
 def _row(t: Trace, rows: Rows, item: AVal) -> list[Value]:
     found = type_of(item)
     if found is None or t.lessons.rows.setdefault(rows.site, found) != found:
@@ -100,6 +108,10 @@ def _row(t: Trace, rows: Rows, item: AVal) -> list[Value]:
     if rows.kind is set and any(map(_is_float, _kinds(t, rows))):  # which are equal by more than their bits
         raise must_be_real(rows)
     parts = item if type(item) is tuple else (item,)
+    if _is_an_object(t, item) or any(
+        _is_float(python_type(part)) and _is_an_object(t, part) for part in parts
+    ):
+        raise must_be_real(rows)
     return [t.b.cast(t.ir(x), types.FLOAT64 if _is_float(python_type(x)) else types.INT64) for x in parts]
 
 

@@ -60,6 +60,7 @@ def _separate_attributes(t: Trace) -> None:
     clashes = (used["read"] | used["assigned"]) & used["set"] | used["assigned"] & used["got"]
     if clashes:
         raise Unsupported(_ALIASED).unless_real(clashes)
+    _separate_dicts_of_instances(t)
     # A dict that is read on entry may be the one that holds an object's attributes.
     names = {name for _, name in used["set"] | used["assigned"]}
     for source, keys in list(t.keys_read.items()):
@@ -67,6 +68,16 @@ def _separate_attributes(t: Trace) -> None:
             holders = [binding.holder for binding in t.shared.bindings if binding.how == "attribute"]
             if used["set"] or any(t.guards.same_object(source, own) for own in _dicts_of(t, holders)):
                 raise Unsupported(_ALIASED).unless_real([id(source.value)])
+
+
+def _separate_dicts_of_instances(t: Trace) -> None:
+    """Two objects may share one."""
+    known = [one for one in dict.fromkeys([*t.shared.bindings, *t.shared.on_entry]) if one.how == "attribute"]
+    for ours in (one for one in t.shared.bindings if one.how == "attribute"):
+        for other in (x for x in known if x.name == ours.name and x.holder.value is not ours.holder.value):
+            dicts = _dicts_of(t, sorted((ours.holder, other.holder), key=lambda holder: str(holder.path)))
+            if len(dicts) == 2 and t.guards.same_object(*dicts):
+                raise Unsupported(_ALIASED).unless_real((type(x.holder.value), x.name) for x in (ours, other))
 
 
 def _dicts_of(t: Trace, holders: Iterable[Source]) -> list[Source]:

@@ -41,6 +41,15 @@ def _is_iterator(value: Boxed) -> bool:
     return value.guess is not None and not is_users_class(value.guess.kind)
 
 
+def notices_changes(value: AVal) -> bool:
+    """Whether an iterator over it raises if it has changed size since that was made."""
+    if isinstance(value, Lazy):
+        return value.function in (dict.keys, dict.values, dict.items)
+    return type(value) is dict or (
+        (class_of(value) is dict or is_stream(value)) and class_of(value) not in (list, tuple)
+    )
+
+
 def is_long(value: AVal) -> bool:
     """Whether it is, or runs over, an outside container that is best not read item by item."""
     if isinstance(value, Lazy):

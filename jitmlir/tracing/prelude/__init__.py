@@ -30,3 +30,9 @@ def by_types(function: Callable[..., Any], /, *args: Any) -> Any:
 def either(condition: bool, if_true: Any, if_false: Any) -> Any:
     """A choice between two numbers of one type, with no branch."""
     return if_true if condition else if_false
+
+
+def unequal(method: Any, left: object, right: object) -> object:
+    """`object.__ne__`, given a class's `__eq__`."""
+    is_equal = method(left, right)
+    return is_equal if is_equal is NotImplemented else not is_equal

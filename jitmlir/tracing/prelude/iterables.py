@@ -106,10 +106,7 @@ def first(iterable: Any, otherwise: Any) -> Any:
 def reduce(function: Any, iterable: Any, initial: Any) -> Any:
     """`initial` holds the first value, or is None."""
     for item in iterable:
-        if initial is None:  # noqa: SIM108 - an `if` statement narrows its type
-            initial = (item,)
-        else:
-            initial = (function(initial[0], item),)
+        initial = (item,) if initial is None else (function(initial[0], item),)
     if initial is None:
         return leave_to(functools.reduce, function, ())
     return initial[0]
@@ -162,3 +159,19 @@ def product(pools: Any) -> Iterator[Any]:
         for head in product(pools[:-1]):
             for item in pools[-1]:
                 yield (*head, item)
+
+
+def combinations(pool: Any, count: int, start: int) -> Iterator[Any]:
+    if not count:
+        yield ()
+    else:
+        for position in range(start, len(pool)):
+            for rest in combinations(pool, count - 1, position + 1):
+                yield (pool[position], *rest)
+
+
+def accumulate(iterable: Any, function: Any) -> Iterator[Any]:
+    so_far = None
+    for item in iterable:
+        so_far = (item,) if so_far is None else (function(so_far[0], item),)
+        yield so_far[0]

@@ -99,7 +99,7 @@ def getattr_(t: Trace, owner: AVal, name: AVal, default: AVal = MISSING, /) -> A
         if default is MISSING:
             return objects.attribute(t, owner, _attribute_name(name))
         t.frame.calling = None  # Python would have to catch the error
-        if isinstance(owner, Boxed) and instances.is_instance(owner):
+        if instances.is_instance(owner) and isinstance(owner := attributes.routed(t, owner, name), Boxed):
             has_it = numbers.condition(t, attributes.has(t, owner, _attribute_name(name)))
             return joins.branch(
                 t, has_it, lambda: boxing.unbox(t, attributes.get(t, owner, name)), lambda: default
@@ -114,7 +114,9 @@ def getattr_(t: Trace, owner: AVal, name: AVal, default: AVal = MISSING, /) -> A
 def hasattr_(t: Trace, owner: AVal, name: AVal, /) -> AVal:
     if isinstance(owner, Array | Scalar | Encoded) or containers.is_real(owner):
         return bool(attempt(hasattr, python_type(owner), name))
-    if isinstance(owner, Boxed):
+    if isinstance(owner, type) and outside.special_method(t, owner, _attribute_name(name)) is not MISSING:
+        return True
+    if isinstance(owner, Reference) and isinstance(owner := attributes.routed(t, owner, name), Boxed):
         return attributes.has(t, owner, _attribute_name(name))
     return getattr_(t, owner, name, Lazy) is not Lazy
 
@@ -208,4 +210,5 @@ def either(t: Trace, condition: AVal, if_true: AVal, if_false: AVal) -> AVal:
 
 @rule(prelude.leave_to, takes_unions=True)
 def leave_to(t: Trace, function: AVal, /, *args: AVal, **kwargs: AVal) -> NoReturn:
-    raise (WillRaise if t.conditions else Unsupported)(f"{function.__name__} with these arguments")
+    may_be_rare = t.conditions or (t.frame.returns and t.frame.returns.edges)
+    raise (WillRaise if may_be_rare else Unsupported)(f"{function.__name__} with these arguments")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import types
 from collections.abc import Sequence
 
@@ -41,6 +42,9 @@ def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]
         return inlining.call_closure(t, function, args, kwargs)
     if elementwise_calls.is_vectorized(function):
         return elementwise_calls.call_vectorized(t, function, args, kwargs)
+    if isinstance(function, Lazy) and function.function in (operator.itemgetter, operator.attrgetter):
+        getter = operator.getitem if function.function is operator.itemgetter else getattr
+        return call(t, getter, [*args, *function.arguments], kwargs)
     if isinstance(function, Boxed | Instance):
         if (method := instances.method(t, class_of(function), "__call__")) is None:
             raise Unsupported(outside.unfit("a call to {}", function))
@@ -112,14 +116,11 @@ def _construct(t: Trace, kind: type, args: Sequence[AVal], kwargs: dict[str, AVa
     if kind is types.SimpleNamespace and not args:
         for name, value in kwargs.items():
             attributes.put(t, made, name, value)
-    elif (initialiser := instances.method(t, kind, "__init__")) and type(
-        initialiser.source.value
-    ) is types.FunctionType:
-        frame, arguments = inlining.enter(t, initialiser.source, [made, *args], kwargs)
-        frame.gives = made
-        if inlining.inline(t, frame, arguments) is not None:
-            raise Unsupported("an `__init__` that returns something")
-    elif initialiser or args or kwargs:
+    elif initialiser := instances.method(t, kind, "__init__"):
+        with t.frame.passing_through(instances.initialised, made):
+            if call(t, initialiser, [made, *args], kwargs) is not None:
+                raise Unsupported("an `__init__` that returns something")
+    elif args or kwargs:
         raise Unsupported(Code.CALL.of(kind.__name__))
     return made
 

@@ -190,6 +190,15 @@ def _function(function: AVal, t: Trace, container: AVal, /, *args: AVal) -> AVal
     return containers.invoke(t, function, signature, container, *args)
 
 
+def _sort(t: Trace, items: AVal, /, *, key: AVal = None, reverse: AVal = False) -> None:
+    if key is None and containers.is_real(items):
+        containers.sort(t, items, reverse)
+    elif key is None and isinstance(items, Rows):
+        raise rows.must_be_real(items)
+    else:
+        t.through(loops.sort, items, key, reverse)
+
+
 def _view(name: str, t: Trace, mapping: AVal, /) -> AVal:
     return (
         streams.view(t, mapping, name) if isinstance(mapping, Boxed) else Lazy(getattr(dict, name), mapping)
@@ -207,7 +216,5 @@ for _name in ("keys", "values", "items"):
     _declare(dict, _name, functools.partial(_view, _name))
 for _one in containers.FUNCTIONS:
     rule(_one, takes_unions=True)(functools.partial(_function, _one))
-_declare(
-    list, "sort", lambda t, items, /, *, key=None, reverse=False: t.through(loops.sort, items, key, reverse)
-)
+_declare(list, "sort", _sort)
 _declare(dict, "update", lambda t, mapping, other, /: t.through(loops.update, mapping, other))

@@ -7,11 +7,12 @@ import functools
 import operator
 from collections.abc import Callable, Sequence
 from types import ModuleType
+from typing import Any
 
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise
-from jitmlir.syntax import desugaring, trees
+from jitmlir.syntax import desugaring, rewriting, trees
 from jitmlir.tracing import joins, outside
-from jitmlir.tracing.objects import api, boxing, containers, python_calls
+from jitmlir.tracing.objects import api, boxing, containers, python_calls, streams
 from jitmlir.tracing.python import calls, inlining, iteration, numbers, objects, operators
 from jitmlir.tracing.python.interpreter import EXPRESSIONS, condition, evaluate, locate, narrow, variable
 from jitmlir.tracing.python.targets import bind
@@ -19,16 +20,23 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import AVal, attempt, is_concrete, is_immutable, kind_of
 
 
-def _short_circuit(t: Trace, is_or: bool, operands: Sequence[Callable[[], AVal]]) -> AVal:
-    first = operands[0]()
-    if len(operands) == 1:
+def _short_circuit(t: Trace, is_or: bool, operands: Sequence[tuple[Any, Callable[[], AVal]]]) -> AVal:
+    """Each operand has a part of the syntax, which Python must not test again once it has been passed."""
+    (part, operand), *others = operands
+    first = operand()
+    if not others:
         return first
-    paths = (lambda: first, lambda: _short_circuit(t, is_or, operands[1:]))
+
+    def rest() -> AVal:
+        t.frame.evaluated.append((part, not is_or))
+        return _short_circuit(t, is_or, others)
+
+    paths = (lambda: first, rest)
     return joins.branch(t, operators.truth(t, first), *(paths if is_or else paths[::-1]))
 
 
 def _bool_op(t: Trace, node: ast.BoolOp) -> AVal:
-    operands = [lambda operand=operand: evaluate(t, operand) for operand in node.values]
+    operands = [(operand, functools.partial(evaluate, t, operand)) for operand in node.values]
     return _short_circuit(t, isinstance(node.op, ast.Or), operands)
 
 
@@ -42,7 +50,7 @@ def _compare(t: Trace, node: ast.Compare) -> AVal:
             return _operator(t, node, type(node.ops[0]), *values)
         return operators.binary(t, type(node.ops[position]), *values[-2:])
 
-    return _short_circuit(t, False, [lambda n=n: link(n) for n in range(len(node.ops))])
+    return _short_circuit(t, False, [((node, n), functools.partial(link, n)) for n in range(len(node.ops))])
 
 
 def _binary(t: Trace, node: ast.BinOp) -> AVal:
@@ -91,10 +99,11 @@ def _subscript(t: Trace, node: ast.Subscript) -> AVal:
 
 
 def _spread(t: Trace, nodes: Sequence[ast.expr]) -> list[AVal]:
-    values = []
+    values: list[AVal] = []
     for node in nodes:
         if isinstance(node, ast.Starred):
-            values += iteration.unrolled(t, evaluate(t, node.value))
+            values += (items := tuple(iteration.unrolled(t, evaluate(t, node.value))))
+            t.frame.evaluated.append((node.value, items))
         else:
             values.append(evaluate(t, node))
     return values
@@ -104,6 +113,7 @@ def _mapping(t: Trace, node: ast.expr) -> dict[AVal, AVal]:
     mapping = outside.opened(t, evaluate(t, node))
     if type(mapping) is not dict:
         raise Unsupported(outside.unfit("`**` on {}", mapping))
+    t.frame.evaluated.append((node, dict(mapping)))
     return mapping
 
 
@@ -122,13 +132,26 @@ def _dict(t: Trace, node: ast.Dict) -> AVal:
         raise problem.unless_real([site]) from None
 
 
+def _folded(t: Trace, node: ast.Set) -> frozenset[object] | None:
+    """The constant that Python's compiler makes of a display, if any. It decides the order of the items."""
+    found = [x for x in compile(ast.Expression(node), "", "eval").co_consts if type(x) is frozenset]
+    codes = [t.frame.function.value.__code__]
+    for code in codes:
+        codes += rewriting.nested_code(code)
+    own = (x for code in codes for x in code.co_consts if type(x) is frozenset and [x] == found)
+    return (
+        next((x for x in own if sorted(map(repr, x)) == sorted(map(repr, found[0]))), found[0])
+        if found
+        else None
+    )
+
+
 def _set(t: Trace, node: ast.Set) -> AVal:
     items = tuple(_spread(t, node.elts))
     t.frame.calling = node
-    # Python's compiler folds a display of constants, which may change the order of its items.
-    if len(items) > 2 and is_concrete(items):
-        made = boxing.box(t, frozenset(items))
-        return containers.made(t, set, containers.items_of(t, items), api.apply(t, set, made))
+    if is_concrete(items) and (folded := _folded(t, node)):
+        made = api.apply(t, set, api.constant(t, folded))
+        return containers.made(t, set, containers.items_of(t, items), made)
     return calls.call(t, set, [items], {})
 
 
@@ -164,6 +187,9 @@ def _comprehension(t: Trace, node: ast.ListComp | ast.SetComp | ast.DictComp | a
     outermost = evaluate(t, node.generators[0].iter)
     if kind_of(outermost) or outermost is None:
         raise WillRaise("iterating over something that has no items")
+    is_kept = isinstance(node, ast.GeneratorExp) and node not in t.frame.definition.generators_used_up
+    if is_kept and t.may_leave_to_run_time and streams.notices_changes(outermost):
+        outermost = streams.iterator(t, outermost)
     t.frame.calling = node
     return calls.call(t, inlining.closure(t, desugaring.comprehension(node)), [outermost], {})
 
@@ -183,6 +209,7 @@ def _conditional(t: Trace, node: ast.IfExp) -> AVal:
     def arm(holds: bool) -> AVal:
         variables = dict(t.frame.variables)
         narrow(t, node.test, holds)
+        t.frame.evaluated.append((node.test, holds))
         value = evaluate(t, node.body if holds else node.orelse)
         rebound = t.frame.definition.rebound_in_expressions
         t.frame.variables |= {name: old for name, old in variables.items() if name not in rebound}

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import FunctionType
 from typing import NoReturn, cast
 
+from jitmlir.ir.core import Value
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax import trees
 from jitmlir.tracing import exits
@@ -27,7 +28,8 @@ from jitmlir.tracing.values import AVal, Boxed, Diverged, Opaque
 class _Open:
     def __init__(self, t: Trace, node: ast.Try) -> None:
         self.t, self.node, self.conditions = t, node, t.conditions
-        self.loops, self._errstates = len(t.frame.loops), _errstates(t)
+        self.loops, self._errstates, self._depth = len(t.frame.loops), _errstates(t), len(t.frames)
+        self.name: str | None = None  # of the exception, in a handler
         self._outer = cast("_Open | None", t.tries[-1] if t.tries else None)
         self.catchers: list[tuple[AVal, Join]] = []  # the leading handlers, as far as they are compiled
 
@@ -43,11 +45,11 @@ class _Open:
         t = self.t
         if _errstates(t) != self._errstates:
             return
+        if self.catchers and any(frame.on_yield for frame in t.frames[self._depth :]):
+            with exits.when(t, _matches(t, error, StopIteration)):  # which a generator makes another error
+                exits.resume(t, error, stores=True)
         for kinds, handler in self.catchers:
-            matches = api.ask(
-                t, "PyErr_GivenExceptionMatches", error.value, api.constant(t, kinds), gives="int"
-            )
-            with exits.when(t, api.compare(t, "ne", matches, 0)):
+            with exits.when(t, _matches(t, error, kinds)):
                 handler.arrive(error)
         if self.next_to_ask:
             self.next_to_ask.catch(error)
@@ -57,6 +59,11 @@ class _Open:
             operands = [boxing.box(self.t, tuple(x) if type(x) is list else x) for x in arguments]
             api.apply(self.t, function, *operands, touches="reads_arrays")
         exits.leave_to_raise(self.t, "an exception", certain=False)
+
+
+def _matches(t: Trace, error: Boxed, kinds: object) -> Value:
+    answer = api.ask(t, "PyErr_GivenExceptionMatches", error.value, api.constant(t, kinds), gives="int")
+    return api.compare(t, "ne", answer, 0)
 
 
 def _errstates(t: Trace) -> int:
@@ -109,6 +116,7 @@ def run_try(t: Trace, node: ast.Try) -> None:
             run_block(t, node.orelse)
             after.arrive()
         for position, (handler, (_, join)) in enumerate(zip(node.handlers, statement.catchers, strict=False)):
+            later.name = handler.name
             with ExitStack() as waiting, _protected(t, later):
                 for _, other in statement.catchers[position + 1 :]:
                     waiting.enter_context(other.open())
@@ -120,7 +128,7 @@ def run_try(t: Trace, node: ast.Try) -> None:
 
 def _run_handler(t: Trace, handler: ast.ExceptHandler, error: Boxed) -> None:
     frame, site = t.frame, t.site(handler)
-    was_handling, frame.is_handling, t.conditions = frame.is_handling, True, t.conditions + 1
+    frame.handling[handler], t.conditions = error, t.conditions + 1
     try:
         if handler.name:
             targets.set_variable(t, handler.name, Opaque(error.value, None))
@@ -130,7 +138,8 @@ def _run_handler(t: Trace, handler: ast.ExceptHandler, error: Boxed) -> None:
         problem.last_resort = problem.last_resort or site
         raise
     finally:
-        frame.is_handling, t.conditions = was_handling, t.conditions - 1
+        del frame.handling[handler]
+        t.conditions -= 1
 
 
 def unwind(t: Trace, loops: int) -> None:
@@ -139,6 +148,8 @@ def unwind(t: Trace, loops: int) -> None:
     tries, was_unwinding, frame.is_unwinding = frame.tries, frame.is_unwinding, True
     try:
         for position, statement in reversed(list(enumerate(cast(list[_Open], tries)))):
+            if statement.loops >= loops:
+                frame.variables.pop(statement.name or "", None)
             if statement.loops >= loops and statement.node.finalbody:
                 if frame.errstates:
                     raise Unsupported(Code.HANDLER.of("finally"))

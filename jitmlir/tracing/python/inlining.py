@@ -22,6 +22,9 @@ MAX_DEPTH = 32
 #: A function that calls itself is inlined only this deep, and up to this many values.
 _DEEPEST_RECURSION, _LARGEST_RECURSION = 3, 3000
 
+#: A function of more values than the first is inlined in fewer places than the second.
+_LARGE_HELPER, _MANY_COPIES = 1000, 4
+
 
 _definition = functools.lru_cache(maxsize=512)(Definition)
 
@@ -109,7 +112,20 @@ def inline(t: Trace, frame: Frame, arguments: dict[str, AVal]) -> AVal:
         if definition in t.lessons.real:
             return routines.call(t, frame)
         _refuse_deep_recursion(t, frame)
-    return interpreter.run_frame(t, frame)
+    start, result = t.size, interpreter.run_frame(t, frame)
+    if t.frames and t.may_leave_to_run_time and not (frame.is_in_library or frame.is_implied):
+        _refuse_many_copies(t, definition, t.size - start)
+    return result
+
+
+def _refuse_many_copies(t: Trace, definition: Definition, size: int) -> None:
+    copies = t.copies.setdefault(definition, {})
+    copies[t.site(t.frame.calling)] = size
+    if len(copies) >= _MANY_COPIES and min(copies.values()) > _LARGE_HELPER:
+        t.lessons.declined_to_unroll = True
+        raise Unsupported(Code.LIMIT.of("a large function that is called in many places")).unless_real(
+            [definition]
+        )
 
 
 def _refuse_deep_recursion(t: Trace, frame: Frame) -> None:

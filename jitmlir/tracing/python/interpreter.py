@@ -14,7 +14,7 @@ from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
 from jitmlir.syntax.scope import mentioned
 from jitmlir.tracing import exits, forms, joins, prelude, shared
-from jitmlir.tracing.frames import Frame
+from jitmlir.tracing.frames import Frame, Local
 from jitmlir.tracing.objects import boxing, python_calls, rows
 from jitmlir.tracing.python import numbers, operators
 from jitmlir.tracing.trace import Trace
@@ -89,10 +89,13 @@ def run_frame(t: Trace, frame: Frame, prologue: Callable[[], None] = lambda: Non
     try:
         frame.returns = joins.Join(t)
         frame.returns.follow(body)
-        return frame.returns.close(frame.definition.captured)
+        result = frame.returns.close(frame.definition.captured)
     finally:
         t.frames.pop()
         t.b.location = frame.called_from
+    if t.frames and any(isinstance(key, Local) for key in t.shared.values):
+        t.set_variables(t.variables(t.frame))
+    return result
 
 
 def evaluate(t: Trace, node: ast.expr, is_needed: bool = True) -> AVal:
@@ -102,7 +105,7 @@ def evaluate(t: Trace, node: ast.expr, is_needed: bool = True) -> AVal:
     frame = t.frame
     if isinstance(node, ast.Name) and node.id not in frame.definition.rebound_in_expressions:
         value = variable(t, node.id)
-        if not (frame.is_in_library or frame.scope_of(node.id) or isinstance(value, _SELDOM_REBOUND)):
+        if not (frame.is_in_library or node.id in frame.locals or isinstance(value, _SELDOM_REBOUND)):
             frame.evaluated.append((node, value))  # a call later in the statement may assign to it
         return value
     if type(node) not in EXPRESSIONS:
@@ -158,7 +161,7 @@ def narrow(t: Trace, test: ast.expr, holds: bool) -> None:
 def _truth(t: Trace, node: ast.expr) -> bool | Value:
     value = evaluate(t, node)
     if not any(map(is_unknown, value.alternatives if isinstance(value, Union) else [value])):
-        return operators.truth(t, value)
+        return operators.truth(t, value, node)
     answer = python_calls.or_else(t, node, lambda: numbers.boolean(operators.truth(t, value)), bool, [value])
     return numbers.condition(t, boxing.unbox(t, answer))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import itertools
+import operator
 from collections.abc import Sequence
 
 from jitmlir.support.markers import MISSING
@@ -13,11 +14,10 @@ from jitmlir.tracing import constants, exits, joins, outside
 from jitmlir.tracing.numpy import creation, installed
 from jitmlir.tracing.objects import api, boxing, containers, instances, rows, streams
 from jitmlir.tracing.prelude import iterables as loops
-from jitmlir.tracing.python import builtins, integers, iteration, numbers, operators
+from jitmlir.tracing.python import builtins, iteration, numbers, operators
 from jitmlir.tracing.registry import rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
-    INT_MAX,
     PYTHON_NUMBERS,
     Array,
     AVal,
@@ -98,6 +98,14 @@ def reduce(t: Trace, function: AVal, iterable: AVal, initial: AVal = MISSING, /)
     return t.through(loops.reduce, function, iterable, None if initial is MISSING else (initial,))
 
 
+@rule(iter, takes_unions=True)
+def iter_(t: Trace, iterable: AVal, /) -> AVal:
+    _require_iterable([] if isinstance(iterable, Rows) else [iterable])
+    if streams.notices_changes(iterable):
+        iterable = streams.iterator(t, iterable)
+    return iterable if isinstance(iterable, Generator) else t.through(loops.chain, iterable)
+
+
 @rule(next)
 def next_(t: Trace, generator: AVal, default: AVal = MISSING, /) -> AVal:
     if not isinstance(generator, Generator):
@@ -138,9 +146,7 @@ def len_(t: Trace, value: AVal, /) -> AVal:
         return integer(containers.length(t, value))
     if isinstance(value, Lazy) and value.function is range:
         return integer(t.b.maximum(iteration.items_of(t, value).length, 0))
-    if method := instances.method(t, class_of(value), "__len__"):
-        length = numbers.index(t, instances.call_method(t, method, [value], t.frame.calling))
-        exits.raise_if(t, integers.outside_of(t, numbers.extent(t, length), 0, INT_MAX), bytes, -1)
+    if (length := instances.length(t, value, t.frame.calling)) is not None:
         return length
     if isinstance(value, Reference | Lazy | Encoded):
         raise Unsupported(outside.unfit("len of {}", value))
@@ -220,20 +226,44 @@ def filter_(t: Trace, function: AVal, iterable: AVal, /) -> AVal:
 rule(itertools.chain, takes_unions=True)(lambda t, *iterables: t.through(loops.chain, *iterables))
 
 
+def _pool(t: Trace, iterable: AVal) -> AVal:
+    """The items as they are now."""
+    if isinstance(iterable, range) or (isinstance(iterable, Lazy) and iterable.function is range):
+        return iterable
+    if isinstance(iterable, Array):
+        return creation.copy(t, iterable) if iterable.ndim == 1 else iterable
+    return t.call(t, tuple, [iterable], {})
+
+
 @rule(itertools.product, takes_unions=True)
 def product(t: Trace, *iterables: AVal, repeat: AVal = 1) -> AVal:
-    def pool(iterable: AVal) -> AVal:
-        """The items as they are now."""
-        if isinstance(iterable, range) or (isinstance(iterable, Lazy) and iterable.function is range):
-            return iterable
-        if isinstance(iterable, Array):
-            return creation.copy(t, iterable) if iterable.ndim == 1 else iterable
-        return t.call(t, tuple, [iterable], {})
-
     t.frame.calling, count = None, constants.constant(t, repeat, "repeat=")
     if type(count) is not int or count < 0:
         raise WillRaise("a number of repeats that is not a count")
-    return t.through(loops.product, tuple(map(pool, iterables)) * count)
+    return t.through(loops.product, tuple(_pool(t, one) for one in iterables) * count)
+
+
+@rule(itertools.combinations, takes_unions=True)
+def combinations(t: Trace, iterable: AVal, r: AVal) -> AVal:
+    t.frame.calling, count = None, constants.constant(t, r, "the length of a combination")
+    if type(count) is not int or count < 0:
+        raise WillRaise("a length that is not a count")
+    return t.through(loops.combinations, _pool(t, iterable), count, 0)
+
+
+rule(itertools.accumulate, takes_unions=True)(
+    lambda t, iterable, func=None: t.through(
+        loops.accumulate, iterable, operator.add if func is None else func
+    )
+)
+rule(operator.itemgetter)(lambda t, item, /: Lazy(operator.itemgetter, item))
+
+
+@rule(operator.attrgetter)
+def attrgetter(t: Trace, name: AVal, /) -> Lazy:
+    if type(name) is not str or "." in name:
+        raise Unsupported("attrgetter of anything but one plain name")
+    return Lazy(operator.attrgetter, name)
 
 
 @rule(slice)

@@ -15,7 +15,7 @@ from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.types import INDEX, Type
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported
-from jitmlir.syntax.scope import assigned
+from jitmlir.syntax.scope import Names, assigned
 from jitmlir.tracing import forms, joins, outside, safepoints, shared
 from jitmlir.tracing.frames import Key, Local, value_in
 from jitmlir.tracing.guards import Binding
@@ -54,6 +54,10 @@ def _jump_targets(t: Trace, after: Join, head: Join) -> Iterator[None]:
         t.frame.loops.pop()
 
 
+def _rebound(t: Trace, node: ast.For | ast.While) -> Names:
+    return assigned([node]) | t.frame.definition.rebound_by_closures
+
+
 def _unrolled_iteration(t: Trace, node: ast.For | ast.While, after: Join, body: Callable[[], None]) -> None:
     head = Join(t)
     with _jump_targets(t, after, head):
@@ -75,7 +79,7 @@ def _region(
         shared.load(t, shared_keys)
         entry = {key: value for key, value in t.variables(frame).items() if head.outlives(key, live)}
         names: list[Key] = [
-            *sorted(assigned([node]) & live),
+            *sorted(_rebound(t, node) & live),
             *(k for k in shared_keys if head.outlives(k, live)),
         ]
         shapes = [head.unifier.form(seen.setdefault(name, [value_in(entry, name)])) for name in names]
@@ -194,7 +198,9 @@ def run(t: Trace, node: ast.For | ast.While) -> None:
 def _run_for(t: Trace, node: ast.For) -> None:
     def over(iterable: AVal) -> None:
         if method := instances.method(t, class_of(iterable), "__iter__"):
-            iterable = instances.call_method(t, method, [iterable], node.iter)
+            iterable = instances.call_method(t, method, [iterable], node.iter, instances.as_iterator)
+            if not isinstance(iterable, Generator):
+                raise Unsupported(Code.ITERATOR.of("an `__iter__` that is not a generator"))
             t.frame.evaluated.append((node.iter, iterable))
         is_long = t.may_leave_to_run_time and (streams.is_long(iterable) or t.site(node) in t.lessons.real)
         if isinstance(iterable, Generator):
@@ -277,7 +283,7 @@ def _over_generator(t: Trace, node: ast.For, generator: Generator, after: Join) 
     t.heap.will_mutate(generator)
     frame, inner, variables = t.frame, generator.frame, dict(t.frame.variables)
     liveness = frame.definition.liveness
-    names = sorted(assigned([node]) & (liveness.head[node] | liveness.after[node]))
+    names = sorted(_rebound(t, node) & (liveness.head[node] | liveness.after[node]))
 
     def lend() -> None:
         t.shared.values.update({Local(frame, name): frame.variables.get(name, UNBOUND) for name in names})
@@ -307,7 +313,6 @@ def _over_generator(t: Trace, node: ast.For, generator: Generator, after: Join) 
             interpreter.run_frame(t, inner)
     finally:
         generator.state = "spent"
-    t.set_variables(t.variables(frame))
     interpreter.run_block(t, node.orelse)
 
 

@@ -15,10 +15,9 @@ from jitmlir.tracing import exits, joins, library, outside, registry, shared
 from jitmlir.tracing.guards import Binding
 from jitmlir.tracing.numpy import encoded, index_arrays, indexing, intrinsics, parts
 from jitmlir.tracing.objects import attributes, boxing, containers, instances, rows, streams
-from jitmlir.tracing.python import calls, numbers
+from jitmlir.tracing.python import calls, iteration, numbers
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
-    CONTAINERS,
     PYTHON_NUMBERS,
     Array,
     AVal,
@@ -45,7 +44,7 @@ from jitmlir.tracing.values import (
 _FROZEN = (np.dtype, np.finfo, np.iinfo, slice, range, complex, types.SimpleNamespace)
 
 
-def find_attribute(t: Trace, owner: AVal, name: str) -> AVal:
+def find_attribute(t: Trace, owner: AVal, name: str, is_optional: bool = True) -> AVal:
     """The attribute, or `MISSING`."""
     if isinstance(owner, types.ModuleType):
         return shared.module_attribute(t, owner, name)
@@ -58,7 +57,7 @@ def find_attribute(t: Trace, owner: AVal, name: str) -> AVal:
     if containers.is_real(owner) or isinstance(owner, Rows):
         return _method_of_real(owner, name)
     if isinstance(owner, Reference) and class_of(owner) not in (list, dict):
-        return attributes.get(t, owner, name)
+        return attributes.get(t, owner, name, is_optional)
     if isinstance(owner, Lazy) and owner.function is super:
         return attributes.inherited(t, owner.arguments[0], owner.arguments[1], name)
     if intrinsics.is_flags(owner):
@@ -122,7 +121,7 @@ def set_attribute(t: Trace, owner: AVal, name: str, value: AVal, node: ast.AST |
 
 
 def attribute(t: Trace, owner: AVal, name: str) -> AVal:
-    found = find_attribute(t, owner, name)
+    found = find_attribute(t, owner, name, is_optional=False)
     if found is MISSING:
         raise WillRaise(f"there is no attribute {name}")
     return found
@@ -164,11 +163,7 @@ def get_item(t: Trace, container: AVal, key: AVal, node: ast.AST | None) -> AVal
         return containers.get_item(t, container, key if is_mapping else _plain_integers(t, key))
     key = _plain_integers(t, key)
     if outside.is_sequence(container) and streams.is_long(container) and t.may_leave_to_run_time:
-        is_unsteady = isinstance(key, slice) or (
-            isinstance(key, Scalar) and isinstance(t.hints.pin_if_steady(key), Scalar)
-        )
-        if is_unsteady and class_of(container) in CONTAINERS:
-            return containers.get_item(t, containers.for_reading(t, container), key)
+        return containers.get_item(t, containers.for_reading(t, container), key)
     with containers.unless_real(t, container):
         return joins.distribute(t, lambda one: _get_item(t, container, one), key)
 
@@ -177,8 +172,15 @@ def _get_item(t: Trace, container: AVal, key: AVal) -> AVal:
     if isinstance(container, Array):
         key = encoded.decoded(t, key)
         return (index_arrays if index_arrays.has_arrays(key) else indexing).get(t, container, key)
+    if (
+        isinstance(container, range | Lazy)
+        and getattr(container, "function", range) is range
+        and isinstance(key, Scalar)
+        and t.hints.of(key) is None
+    ):
+        return _item_of_range(t, container, key)
     if isinstance(container, Encoded):
-        return encoded.get(t, container, key)
+        return encoded.get(t, container, encoded.decoded(t, key))
     if intrinsics.is_flags(container):
         return intrinsics.flag_item(t, container, key)
     if intrinsics.is_flat(container):
@@ -206,6 +208,14 @@ def _get_item(t: Trace, container: AVal, key: AVal) -> AVal:
         raise Unsupported(outside.unfit("a subscript of {}", container))
     found = attempt(operator.getitem, container, key)
     return t.heap.add(found) if isinstance(key, slice) and isinstance(found, list) else found
+
+
+def _item_of_range(t: Trace, numbers_: AVal, position: Scalar) -> AVal:
+    items, at = iteration.items_of(t, numbers_), numbers.extent(t, position)
+    if not (t.hints.prove(at) and t.hints.prove(items.length - 1 - at)):
+        is_beyond = t.b.compare("uge", at, t.b.maximum(items.length, 0))
+        exits.side_exit_if(t, is_beyond, "a subscript of a range that is negative, or too large")
+    return items.at(at)
 
 
 def _pick(t: Trace, sequence: AVal, position: Scalar) -> AVal:
@@ -280,7 +290,7 @@ def _set_item(t: Trace, container: AVal, key: AVal, value: AVal) -> None:
 
     def one_case(container: AVal, key: AVal, value: AVal) -> None:
         if isinstance(container, Encoded):
-            return encoded.put(t, container, key, value)
+            return encoded.put(t, container, encoded.decoded(t, key), value)
         key, value = encoded.decoded(t, key), encoded.decoded(t, value)
         if not isinstance(container, Array):
             raise Unsupported(Code.ITEM_STORE.of(outside.describe(container)))

@@ -344,14 +344,17 @@ def _contains(t: Trace, container: AVal, item: AVal) -> AVal:
     return joins.branch(t, first, lambda: True, lambda: _contains(t, container[1:], item))
 
 
-def truth(t: Trace, value: AVal) -> bool | Value:
+def truth(t: Trace, value: AVal, node: ast.AST | None = None) -> bool | Value:
+    """`node` is the expression that gave the value, if nothing but its truth matters."""
     if isinstance(value, tuple | list | dict):  # whatever unions it holds
         return bool(value)
-    result = joins.distribute(t, lambda one: _truth(t, one), value)
+    result = joins.distribute(t, lambda one: _truth(t, one, node), value)
     return t.ir(result) if isinstance(result, Scalar) else bool(result)
 
 
-def _truth(t: Trace, value: AVal) -> AVal:
+def _truth(t: Trace, value: AVal, node: ast.AST | None) -> AVal:
+    if instances.is_instance(value):
+        return instances.truth(t, value, node)
     if isinstance(value, Array):
         if any(isinstance(extent, int) and extent > 1 for extent in value.shape):
             raise WillRaise("the truth of an array of several elements")
@@ -367,11 +370,9 @@ def _truth(t: Trace, value: AVal) -> AVal:
     if isinstance(value, Rows):
         return numbers.operate(t, operator.gt, integer(rows.length(t, value)), 0)
     if isinstance(value, Reference):
-        for name in ("__bool__", "__len__"):
-            if method := instances.method(t, python_type(value), name):
-                return numbers.boolean(truth(t, instances.call_method(t, method, [value], None)))
-            if outside.special_method(t, python_type(value), name) is not MISSING:
-                raise Unsupported(outside.unfit("the truth of {}", value))
+        kind = python_type(value)
+        if any(outside.special_method(t, kind, name) is not MISSING for name in ("__bool__", "__len__")):
+            raise Unsupported(outside.unfit("the truth of {}", value))
         return True
     if isinstance(value, Encoded):
         raise Unsupported(outside.unfit("the truth of {}", value))

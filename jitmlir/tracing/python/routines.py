@@ -1,4 +1,4 @@
-"""Functions that are compiled once and called, rather than inlined: those that call themselves.
+"""Functions that are compiled once and called, rather than inlined: recursive ones, and large helpers.
 
 A routine takes its arguments, the variables of its closure and the shared variables, and gives its result
 and the shared variables. If it leaves by an exit, Python finishes that one call, and then each caller in
@@ -7,6 +7,7 @@ turn does the same with the result.
 
 from __future__ import annotations
 
+import operator
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -26,7 +27,7 @@ from jitmlir.tracing.joins import Join
 from jitmlir.tracing.objects import api
 from jitmlir.tracing.python import interpreter
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, AVal, Boxed, Closure, Diverged, children
+from jitmlir.tracing.values import Array, AVal, Boxed, Closure, Diverged, Lazy, children
 
 _MOST_RETRACES, _MOST_ROUTINES = 12, 4
 
@@ -146,7 +147,8 @@ def call(t: Trace, frame: Frame) -> AVal:
         result = _Receiver(t)(types.OBJECT)
         with exits.when(t, api.is_null(t, result)):
             exits.throw(t, api.take_error(t), stores=False)
-        t.frame.evaluated.append((t.frame.calling, Boxed(result, None)))
+        given, then = Boxed(result, None), t.frame.then
+        t.frame.evaluated.append((t.frame.calling, Lazy(operator.call, then, given) if then else given))
         exits.resume(t)
     if not routine.results:
         t.b.add("func.unreachable")
@@ -207,7 +209,6 @@ def _trace_body(t: Trace, routine: Routine, model: Frame, captured: list[tuple[F
     values = _received(t, routine, routine.parameters, receive)
     frame = Frame(model.definition, model.function, model.parent)
     frame.variables = dict(zip(model.variables, values, strict=False))
-    frame.gives = model.gives if model.gives is UNBOUND else values[0]
     for (scope, name), value in zip(captured, values[len(model.variables) :], strict=True):
         scope.variables[name] = value
 

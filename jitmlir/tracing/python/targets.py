@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
+from typing import cast
 
 from jitmlir.ir.memory import underlying
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.syntax import trees
 from jitmlir.tracing import joins, outside
+from jitmlir.tracing.frames import Local
 from jitmlir.tracing.objects import boxing, containers, python_calls
 from jitmlir.tracing.python import interpreter, iteration, objects
 from jitmlir.tracing.trace import Trace
@@ -52,7 +54,11 @@ def set_variable(t: Trace, name: str, value: AVal) -> None:
     frame = t.frame
     if name not in frame.locals:
         is_mangled = name.startswith("__") and not name.endswith("__")
-        if frame.scope_of(name) or is_mangled:
+        scope = frame.scope_of(name)
+        if scope in t.frames and not is_mangled:
+            t.shared.values[Local(scope, name)] = value
+            return
+        if scope or is_mangled:
             raise Unsupported(Code.NONLOCAL_STORE.of(name))
         t.shared.assign(outside.binding(t, frame.function, name, name in frame.definition.globals), value)
         return
@@ -84,6 +90,11 @@ def _unpack(t: Trace, whole: ast.Tuple | ast.List, value: AVal) -> None:
     items = joins.each_case(t, value, items_of) if isinstance(value, Union) else items_of(value)
     if isinstance(items, Union):
         raise Unsupported("unpacking a number of values that depends on the data")
+    if not isinstance(value, tuple):  # Python must not take them again, should it take over
+        if getattr(t.frame.statement, "targets", None) == [whole]:
+            t.frame.evaluated.append((cast(ast.Assign, t.frame.statement).value, items))
+        elif any(isinstance(part, ast.Attribute | ast.Subscript) for part in ast.walk(whole)):
+            raise Unsupported("unpacking into items or attributes, other than by a plain assignment")
     items = list(items)
     if star is not None:
         middle = slice(star, star + len(items) - len(targets) + 1)

@@ -1,0 +1,52 @@
+"""NumPy's functions that call the user's code, or take or give an iterator."""
+
+import numpy as np
+import pytest
+from oracle import assert_same, assert_same_heap, define
+
+import jitmlir
+
+M = np.arange(24.0).reshape(4, 6) % 7 - 2
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        "np.vectorize(lambda x, y: x if x > y else y / 2)(m, m[0])",
+        "np.vectorize(lambda x: 1 if x < 0 else x / 2)(m), np.vectorize(lambda x: 1 if x > 0 else x / 2)(m)",
+        "np.vectorize(lambda x: x > 0, otypes=[np.float32])(m[0]), np.vectorize(abs)(-2.5)",
+        "np.apply_along_axis(lambda row, k: row.max() * k, 0, m, 2), np.apply_along_axis(np.sort, -1, m)",
+        "np.apply_along_axis(lambda row: np.outer(row, row[:2]), 0, m)",
+        "np.fromiter((x * x for x in m.flat if x), float), np.fromiter(range(99), np.int16, 70)",
+        "np.fromiter((x for x in np.tile(m.ravel(), 9)), np.float32)",
+        "np.fromiter((x for x in m[0] if x > 0), float, 6)",
+        "np.fromfunction(lambda i, j: i * 10 + j, m.shape, dtype=int)",
+        "np.piecewise(m, [m < 0, m > 2], [np.negative, lambda x: x * x, 0.5])",
+        "np.piecewise(m, [m > 9], [abs])",
+        "[m[at] * at[0] for at in np.ndindex(m.shape)], sum(i * x for (i, _), x in np.ndenumerate(m))",
+        "np.arange(m[0, 0], m[1, 0], 0.3), np.arange(m[0, 5], 0, m[0, 1] / 7), np.arange(m[0, 5], 0.5)",
+    ],
+)
+def test_compiles(example):
+    assert_same(define(["def f(m):", f"    return {example}"]), M)
+
+
+def test_a_function_that_was_vectorised_beforehand():
+    step = np.vectorize(lambda x: 0.0 if x < 0 else x + 1)
+    assert_same(lambda m: step(m) * 2, M)
+
+
+def test_python_goes_on_inside_a_vectorised_function():
+    def f(m, log):
+        def grow(x):
+            log.append(x)
+            return float(len(log) ** 15)
+
+        return np.vectorize(grow)(m)
+
+    assert_same_heap(f, lambda: (M, []), whole=False)
+
+
+def test_vectorising_nothing_raises():
+    with pytest.raises(ValueError, match="size 0"):
+        jitmlir.compile(lambda m: np.vectorize(abs)(m))(M[:0])
