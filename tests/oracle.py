@@ -62,13 +62,14 @@ def described(value, numbers):
         return (type(value).__name__, *(described(item, numbers) for item in value))
     if isinstance(value, io.StringIO):
         return value.getvalue()
-    if isinstance(value, np.ndarray) and value.base is not None:  # a view may be made again
-        return described(value.copy(), {})[1:]
+
     if value is None or isinstance(value, int | float | complex | str | np.generic) or callable(value):
         return type(value).__name__, value if isinstance(value, int) else repr(value)
-    if id(value) in numbers:
-        return f"object {numbers[id(value)][0]}"
-    numbers[id(value)] = len(numbers), value
+    is_memory = isinstance(value, np.ndarray) and value.size  # a view may be made again
+    key = (value.ctypes.data, value.shape, value.dtype) if is_memory else id(value)
+    if key in numbers:
+        return f"object {numbers[key][0]}"
+    numbers[key] = len(numbers), value
     if isinstance(value, np.ndarray):
         return len(numbers), value.dtype, value.shape, repr(value.tolist())
     if isinstance(value, list | set | collections.deque):

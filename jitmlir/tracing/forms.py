@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from jitmlir.ir.types import BOOL, INDEX, DType, Type
 from jitmlir.support.reasons import NeedsConstant, Unsupported
 from jitmlir.tracing.objects import api
 from jitmlir.tracing.profiles import Guess
-from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.trace import Origin, Trace
 from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
@@ -80,6 +80,7 @@ class ArrayForm(NamedTuple):
 class TupleForm(NamedTuple):
     kind: type
     items: tuple[Form, ...]
+    origins: Literal["none", "some", "all"]  # which of them are real objects already
 
 
 class EncodedForm(NamedTuple):
@@ -164,6 +165,8 @@ class Unifier:
         if self.t.heap.number(value) >= self._first_creation:
             return False
         parts: Sequence[AVal] = children(value)
+        if origin := self.t.origins.get(id(value)):
+            parts = [*parts, origin.item]
         if isinstance(value, Affine):
             parts = affine.symbols([value])
         elif isinstance(value, Scalar | Boxed):
@@ -203,7 +206,7 @@ class Unifier:
         if any(isinstance(value, Union) for value in values):
             return self.form(next(iter(families.values())))
         if isinstance(first, tuple):
-            return TupleForm(type(first), tuple(map(self.form, zip(*values, strict=True))))
+            return self._tuple(values)
         if isinstance(first, Array):
             shape = tuple(map(self._common, zip(*(value.shape for value in values), strict=True)))
             strides = tuple(map(self._common, zip(*(value.strides for value in values), strict=True)))
@@ -226,6 +229,17 @@ class Unifier:
         if kind is int:
             return self._integer([getattr(one, "value", one) for one in values])
         return NumberForm(kind)
+
+    def _tuple(self, tuples: Sequence[tuple[AVal, ...]]) -> TupleForm:
+        """An argument that starts off a loop over numbers is no reason for that to hold objects."""
+        t, items = self.t, tuple(map(self.form, zip(*tuples, strict=True)))
+        origins = [t.origins.get(id(one)) for one in tuples]
+        pairs = zip(tuples, origins, strict=True)
+        if len(tuples) > 1 and all(
+            not found.may_be_null if found else t.source_of(one) for one, found in pairs
+        ):
+            return TupleForm(type(tuples[0]), items, "all")
+        return TupleForm(type(tuples[0]), items, "some" if any(origins) else "none")
 
     def _boxed(self, objects: Sequence[Boxed | Outside]) -> BoxedForm:
         guess_from = self.t.lessons.guess_from
@@ -284,7 +298,10 @@ def instantiate(t: Trace, form: Form, fresh: Callable[[Type], Value]) -> AVal:
             t.counters.update(affine.symbols([value]))
         return Scalar(int, value)
     if isinstance(form, TupleForm):
-        return tuple.__new__(form.kind, [instantiate(t, item, fresh) for item in form.items])
+        parts: AVal = tuple.__new__(form.kind, [instantiate(t, item, fresh) for item in form.items])
+        if form.origins != "none":
+            t.origins[id(parts)] = Origin(parts, fresh(types.OBJECT), form.origins == "some")
+        return parts
     if isinstance(form, EncodedForm):
         return form.model.value.holding(instantiate(t, form.storage, fresh))
     if isinstance(form, BoxedForm):
@@ -325,11 +342,20 @@ def flatten(t: Trace, form: Form, value: AVal) -> list[Value]:
         return [value.value if isinstance(value, Boxed) else api.held(t, value.source)]
     if isinstance(form, TupleForm | InstanceForm):
         items = value.fields.values() if isinstance(value, Instance) else value
-        return [part for pair in zip(form.items, items, strict=True) for part in flatten(t, *pair)]
+        parts = [part for pair in zip(form.items, items, strict=True) for part in flatten(t, *pair)]
+        has_origin = isinstance(form, TupleForm) and form.origins != "none"
+        return [*parts, _origin(t, value)] if has_origin else parts
     pairs = zip(form.shape + form.strides, value.shape + value.strides, strict=True)
     parts = [b.apply(extent) for fixed, extent in pairs if fixed is None]
     parts += [t.condition(value.whole)] if form.whole is None else []
     return [*parts, t.buffer(value)]
+
+
+def _origin(t: Trace, value: tuple[AVal, ...]) -> Value:
+    if origin := t.origins.get(id(value)):
+        return origin.item
+    source = t.source_of(value)
+    return api.held(t, source) if source else t.b.value("memref.null", (), types.OBJECT)
 
 
 def _flatten_union(t: Trace, form: UnionForm, value: AVal) -> list[Value]:

@@ -77,6 +77,7 @@ class Called(NamedTuple):
 class Chosen(NamedTuple):
     cell: int
     cases: list[tuple[int, Template]]
+    otherwise: Template | None = None
 
 
 Template: TypeAlias = Constant | Fetched | Number | Owner | View | Packed | Called | Chosen
@@ -167,6 +168,9 @@ class Handover:
             return Fetched(value.source)
         if id(value) in self._originals:
             return Fetched(self._originals[id(value)])
+        if origin := self.t.origins.get(id(value)):
+            real = Owner(self._hand_over(origin.item))
+            return Chosen(real.cell + 1, [(0, self._sequence(value))], real) if origin.may_be_null else real
         if isinstance(value, Boxed):
             return Owner(self._hand_over(value.value))
         if isinstance(value, Rows):
@@ -197,6 +201,9 @@ class Handover:
             return self.call(dict, tuple(value.items()))
         if type(value) is slice:
             return self.call(slice, *children(value))
+        return self._sequence(value)
+
+    def _sequence(self, value: AVal) -> Template:
         packed = Packed([self.describe(item) for item in value])
         if type(value) is tuple:
             return packed

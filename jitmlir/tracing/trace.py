@@ -50,6 +50,14 @@ class Watch(NamedTuple):
     writes: bool
 
 
+class Origin(NamedTuple):
+    """The real tuple that one was unboxed from, which is handed back in its place."""
+
+    of: tuple[AVal, ...]
+    item: Value
+    may_be_null: bool = False  # on the paths where the traced code made it
+
+
 def _box_key(value: AVal) -> tuple[object, ...]:
     return ("boxed", value.kind, value.value) if isinstance(value, Scalar) else ("boxed", id(value))
 
@@ -74,6 +82,7 @@ class Trace:
         self.attributes: dict[str, set[tuple[type, str]]] = defaultdict(set)  # by how they have been used
         self.keys_read: dict[Source, set[object]] = defaultdict(set)  # of each dict. None stands for all.
         self.watches: list[Watch] = []
+        self.origins: dict[int, Origin] = {}  # by the id of each tuple
         self.native_symbols: dict[str, int] = {}  # the addresses that `native.*` ops name
         # Where the interpreter stands.
         self.frames: list[Frame] = []
@@ -81,6 +90,7 @@ class Trace:
         self.statements, self.loops_open, self.first_read_in_loop = 0, 0, 0
         self.conditions = 0  # how many run-time branches are open
         self.depth: Extent = 0  # of the calls to routines
+        self.floats_warn = False  # inside a ufunc's loop, which reports the flags of Python's floats too
         self.has_branched, self.may_call_python = False, not mode.strict
         # What the traced code has made.
         self.heap, self.shared = Heap(self.joins), Shared(guards)
@@ -139,6 +149,11 @@ class Trace:
         """The real object that a value has come from, or has been boxed as."""
         if found := cast(dict[Any, tuple[AVal, Value]], self.b.symbols).get(_box_key(value)):
             return found[1]
+        if (origin := self.origins.get(id(value))) and not origin.may_be_null:
+            return origin.item
+        return self.source_of(value)
+
+    def source_of(self, value: AVal) -> Source | None:
         return next((source for source, wrapped in self.wrapped.items() if wrapped is value), None)
 
     def input(self, source: Source, type_: Type, has_hint: bool = True) -> Value:

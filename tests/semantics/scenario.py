@@ -12,7 +12,6 @@ TIERS = {
     "core",  # straight-line code on real arrays and scalars; helper calls; globals and attributes
     "loops",  # for, while and if on run-time values; scalar indexing; math; exceptions from loops
     "library",  # masks, index arrays, complex, float16 and the wider NumPy API
-    "objects",  # attributes, users' classes, containers, generators, handlers and recursion
     "sourceless",  # functions whose source text cannot be found
     "partial",  # array work amid Python that cannot be compiled: never strict, but a region must compile
     "mixed",  # some calls may go to Python, as one that raises does: never strict, but another must compile

@@ -64,3 +64,29 @@ def test_a_memory_map(tmp_path):
         assert part.filename == mapped.filename and np.shares_memory(part, mapped)
         results.append([list(map(type, found)), doubled.tolist(), mapped.tolist()])
     assert results[0] == results[1]
+
+
+def test_the_users_code_sees_a_field_and_not_a_copy():
+    def enumerating(table):
+        for (i,), x in np.ndenumerate(table["x"]):
+            table["x"][(i + 1) % 24] += x
+
+    def along_an_axis(a):
+        def last(row):
+            a[-1] += 7
+            return row.sum()
+
+        return np.apply_along_axis(last, 1, a)
+
+    assert_same(enumerating, arguments()[0], strict=False)
+    got, want = (f(arguments()[2].reshape(3, 2)) for f in (jitmlir.compile(along_an_axis), along_an_axis))
+    assert got.tolist() == want.tolist()
+
+
+@pytest.mark.parametrize(
+    "example", ["days[0, ...].astype('M8[s]')", "np.copy(days[0])", "np.dot(m, m)", "hasattr(m, 'mode')"]
+)
+def test_the_types_of_odd_results(example, tmp_path):
+    function = define(["def f(days, m):", f"    return {example}"])
+    args = arguments()[1], np.memmap(tmp_path / "map", float, "w+", shape=(2, 2))
+    assert repr(jitmlir.compile(function)(*args)) == repr(function(*args))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import assert_same, assert_same_heap, define
+from oracle import assert_same, assert_same_heap, define, outcome
 
 import jitmlir
 
@@ -50,3 +50,18 @@ def test_python_goes_on_inside_a_vectorised_function():
 def test_vectorising_nothing_raises():
     with pytest.raises(ValueError, match="size 0"):
         jitmlir.compile(lambda m: np.vectorize(abs)(m))(M[:0])
+
+
+@pytest.mark.parametrize(
+    "example", ["lambda x: (x, x)", "lambda x: 'p' if x > 0 else 'n'", "lambda x: None", "abs, otypes=float"]
+)
+def test_vectorize_of_what_gives_no_number(example):
+    function = define(["def f(m):", f"    return repr(np.vectorize({example})(m))"])
+    assert outcome(jitmlir.compile(function), M) == outcome(function, M)
+
+
+@pytest.mark.parametrize("mode", ["warn", "raise"])
+def test_vectorize_reports_the_flags_of_pythons_floats(mode):
+    with np.errstate(over=mode):
+        assert_same(lambda a: np.vectorize(lambda x: x * 1e308)(a), np.arange(3.0))
+        assert_same(lambda a: np.vectorize(lambda x: 1 / x if x else 0.0)(a), np.arange(30.0))

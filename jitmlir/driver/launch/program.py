@@ -36,6 +36,7 @@ class Program:
         self.constants: list[object] = []
         self._numbers = {source: frame.HEADER_CELLS + n for n, source in enumerate(inputs)}
         self._objects: dict[Source, int] = {}
+        self._made_in_a_case: dict[int, int] = {}  # by template: a cell that is empty unless that case ran
         self._first_result, first_object, self._size = cells or [frame.HEADER_CELLS + len(self._numbers)] * 3
         self.words: list[Word] = [first_object, self.keep(plain)]
 
@@ -191,8 +192,20 @@ class Program:
     def build(self, template: Template, built: dict[int, int]) -> int:
         """Gives the cell that will hold the object. `built` has those of the templates met so far."""
         if id(template) not in built:
-            built[id(template)] = self._build(template, built)
+            if (cell := self._made_in_a_case.get(id(template))) is None:
+                cell = self._build(template, built)
+            else:
+                self._build_if(cell, 0, template, cell, built)
+            built[id(template)] = cell
         return built[id(template)]
+
+    def _build_if(self, test: int, number: int, template: Template, cell: int, built: dict[int, int]) -> None:
+        """Put the object in `cell`, if the cell `test` holds the number."""
+        self.step("skip_unless", test, number, 0)
+        start, more = len(self.words), dict(built)
+        self.step("copy", cell, (self._build if test == cell else self.build)(template, more))
+        self.words[start - 1] = len(self.words) - start
+        self._made_in_a_case.update((key, more[key]) for key in more.keys() - built.keys())
 
     def _build(self, template: Template, built: dict[int, int]) -> int:
         if isinstance(template, templates.Constant):
@@ -214,10 +227,9 @@ class Program:
             return self.make("view", source, self.keep(template.dtype), flags, template.rank, source + 2)
         cell = self.new_cell()
         for tag, case in template.cases:
-            self.step("skip_unless", source, tag, 0)
-            start = len(self.words)
-            self.step("copy", cell, self.build(case, dict(built)))
-            self.words[start - 1] = len(self.words) - start
+            self._build_if(source, tag, case, cell, built)
+        if template.otherwise:
+            self._build_if(cell, 0, template.otherwise, cell, built)
         return cell
 
     def _box(self, kind: type, source: int) -> int:

@@ -147,7 +147,7 @@ def greatest(a: Given, axis: Given = None) -> Result:
 
 @_of_dates("copy")
 def copy(a: Given) -> Result:
-    require(a.ndim < 2)
+    require(a.ndim == 1)
     return viewed(ticks_of(a).copy(), a.dtype)
 
 
@@ -164,7 +164,7 @@ def astype(a: Given, dtype: Given) -> Result:
     dtype, ticks = np.dtype(dtype), ticks_of(a)
     if dtype == np.int64:
         return ticks.astype(np.int64)
-    require(dtype.kind == a.dtype.kind)
+    require(dtype.kind == a.dtype.kind and (a.ndim > 0 or isinstance(a, np.generic)))
     unit, count = while_tracing(np.datetime_data, dtype)
     if dtype.kind == "M" and unit in ("Y", "M") and count == 1 and dtype != a.dtype:
         days = _in_units(a, np.dtype("M8[D]"))

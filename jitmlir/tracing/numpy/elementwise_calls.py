@@ -53,7 +53,11 @@ def call_vectorized(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict
         if options != [None, False] or not isinstance(function, Outside) or _count_excluded(t, function):
             raise Unsupported("np.vectorize with options")
     otypes = constants.constant(t, otypes, "otypes=")
-    if kwargs or not args or (otypes is not None and len(otypes) != 1):
+    if (
+        kwargs
+        or not args
+        or not (otypes is None or (type(otypes) in (str, tuple, list) and len(otypes) == 1))
+    ):
         raise Unsupported("np.vectorize with keywords, or several results")
     given = [creation.operand(t, one) for one in args]
     if any(
@@ -64,7 +68,13 @@ def call_vectorized(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict
     copies = [creation.copy(t, one) for one in given]  # as NumPy makes, so the function may change them
     shape = arrays.broadcast_shapes(t, [one.shape for one in copies])
     dtype = otypes and arrays.dtype_named(t, otypes[0])
-    return t.through(loops.vectorized, plain, dtype, *(arrays.broadcast(one, shape) for one in copies))
+    before, t.floats_warn = t.floats_warn, True
+    try:
+        result = t.through(loops.vectorized, plain, dtype, *(arrays.broadcast(one, shape) for one in copies))
+    finally:
+        t.floats_warn = before
+    t.may_warn("vectorize")
+    return result
 
 
 @rule(np.apply_along_axis)

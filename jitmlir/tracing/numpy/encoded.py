@@ -26,9 +26,13 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     Array,
     AVal,
+    Closure,
     Encoded,
+    Generator,
+    Lazy,
     Method,
     Outside,
+    Reference,
     Scalar,
     Union,
     attempt,
@@ -39,7 +43,7 @@ from jitmlir.tracing.values import (
 )
 
 #: What these give for an `np.memmap` is a plain array or a number.
-_PLAIN_FOR_A_MAP = {"sum", "prod", "mean", "min", "max", "any", "all", "asarray", "array", "dot"}
+_PLAIN_FOR_A_MAP = {"sum", "prod", "mean", "min", "max", "any", "all", "asarray", "array"}
 
 
 def is_dated(value: AVal) -> bool:
@@ -117,6 +121,11 @@ def _buffers(value: AVal) -> set[Value]:
     return {buffer for part in parts for buffer in _buffers(part)}
 
 
+def _may_run_users_code(value: AVal) -> bool:
+    is_code = isinstance(value, Closure | Generator | Lazy | Method | Reference)
+    return is_code or any(map(_may_run_users_code, children(value)))
+
+
 def call(
     t: Trace, function: AVal, name: str, args: Sequence[AVal], kwargs: dict[str, AVal], is_ufunc: bool = False
 ) -> AVal:
@@ -134,14 +143,17 @@ def call(
         function = Outside(t.guards.constant(composition))
     elif is_among(plain):
         raise Unsupported(Code.ODD_ARRAY.of(f"{name} of records, or of a sequence of dates"))
+    copies = _buffers(plain) - _buffers(list(args))
+    if copies and _may_run_users_code([*args, *kwargs.values()]):  # which could write to the original
+        raise Unsupported(Code.ODD_ARRAY.of(f"{name} of a function, and a field or an unaligned array"))
     try:
         result = t.call(t, function, plain, kwargs)
     except WillRaise as problem:  # such as for a write to a copy
         raise problem.as_part_of(f"{name} with these arguments") from None
-    copies = _buffers(plain) - _buffers(list(args))
-    if (_buffers(result) & copies) or any(
-        arrays.is_carried(t, x) for x in [result] if copies and isinstance(x, Array)
-    ):
+    may_hold_one = isinstance(result, Generator | Lazy) or (
+        isinstance(result, Array) and arrays.is_carried(t, result)
+    )
+    if _buffers(result) & copies or (copies and may_hold_one):
         raise Unsupported(Code.ODD_ARRAY.of(f"{name}, which gives a view of a field or an unaligned array"))
     return result
 

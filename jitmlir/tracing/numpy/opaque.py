@@ -6,6 +6,8 @@ The shape rule is to try the function on stand-ins. Each real result is checked 
 from __future__ import annotations
 
 import functools
+import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -90,11 +92,13 @@ def call(
     ufunc: np.ufunc | None = None,
 ) -> AVal:
     """`function` may be the operator that stands for `ufunc`."""
-    writes = any(
-        name in ("out", "output", "copy", "where") or name.startswith("overwrite") for name in kwargs
-    )
-    writes |= registry.is_scipys(function) and any(arg is True for arg in args[2:])
-    if not (t.may_call_python and _is_pure(ufunc or function)) or writes or t.b.location is None:
+    if not (t.may_call_python and _is_pure(ufunc or function)) or t.b.location is None:
+        raise Unsupported(reason)
+    names = [*kwargs]
+    if registry.is_scipys(function) and not isinstance(function, np.ufunc):
+        names += itertools.islice(inspect.signature(function).parameters, len(args))
+    writes = any(name in ("out", "output", "copy", "where") or name.startswith("overwrite") for name in names)
+    if writes:
         raise Unsupported(reason)
     if ufunc is not None and ufunc is not np.power and any(map(arrays.shape_of, args)):
         function = ufunc  # only on numbers and for powers does the operator differ

@@ -12,13 +12,14 @@ import numpy as np
 from jitmlir.ir import frame, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
+from jitmlir.ir.types import DType
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import exits, joins, outside
 from jitmlir.tracing.guards import Source
 from jitmlir.tracing.objects import api, rows
 from jitmlir.tracing.profiles import CONSTANT_KINDS, LONGEST_RECORD, Guess, Layout, Profile
 from jitmlir.tracing.templates import as_call
-from jitmlir.tracing.trace import Trace
+from jitmlir.tracing.trace import Origin, Trace
 from jitmlir.tracing.values import (
     INT_MAX,
     INT_MIN,
@@ -55,7 +56,7 @@ def box(t: Trace, value: AVal) -> Value:
         return value.value
     if isinstance(value, Outside):
         return api.held(t, value.source)
-    if is_concrete(value) and is_immutable(value):
+    if is_concrete(value) and is_immutable(value) and id(value) not in t.origins:
         return api.constant(t, value)
     if (item := t.original_of(value)) is None:
         t.remember(value, item := _new_box(t, value))
@@ -71,9 +72,13 @@ def _new_box(t: Trace, value: AVal) -> Value:
     if isinstance(value, Union):
         return box(t, joins.each_case(t, value, lambda one: Boxed(box(t, one), None)))
     if isinstance(value, tuple):
-        items = api.call(t, "jitmlir_tuple", *(box(t, item) for item in value), listed=0)
-        is_plain = type(value) is tuple
-        return items if is_plain else api.apply(t, tuple.__new__, box(t, type(value)), items)
+        if (origin := t.origins.get(id(value))) is None:
+            return _new_tuple(t, value)
+        is_new = api.is_null(t, origin.item)
+        made = joins.branch(
+            t, is_new, lambda: Boxed(_new_tuple(t, value), None), lambda: Boxed(origin.item, None)
+        )
+        return box(t, made)
     if isinstance(value, slice | Method | Encoded):
         value = Lazy(slice, *children(value)) if isinstance(value, slice) else as_call(value)
     if isinstance(value, Lazy) and t.heap.number(value) < 0:  # it has no state, as an iterator has
@@ -83,6 +88,11 @@ def _new_box(t: Trace, value: AVal) -> Value:
     name = getattr(value, "kind", type(value)).__name__.lower()
     problem = Unsupported(f"a {name} that is kept in a real container, or passed to Python")
     raise t.heap.unless_real(problem, value, *getattr(value, "kin", ()))
+
+
+def _new_tuple(t: Trace, value: tuple[AVal, ...]) -> Value:
+    items = api.call(t, "jitmlir_tuple", *(box(t, item) for item in value), listed=0)
+    return items if type(value) is tuple else api.apply(t, tuple.__new__, box(t, type(value)), items)
 
 
 def _box_number(t: Trace, number: Scalar) -> Value:
@@ -203,8 +213,7 @@ def _sample(guess: Guess) -> object:
 
 def _matches(t: Trace, item: Value, guess: Guess) -> Value:
     if layout := guess.layout:
-        facts = (api.constant(t, layout.dtype), len(layout.shape), int(layout.writeable))
-        return api.compare(t, "ne", api.ask(t, "jitmlir_is_array", item, *facts), 0)
+        return _is_array(t, item, layout.dtype, len(layout.shape), layout.writeable)
     if issubclass(guess.kind, CONSTANT_KINDS):
         return api.is_same(t, item, api.constant(t, _sample(guess)))
     if guess.length is not None:
@@ -222,7 +231,10 @@ def _opened(t: Trace, item: Value, guess: Guess, require: Callable[[Value], None
     if guess.length is not None:
         parts = (api.call(t, "PyTuple_GetItem", item, n, gives="borrowed") for n in range(guess.length))
         items = [unbox(t, Unread(part, guess.slot(n)), depth + 1) for n, part in enumerate(parts)]
-        return tuple.__new__(kind, items)
+        unboxed = tuple.__new__(kind, items)
+        if items:
+            t.origins[id(unboxed)] = Origin(unboxed, item)
+        return unboxed
     if kind is int:
         number = api.ask(t, "jitmlir_int", item)
         require(api.compare(t, "ne", number, INT_MIN))
@@ -238,6 +250,26 @@ def _opened(t: Trace, item: Value, guess: Guess, require: Callable[[Value], None
     if hasattr(kind, "__del__") and is_users_class(kind):
         raise Unsupported("an object with a finaliser, which machine code would keep alive")
     return Boxed(item, guess)
+
+
+def _has_layout(t: Trace, item: Value, shape: Index, strides: Index, itemsize: int) -> Value:
+    fits = api.ask(t, "jitmlir_has_layout", item, *shape, *(n * itemsize for n in strides), listed=1)
+    return api.compare(t, "ne", fits, 0)
+
+
+def _is_array(t: Trace, item: Value, dtype: DType, rank: int, writeable: bool) -> Value:
+    facts = (api.constant(t, dtype), rank, int(writeable))
+    return api.compare(t, "ne", api.ask(t, "jitmlir_is_array", item, *facts), 0)
+
+
+def leave_if_reshaped(t: Trace, array: Array) -> None:
+    """Python has had the array, and may have set its shape, its dtype or its flags."""
+    item = box(t, array)
+    reason = "an array that a call has reshaped"
+    exits.side_exit_if(t, t.b.negated(_is_array(t, item, array.dtype, array.ndim, array.writeable)), reason)
+    exits.side_exit_if(
+        t, t.b.negated(_has_layout(t, item, array.shape, array.strides, array.dtype.itemsize)), reason
+    )
 
 
 def _array(t: Trace, item: Value, layout: Layout, require: Callable[[Value], None]) -> Array:
@@ -260,7 +292,6 @@ def _array(t: Trace, item: Value, layout: Layout, require: Callable[[Value], Non
         strides = _dense_strides(t, shape)
     else:
         strides = tuple(stride(axis) if n is None else n for axis, n in enumerate(layout.strides))
-    fits = api.ask(t, "jitmlir_has_layout", item, *shape, *(n * size for n in strides), listed=1)
-    require(api.compare(t, "ne", fits, 0))
+    require(_has_layout(t, item, shape, strides, size))
     base = b.value("py.buffer", (item,), types.memref(layout.dtype, shape, strides))
     return Array.of(base, layout.dtype, layout.writeable)

@@ -146,7 +146,8 @@ def _leave_to_run_time(t: Trace, given: Sequence[AVal]) -> None:
 def _call(
     t: Trace, node: ast.AST, function: AVal, args: Sequence[AVal], kwargs: Mapping[str, AVal], reason: Reason
 ) -> AVal:
-    if (plain := _python_function(function)) and _is_users(t, plain):
+    is_users = (plain := _python_function(function)) and _is_users(t, plain)
+    if is_users:
         _leave_to_run_time(t, [getattr(function, "receiver", None), *args, *kwargs.values()])
     callee, *operands = (boxing.box(t, one) for one in (function, *args))
     if kwargs:
@@ -167,5 +168,8 @@ def _call(
     result = Unread(given, t.lessons.profile(t.lessons.guess(kind))) if kind else Opaque(given, None)
     t.frame.evaluated.append((node, result))
     exits.resume_if(t, safepoints.has_changed(t), mispredicts="call")
+    for one in (*args, *kwargs.values()) if is_users else ():
+        if isinstance(one, Array) and one.whole is True:
+            boxing.leave_if_reshaped(t, one)
     t.python_calls[reason, exits.callers(t)[-1]] = None
     return result

@@ -98,6 +98,8 @@ def _is_an_object(t: Trace, value: AVal) -> bool:
     """Whether it is a tuple, or may be a NaN, that exists already and so has an identity to keep."""
     if type(value) is not tuple and not _is_float(python_type(value)):
         return False
+    if id(value) in t.origins:
+        return True
     return bool(value != value) if is_concrete(value) else t.original_of(value) is not None
 
 

@@ -31,7 +31,7 @@ def vectorized(function: Any, dtype: Any, *arrays: Any) -> Any:
             return leave_to(np.vectorize, function)(*arrays)
         first = function(*[a[(0,) * a.ndim] for a in arrays])
         if not isinstance(first, _NUMBERS):
-            return leave_to(_with_types_of, first, function, arrays)
+            return leave_to(vectorize, first, function, arrays)
         result = np.empty(arrays[0].shape, np.asarray(first).dtype)
     else:
         result = np.empty(arrays[0].shape, dtype)
@@ -40,7 +40,8 @@ def vectorized(function: Any, dtype: Any, *arrays: Any) -> Any:
     return result
 
 
-def _with_types_of(first: Any, function: Any, args: Any) -> Any:
+def vectorize(first: Any, function: Any, args: Any) -> Any:
+    """The real one, once the call that finds the types has been made."""
     parts = first if isinstance(first, tuple) else (first,)
     return np.vectorize(function, "".join(np.asarray(part).dtype.char for part in parts))(*args)
 

@@ -112,6 +112,8 @@ def getattr_(t: Trace, owner: AVal, name: AVal, default: AVal = MISSING, /) -> A
 
 @rule(hasattr)
 def hasattr_(t: Trace, owner: AVal, name: AVal, /) -> AVal:
+    if isinstance(owner, Encoded) and owner.how == "mapped":
+        raise Unsupported(outside.unfit("hasattr of {}", owner))
     if isinstance(owner, Array | Scalar | Encoded) or containers.is_real(owner):
         return bool(attempt(hasattr, python_type(owner), name))
     if isinstance(owner, type) and outside.special_method(t, owner, _attribute_name(name)) is not MISSING:
@@ -210,5 +212,6 @@ def either(t: Trace, condition: AVal, if_true: AVal, if_false: AVal) -> AVal:
 
 @rule(prelude.leave_to, takes_unions=True)
 def leave_to(t: Trace, function: AVal, /, *args: AVal, **kwargs: AVal) -> NoReturn:
+    name = (function.source.value if isinstance(function, Outside) else function).__name__
     may_be_rare = t.conditions or (t.frame.returns and t.frame.returns.edges)
-    raise (WillRaise if may_be_rare else Unsupported)(f"{function.__name__} with these arguments")
+    raise (WillRaise if may_be_rare else Unsupported)(f"{name} with these arguments")

@@ -82,7 +82,9 @@ def _region(
             *sorted(_rebound(t, node) & live),
             *(k for k in shared_keys if head.outlives(k, live)),
         ]
-        shapes = [head.unifier.form(seen.setdefault(name, [value_in(entry, name)])) for name in names]
+        for name in names:
+            seen[name] = [value_in(entry, name), *seen.get(name, [])[1:]]
+        shapes = [head.unifier.form(seen[name]) for name in names]
         op = _trace_body(
             t, names, shapes, count, entry, lambda counter: _iterate(t, after, head, body, counter)
         )

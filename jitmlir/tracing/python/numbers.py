@@ -194,10 +194,10 @@ def _operate_on_floats(t: Trace, function: Callable[..., Any], operands: Sequenc
             exits.side_exit_if(t, fractional, "a negative float to a fractional power is complex")
     if function is operator.floordiv:
         return Scalar(float, _floor_divide(t, *values))
-    result = t.b.elementwise(_FLOAT_OPS[function], values, python=True)
+    result = t.b.elementwise(_FLOAT_OPS[function], values, python=not t.floats_warn)
     if function is operator.pow:
         raise_unless_finite(t, result, values, function, operands)
-    elif len(values) == 2:
+    elif len(values) == 2 and not t.floats_warn:
         t.b.add("arith.discard_flag", (result, *values))
     return Scalar(float, result)
 

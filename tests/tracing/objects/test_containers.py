@@ -6,6 +6,7 @@ import functools
 import heapq
 import itertools
 import operator
+import types
 
 import numpy as np
 import pytest
@@ -152,3 +153,46 @@ def test_a_nan_that_is_carried_is_one_key():
 
     a = np.array([np.nan] + [1.0] * 30)
     assert jitmlir.compile(f)(a) == f(a) == 1
+
+
+def test_a_tuple_that_is_carried_is_the_one_in_the_list():
+    def f(points, limit):
+        nearest, kept = (9.0, 0), []
+        for point in points:
+            if point[0] < limit:
+                nearest = point
+            kept.append(nearest)
+        return nearest, max(points, key=lambda point: point[0]), kept[-1]
+
+    points = [(n % 17 / 2, n) for n in range(100)]
+    compiled = jitmlir.compile(f, strict=True)
+    assert list(map(id, compiled(points, 1.0))) == list(map(id, f(points, 1.0)))
+    assert compiled(points, -1.0) == f(points, -1.0)
+
+
+def test_an_object_that_two_variables_may_hold_is_made_once():
+    def f(a):
+        first = second = None
+        made = [a[0]]
+        if a[1] > 0:
+            first = made
+        if a[2] > 0:
+            second = made
+        return first, second, made
+
+    assert_same_heap(
+        f, *(lambda signs=signs: (np.array(signs),) for signs in itertools.product((1, -1), repeat=3))
+    )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return [x for x in {8, 0, 16, 24}], [x for x in {3, 1, 2}]",
+        "for i in range(30): s.n = (table.pop(i, 0) or i // (i - 20)) if table.setdefault(i, 0) < 9 else 0",
+        "for i in range(30): s.m, s.n = i, s.n + getattr(s, 'n', 0) % 3 + hasattr(s, 'm')",
+    ],
+)
+def test_corners_of_evaluation(body):
+    function = define(["def f(s, table):", "    " + body])
+    assert_same_heap(function, lambda: (types.SimpleNamespace(n=0), arguments()[2]), whole=False)

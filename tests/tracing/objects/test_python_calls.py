@@ -152,3 +152,31 @@ def test_a_scipy_call_keeps_its_loop_compiled():
     compiled = jitmlir.compile(f)
     assert np.allclose(compiled(np.eye(3)), f(np.eye(3)))
     assert compiled.cache_info().compiles == 1 and not compiled._versions.unit.regions
+
+
+def test_a_call_may_reshape_an_array_that_was_made_here():
+    def fold(a):
+        a.shape = (2, 5)
+
+    def f(n):
+        total, a = 0, np.zeros(10)
+        for i in range(n):
+            if i == 20:
+                fold(a)
+            total += len(a)
+        return total
+
+    assert_same_heap(f, lambda: (30,), whole=False)
+
+
+def test_scipy_may_be_told_by_position_to_overwrite():
+    def f(a, n):
+        z = 0.0
+        for _ in range(n):
+            for j in range(50):
+                z = z * 0.5 + j
+            a += 1
+            scipy.linalg.det(a, True)
+        return z
+
+    assert_same(f, np.array([[4.0, 1], [1, 3]]), 20, strict=False)
