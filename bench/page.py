@@ -53,7 +53,9 @@ def _suites(folder: str) -> list[Suite]:
         return [workload.name for workload in worker.suite(*where)]
 
     alone, built_in = ("numpy", "jitmlir"), names(None, "S")
-    fields = [name for name in built_in if name.startswith("fields/")]
+    fields, objects = (
+        [name for name in built_in if name.startswith(group)] for group in ("fields/", "objects/")
+    )
     # torch.compile has no ports there, and takes minutes to unroll each kernel's loops.
     for_npbench = tuple(
         b for b in backends.installed(for_npbench=True) if b not in ("torch", "numba-parallel")
@@ -63,7 +65,7 @@ def _suites(folder: str) -> list[Suite]:
             "Workloads",
             "The functions in `bench/workloads`, on which the compiler was tuned.",
             Plan(tuple(backends.installed(for_npbench=False))),
-            [name for name in built_in if name not in fields],
+            [name for name in built_in if name not in (*fields, *objects)],
         ),
         Suite(
             "NPBench, preset S",
@@ -82,6 +84,12 @@ def _suites(folder: str) -> list[Suite]:
             "Functions written after the compiler, with no thought for what it compiles.",
             Plan(alone),
             fields,
+        ),
+        Suite(
+            "Objects",
+            "Hot loops that use classes, containers, recursion and `print`.",
+            Plan((*alone, "numba")),
+            objects,
         ),
     ]
 

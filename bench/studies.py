@@ -2,7 +2,7 @@
 
 import argparse
 
-from bench import memory, overheads, report, sweeps
+from bench import memory, overheads, report, scaling, sweeps
 
 STUDIES = {
     study.__name__: study
@@ -12,6 +12,7 @@ STUDIES = {
         sweeps.changing_shapes,
         overheads.calls,
         overheads.scripts,
+        scaling.containers,
         memory.peaks,
         memory.resident,
     )

@@ -19,6 +19,7 @@ PAGES = {
     "docs/benchmarking.md": "",
     "docs/dask.md": "",
     "docs/explain.md": "",
+    "docs/objects.md": "",
     "docs/extending.md": (
         "from numpy import nonzero\n"
         "from jitmlir.dialects.memref import BUFFER, INTEGERS, NUMBERS, declare, reads, whole\n"
