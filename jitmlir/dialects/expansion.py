@@ -122,6 +122,8 @@ _SMALL_POWER = Traits(10, DIVIDE | OVERFLOW, 20)
 
 _OTHER_TRAITS = {
     "memref.gather": Traits(12, 0, 12),
+    "random.uniform": Traits(24, 0, 4),
+    "native.libm": Traits(60, 0, 2),
     "native.map": Traits(200, DIVIDE | OVERFLOW | INVALID, 20),
 }
 

@@ -9,6 +9,7 @@ from jitmlir.ir.kinds import (
     INT,
     INTEGER,
     NUMBERS,
+    SCALAR,
     TEXT,
     TRUTH,
     beyond_the_interpreter,
@@ -43,4 +44,9 @@ declare(
 # An elementwise op that one of a ufunc's own loops computes.
 declare("native.map", [~NUMBERS], [NUMBERS], effects=(), attributes=_CALLEE)(
     beyond_the_interpreter("it calls one of a ufunc's C loops")
+)
+
+# A function of the C math library, for a draw that must have its very bits.
+declare("native.libm", [SCALAR, ~SCALAR], [SCALAR], effects=(), attributes={"symbol": TEXT, "python": TRUTH})(
+    beyond_the_interpreter("it calls the C math library")
 )

@@ -207,6 +207,7 @@ class Compilation:
                 if value.type.kind == "memref" and value.type != OBJECT
             ],
             self.t.shared.bindings,
+            [source.value for source in self.t.generators],
             allowed,
             self.t.mode.precise,
         )

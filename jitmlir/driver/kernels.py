@@ -20,6 +20,7 @@ _KINDS: dict[str, Kind] = {
     "scf.forall": "loops",
     "blas.matmul": "blas",
     "native.call": "native",
+    "random.fill": "native",
 }
 
 #: Outside kernels, these do none of the work that a line of source asks for.
@@ -146,8 +147,8 @@ def _described(kernel: Op, threads: int, memory: Memory) -> Kernel:
             own += [f"{output.combiner}.reduce" for output in generic.outputs if output.combiner]
             names += own
             nests.append((generic, runs))
-        elif op.name == "native.call":
-            names.append(op.attrs.get("of", "native"))
+        elif op.name in ("native.call", "random.fill"):
+            names.append(op.attrs.get("of") or f"random {op.attrs['law'].removeprefix('legacy_')}")
         elif op.name == "blas.matmul":
             names.append("np.matmul")
     largest, tiles = max(nests, key=lambda nest: maps.volume(nest[0].extents) * nest[1], default=(None, 1))

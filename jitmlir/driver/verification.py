@@ -13,8 +13,9 @@ import numpy as np
 
 from jitmlir.driver.options import is_set
 from jitmlir.ir.core import Op
-from jitmlir.ir.memory import OBJECTS, affects
+from jitmlir.ir.memory import GENERATORS, OBJECTS, affects
 from jitmlir.support import results
+from jitmlir.support.generators import rewinding
 from jitmlir.support.quiet import quietly
 from jitmlir.tracing.guards import Binding
 
@@ -45,8 +46,13 @@ def is_wanted() -> bool:
 
 
 def can_be_undone(function: Op) -> bool:
-    """Whether all that it may change is the arrays and the variables that it is known to."""
-    return not any(affects(op, OBJECTS) or op.name == "py.buffer" for op in function.walk())
+    """Whether all that it may change is the arrays, the variables and the generators that it is known to."""
+    return not any(
+        affects(op, OBJECTS)
+        or op.name == "py.buffer"
+        or (affects(op, GENERATORS) and op.operands[0] not in function.body.args)
+        for op in function.walk()
+    )
 
 
 def stop_trial(*args: Any, **kwargs: Any) -> None:
@@ -76,16 +82,19 @@ def difference(
     trial: Callable[[], Any],
     arrays: list[Any],
     variables: list[Binding],
+    generators: list[Any],
     allowed: float,
     precise: bool,
 ) -> str | None:
-    """How the trial differs. The `arrays` and `variables` are all that either may write to."""
+    """How the trial differs. The `arrays`, `variables` and `generators` are all that either may write to."""
     # The `precise` variant runs only where a flag could call back or raise.
     with quietly(), np.errstate(all="call" if precise else "ignore", call=lambda *_: None):
-        got = _observe(trial, arrays, variables)
+        with rewinding(generators):
+            got = _observe(trial, arrays, variables)
         if got.get("the exception", (None,))[0] is LeftToPython:
             return None
-        want = _observe(reference, arrays, variables)
+        with rewinding(generators):
+            want = _observe(reference, arrays, variables)
     slack = allowed * max(map(results.magnitude, arrays), default=0.0)
     for name in want | got:
         (right_type, right), (our_type, ours) = (seen.get(name, (_Absent, None)) for seen in (want, got))

@@ -14,7 +14,11 @@ from jitmlir.ir.schedule import BufferSchedule
 
 #: The header.
 THREAD_STATE, FLAGS, THREADS, LAST_POLL, STOPPED, WHILE_WAITING = range(6)
-REPORTER, CALLBACKS, SAFEPOINTS, ARENA, SCRATCH, ROUTINE_EXITS, STACK_FLOOR, WORK, HEADER_CELLS = range(6, 15)
+REPORTER, CALLBACKS, SAFEPOINTS, ARENA, SCRATCH, ROUTINE_EXITS, STACK_FLOOR, WORK, LOCKS = range(6, 15)
+
+#: The cells from `LOCKS` on have the locks that are held on random generators, the last to be used first.
+MOST_LOCKS = 4
+HEADER_CELLS = LOCKS + MOST_LOCKS
 
 #: Exits that every function has: an assumption about the arguments failed; a Python exception is set;
 #: the plain function must run from the top.

@@ -293,6 +293,12 @@ class Function:
         self._allocas.append(f"  %v{self._count} = alloca {type_}{f', align {align}' if align else ''}")
         return Val(self, "ptr", f"%v{self._count}")
 
+    def zeroed(self, type_: str) -> Val:
+        """Memory on the stack that is cleared once, on entry."""
+        address = self.stack(type_)
+        self._allocas.append(f"  store {type_} zeroinitializer, {address}")
+        return address
+
     def words(self, words: Sequence[Val | int]) -> Val:
         """An array on the stack that holds these numbers and pointers."""
         array = self.stack(f"[{len(words)} x i64]")

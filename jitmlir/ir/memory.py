@@ -43,6 +43,7 @@ INTERPRETER = Resource("the calling thread's Python state", is_visible=False)
 HEAP = Resource("every Python object, arrays included", is_visible=False)
 VARIABLES = Resource("the shared variables", is_visible=True)
 OBJECTS = Resource("what Python's containers and objects hold", is_visible=True)
+GENERATORS = Resource("the state of every random generator", is_visible=True)
 KEPT = Resource("the set of buffers that Python may keep", is_visible=False)
 #: The one resource that overlaps buffers.
 ARRAYS = Resource("every array that Python can reach", is_visible=True)

@@ -23,7 +23,8 @@ from jitmlir.report.agreement import check, leaves
 from jitmlir.report.comparison import Comparison, Timing
 from jitmlir.report.copies import Copier
 from jitmlir.report.peers import Function
-from jitmlir.report.timing import observe, peak_bytes, samples
+from jitmlir.report.timing import Arguments, Observation, observe, peak_bytes, samples
+from jitmlir.support.generators import every_generator, rewinding
 
 #: Each goes round all the contenders, so that a slow spell of the machine does not fall on just one.
 _ROUNDS = 5
@@ -61,7 +62,7 @@ def benchmark(
     rtol: float | None = None,
     progress: bool = True,
 ) -> Comparison:
-    """Time `function(*args)` under NumPy and under jitmlir. The arguments are left as they are.
+    """Time `function(*args)` under NumPy and jitmlir. Arguments and random generators are left as they are.
 
     Raises `WrongResult` if jitmlir's result, or what it writes to the arguments, is not NumPy's.
 
@@ -86,13 +87,19 @@ def benchmark(
 
     steps.begin("running numpy")
     copier = Copier(args)
-    want = observe(plain, used := copier.fresh()).seen
+    generators = every_generator()
+
+    def observed(candidate: Function, arguments: Arguments) -> Observation:
+        with rewinding(generators):
+            return observe(candidate, arguments)
+
+    want = observed(plain, used := copier.fresh()).seen
     tolerance = _half_the_digits(want) if rtol is None else rtol
 
     def checked(candidate: Function) -> _Contender:
-        first_call, seen = observe(candidate, copier.fresh())
+        first_call, seen = observed(candidate, copier.fresh())
         check(want, seen, tolerance)
-        check(want, observe(candidate, copier.fresh()).seen, tolerance)  # a warm call takes another path
+        check(want, observed(candidate, copier.fresh()).seen, tolerance)  # a warm call takes another path
         return _Contender(candidate, first_call, [])
 
     steps.begin("compiling jitmlir")
@@ -106,14 +113,17 @@ def benchmark(
             failures[name] = one_line(error)
 
     fresh = copier.keeping_unchanged(used).fresh
-    for name in ["numpy", "jitmlir", *others] * _ROUNDS:
-        steps.begin(f"timing {name}")
-        if contender := contenders.get(name):
-            contender.rounds.append(median(samples(contender.function, fresh, budget / _ROUNDS, fewest=1)))
-    timings = {
-        name: _timing(c, contenders["numpy"], None if name in chosen else peak_bytes(c.function, fresh()))
-        for name, c in contenders.items()
-    }
+    with rewinding(generators):
+        for name in ["numpy", "jitmlir", *others] * _ROUNDS:
+            steps.begin(f"timing {name}")
+            if contender := contenders.get(name):
+                contender.rounds.append(
+                    median(samples(contender.function, fresh, budget / _ROUNDS, fewest=1))
+                )
+        timings = {
+            name: _timing(c, contenders["numpy"], None if name in chosen else peak_bytes(c.function, fresh()))
+            for name, c in contenders.items()
+        }
     return Comparison(
         getattr(plain, "__name__", "the function"),
         timings["numpy"],

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from jitmlir.ir import frame
 from jitmlir.ir.llvm import Module, Val
-from jitmlir.runtime import capi
+from jitmlir.runtime import capi, locks
 
 #: What `fetch` does with its callee's result.
 BORROWED, OWNED, REQUIRED = range(3)
@@ -323,6 +323,7 @@ def run(m: Machine, main: Val, exits: Val, release_gil: Val, hits: Val) -> None:
     with fn.when(release_gil.ne(0)):
         fn.call("void", "PyEval_RestoreThread", m.at(frame.THREAD_STATE).load("ptr"))
         m.at(frame.THREAD_STATE).store(m.null)
+    locks.release_all(m.frame)
     m.require(taken.ne(frame.MISS))
     hits.store(hits.load("i64") + 1)
     fn.jump_if(taken.eq(frame.RAISED), m.leave)

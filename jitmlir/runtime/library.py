@@ -15,8 +15,10 @@ from jitmlir.runtime import (
     capi,
     disk,
     dispatcher,
+    generators,
     host,
     linker,
+    locks,
     objects,
     pool,
     services,
@@ -29,7 +31,12 @@ _METH_FASTCALL_WITH_KEYWORDS = 0x82
 
 #: The generators of each part, by the symbols that it exports.
 _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
-    ("dispatch", "jitmlir_interpret", "jitmlir_report"): (dispatcher.generate, services.generate_report),
+    ("dispatch", "jitmlir_interpret", "jitmlir_report", "jitmlir_unlock"): (
+        locks.generate_unlock,
+        dispatcher.generate,
+        services.generate_report,
+    ),
+    ("jitmlir_lock",): (locks.generate_lock,),
     ("jitmlir_parallel", "pool_state", "pool_worker"): (pool.generate,),
     ("jitmlir_call",): (services.generate_call,),
     ("jitmlir_poll", "jitmlir_poll_on_threads", "jitmlir_safepoint", "jitmlir_leave_routine"): (
@@ -55,7 +62,11 @@ def address_of(name: str) -> int | None:
     """That of one of the runtime's own symbols, or of NumPy's."""
     exports = next((names for names in _PARTS if name in names), None)
     if exports is None:
-        return _VARIABLES[name]() if name in _VARIABLES else capi.numpy_symbols().get(name)
+        return (
+            _VARIABLES[name]()
+            if name in _VARIABLES
+            else capi.numpy_symbols().get(name) or generators.address_of(name)
+        )
     with _lock:
         if exports not in _built:
             imports, code = _object_code(exports)
@@ -118,6 +129,9 @@ def thread_pool() -> pool.Pool:
 #: The symbols that are not code.
 _VARIABLES: dict[str, Callable[[], int]] = {
     "missing": lambda: id(MISSING),
+    "python_false": lambda: id(False),
+    "name_acquire": lambda: id("acquire"),
+    "name_release": lambda: id("release"),
     "empty_tuple": lambda: id(()),
     "thread_limit": lambda: thread_limits.current.buffer_info()[0],
     "blas_getter": lambda: blas_threads.gauge().getter,

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from jitmlir.dialects.arith import FLAG_BITS
 from jitmlir.ir import frame
 from jitmlir.ir.llvm import Module, Val
-from jitmlir.runtime import capi, system
+from jitmlir.runtime import capi, locks, system
 from jitmlir.runtime.dispatcher import MISSED, new_array
 
 #: In nanoseconds. Code that holds the GIL must offer it as often as the interpreter does.
@@ -16,17 +13,6 @@ _SAFEPOINT_INTERVAL, _SWITCH_INTERVAL = 40_000_000, 5_000_000
 
 #: A round of a loop on threads that takes longer than this is not waited for.
 _LONG_OVERDUE = 500_000_000
-
-
-@contextmanager
-def _holding_the_gil(cells: Val) -> Iterator[None]:
-    fn = cells.fn
-    state = cells.offset(frame.THREAD_STATE, "i64").load("ptr")
-    with fn.when(state.ne(0)):
-        fn.call("void", "PyEval_RestoreThread", state)
-    yield
-    with fn.when(state.ne(0)):
-        fn.call("ptr", "PyEval_SaveThread")
 
 
 def generate_report(module: Module) -> None:
@@ -39,7 +25,7 @@ def generate_report(module: Module) -> None:
         fn.ret(0)
     from_workers.store(fn.index(0))
     verdict = fn.variable(fn.index(-1))
-    with _holding_the_gil(cells):
+    with locks.letting_python_run(cells):
         code = fn.call("ptr", "PyLong_FromLongLong", site << FLAG_BITS | flags)
         answer = fn.call("ptr", "PyObject_CallOneArg", cells.offset(frame.REPORTER, "i64").load("ptr"), code)
         with fn.when(answer.ne(0)):
@@ -100,6 +86,7 @@ def generate_leave_routine(module: Module) -> None:
     """Run the steps of an exit from a routine. Gives what its call returns, or null and an exception."""
     fn = module.function("jitmlir_leave_routine", "ptr", ["ptr", "i64"], exported=True)
     cells, number = fn.args
+    locks.release_all(cells)
     exits = cells.offset(frame.ROUTINE_EXITS, "i64").load("ptr")
     fn.ret(_run_subroutine(cells, exits.offset(number, "ptr").load("ptr")))
 
@@ -109,7 +96,7 @@ def generate_safepoint(module: Module) -> None:
     fn = module.function("jitmlir_safepoint", "i64", ["ptr", "i64"], exported=True)
     cells, site = fn.args
     steps = cells.offset(frame.SAFEPOINTS, "i64").load("ptr").offset(site, "ptr").load("ptr")
-    with _holding_the_gil(cells):
+    with locks.letting_python_run(cells):
         outcome = _run_subroutine(cells, steps)
         with fn.when(outcome.ne(MISSED)):
             fn.call("void", "Py_DecRef", outcome)
@@ -123,7 +110,7 @@ def generate_allocate(module: Module) -> None:
     fn = module.function("jitmlir_allocate", "ptr", ["ptr", "i64", "i64", "i64", "ptr"], exported=True)
     cells, cell, type_number, rank, layout = fn.args
     owner, null = cells.offset(cell, "i64"), fn.constant("ptr", 0)
-    with _holding_the_gil(cells):
+    with locks.holding_the_gil(cells):
         fn.call("void", "Py_DecRef", owner.load("ptr"))
         dtype = fn.call("ptr", "PyArray_DescrFromType", type_number.cast("trunc", "i32"))
         made = new_array(dtype, rank, layout, null, fn.index(0))
@@ -140,7 +127,7 @@ def generate_call(module: Module) -> None:
     cells, site, count, descriptions = fn.args
     set_aside_flags(cells)
     verdict, words, done = fn.variable(fn.index(-1)), fn.variable(descriptions), fn.label()
-    with _holding_the_gil(cells):
+    with locks.letting_python_run(cells):
         views = fn.call("ptr", "PyTuple_New", count)
         fn.jump_if(views.eq(0), done)
         with fn.count(count) as position:

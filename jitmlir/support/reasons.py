@@ -39,7 +39,7 @@ class Code(enum.Enum):
     NOT_PYTHON = "a function that is not written in Python", _TEACH
     REQUIREMENT = "a requirement that does not hold", _REWRITE
     IO = "{}", "Move input, output and timing out of the hot loop, or into the caller."
-    RANDOM = "{}", "Draw the random numbers beforehand, and pass them in as an array."
+    RANDOM = "{}", "Use a method that compiles, or draw beforehand and pass in the array."
     ATTRIBUTE_STORE = "assigning to an attribute", _WRITE
     ITEM_STORE = "assigning to an item of {}", _WRITE
     NONLOCAL_STORE = "assigning to {}, which is not local", _WRITE

@@ -15,7 +15,16 @@ from jitmlir.tracing.values import AVal, attempt, children, is_concrete, python_
 #: Functions with no effects and an immutable or fresh result, which may run while tracing.
 for _function in (
     *(str, repr, slice, ord, chr),
-    *(np.dtype, np.finfo, np.iinfo, np.promote_types, np.issubdtype, np.broadcast_shapes, np.timedelta64),
+    *(
+        np.dtype,
+        np.finfo,
+        np.iinfo,
+        np.promote_types,
+        np.issubdtype,
+        np.can_cast,
+        np.broadcast_shapes,
+        np.timedelta64,
+    ),
     *(function for function in vars(math).values() if callable(function)),
 ):
     registry.entry(_function).is_folded = True

@@ -42,6 +42,7 @@ class Frame:
         self.called_from: Location | None = None
         self.is_in_library = library.holds(definition.filename)  # or else has been called from there
         self.is_implied = definition.is_comprehension or prelude.holds(definition.filename)  # not written out
+        self.draws = function.value.__globals__.get("__name__") == "random"  # so it needs libm's very bits
         self.size_on_entry = 0  # that of the trace
         self.on_yield: Callable[[AVal], None] | None = None  # traces the body of the loop over a generator
         self.returns: Join | None = None  # None in the outermost call, where a return is an exit

@@ -17,8 +17,8 @@ from jitmlir.ir import types as ir_types
 from jitmlir.ir.types import INDEX
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Reason, Unsupported, about
-from jitmlir.tracing import extents, registry
-from jitmlir.tracing.guards import Binding, Guard, Source
+from jitmlir.tracing import extents, library, registry
+from jitmlir.tracing.guards import Binding, Guard, Source, class_attribute
 from jitmlir.tracing.hints import Hint
 from jitmlir.tracing.objects import api
 from jitmlir.tracing.registry import Rule
@@ -112,13 +112,32 @@ def _wrap(t: Trace, source: Source) -> AVal:
         return Boxed(api.held(t, source), t.lessons.guess_from(value))
     if kind is tuple and len(value) <= MAX_ITEMS:
         return opened(t, Outside(source))
+    if kind is types.BuiltinMethodType and _is_traced(method := _descriptor_of(value)):
+        guards.check("identity", source)
+        return Method(method, wrap(t, guards.constant(value.__self__)), value.__name__)
     if kind is types.MethodType:
         function, receiver = (wrap(t, guards.fetch(source, "attribute", n)) for n in ("__func__", "__self__"))
         return Method(function, receiver, getattr(value, "__name__", ""))
     return Outside(source)
 
 
+def _descriptor_of(method: Any) -> object:
+    """That of a bound method which is written in C."""
+    owner = method.__self__
+    found = class_attribute(type(owner), method.__name__)
+    return found if type(found) is types.MethodDescriptorType and found.__get__(owner) == method else None
+
+
+def _is_traced(method: object) -> bool:
+    """Whether it is a method in C or Cython of a random generator, that has a rule or a composition."""
+    if not str(getattr(method, "__qualname__", "")).startswith(("Random.", "RandomState.", "Generator.")):
+        return False
+    return bool(registry.find(method).rule or library.find(method).composition)
+
+
 def _is_library_function(value: Any) -> bool:
+    if type(value).__name__ == "cython_function_or_method":
+        return str(value.__module__).startswith("numpy.random")
     if type(value) is types.BuiltinFunctionType:
         return isinstance(value.__self__, types.ModuleType | None)
     if type(value) is not types.FunctionType:
@@ -307,6 +326,8 @@ def bound(t: Trace, source: Source, instance: AVal, owner: type, name: str) -> A
         t.guards.check("type", source)
         function = wrap(t, t.guards.fetch(source, "attribute", "__func__"))
         return Method(function, owner, name) if kind is classmethod else function
+    if instance is not None and kind is not types.FunctionType and _is_traced(source.value):
+        return Method(t.guards.check("identity", source), instance, name)
     found = wrap(t, source)
     if kind is types.FunctionType or hasattr(kind, "_jitmlir_function"):
         return found if instance is None else Method(found, instance, name)

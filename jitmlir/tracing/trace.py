@@ -82,6 +82,7 @@ class Trace:
         self.attributes: dict[str, set[tuple[type, str]]] = defaultdict(set)  # by how they have been used
         self.keys_read: dict[Source, set[object]] = defaultdict(set)  # of each dict. None stands for all.
         self.watches: list[Watch] = []
+        self.generators: dict[Source, None] = {}  # the random ones that are drawn from
         self.origins: dict[int, Origin] = {}  # by the id of each tuple
         self.native_symbols: dict[str, int] = {}  # the addresses that `native.*` ops name
         # Where the interpreter stands.

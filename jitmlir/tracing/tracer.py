@@ -35,6 +35,7 @@ from jitmlir.tracing.python import (  # noqa: F401
     math_module,
     statements,
 )
+from jitmlir.tracing.random import standard  # noqa: F401
 from jitmlir.tracing.safepoints import Safepoint
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Diverged, Method, Outside

@@ -12,7 +12,7 @@ from jitmlir.tracing.trace import Trace
 
 # All in nanoseconds.
 _OUR_CALL, _NUMPY_CALL, _NUMPY_REDUCTION, _SCALAR_OP, _CALL_BACK = 500, 500, 2000, 40, 2500
-_OBJECT_OP, _CALL_INTO_PYTHON = 10, 500
+_OBJECT_OP, _CALL_INTO_PYTHON, _PER_DRAW = 10, 500, 2
 _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 
 _UNKNOWN_ITERATIONS = 1000
@@ -31,6 +31,8 @@ def saving(t: Trace, function: Op) -> float:
         if op.name == "scf.if" and any(inner.attrs.get("touches") == "everything" for inner in op.walk()):
             arms = [sum(map(of, region.ops)) for region in op.regions]
             return max(arms) * (1 - _SELDOM) + min(arms) * _SELDOM
+        if op.kind.dialect == "random" and op.name != "random.uniform":
+            return _NUMPY_CALL + _PER_DRAW * _at_most(t, op.attrs.get("count", 0), _UNKNOWN_ITERATIONS)
         if op.name == "py.rows":
             return _SCALAR_OP
         if op.name == "py.call":

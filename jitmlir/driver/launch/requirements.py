@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from jitmlir.dialects.random import relies_on_the_gil
 from jitmlir.dialects.scf import LOOP_OPS
 from jitmlir.ir import affine, maps
 from jitmlir.ir.core import Op
@@ -50,9 +51,13 @@ class Requirements(NamedTuple):
             results,
             function.attrs["arena_bytes"],
             any(LoopSchedule(op.attrs).threaded for op in function.walk()),
-            _most_ops(function) > _BRIEF_CALL and all(op.kind.dialect != "py" for op in function.walk()),
+            _most_ops(function) > _BRIEF_CALL and not any(map(_needs_the_gil, function.walk())),
             "has_unused_work" in function.attrs,
         )
+
+
+def _needs_the_gil(op: Op) -> bool:
+    return op.kind.dialect == "py" or relies_on_the_gil(op)
 
 
 def _most_ops(op: Op) -> float:

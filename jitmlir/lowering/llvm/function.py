@@ -6,7 +6,7 @@ from jitmlir.ir.core import Op
 from jitmlir.ir.frame import ENTRY, FrameLayout
 from jitmlir.ir.llvm import Module
 from jitmlir.ir.memory import is_flag_fence
-from jitmlir.lowering.llvm import control, data, native, objects, routines, rows  # noqa: F401 - importing a module registers its emitters
+from jitmlir.lowering.llvm import control, data, draws, native, objects, routines, rows  # noqa: F401 - importing a module registers its emitters
 from jitmlir.lowering.llvm.aliasing import AliasClasses
 from jitmlir.lowering.llvm.arithmetic import Mode
 from jitmlir.lowering.llvm.emitter import Emitter

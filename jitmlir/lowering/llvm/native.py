@@ -10,6 +10,7 @@ from jitmlir.ir.core import Op
 from jitmlir.ir.llvm import Module, Val
 from jitmlir.lowering.llvm.data import from_memory, stored_type
 from jitmlir.lowering.llvm.emitter import Emitter, emits
+from jitmlir.lowering.math import libm
 
 _FLAG_BITS = 4
 _ALL_FLAGS = (1 << _FLAG_BITS) - 1
@@ -74,6 +75,9 @@ def _call(e: Emitter, op: Op) -> Val:
     with _without_the_gil(e, failed):
         flags = _call_on_buffers(e, op)
     return failed.load("i1").select(-1, flags)
+
+
+emits("native.libm")(lambda e, op: libm.call(op.attrs["symbol"], *(e.values[value] for value in op.operands)))
 
 
 @emits("native.map")

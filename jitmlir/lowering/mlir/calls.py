@@ -50,20 +50,21 @@ translates("func.define", "func.return", "func.is_deep")(lambda t, op: None)
 
 
 @translates("py.call", "py.array", "py.buffer", "py.address", "py.field", "py.rows")
-@translates("func.call", "func.receive")
+@translates("func.call", "func.receive", "random.draw", "random.fill", "random.skip", "random.uniform")
 def declared(t: Translator, op: Op) -> Name | None:
     """A call to a function for each signature. An object is a memref of one word."""
     name = (
         op.attrs.get("symbol")
         or op.attrs.get("callee")
-        or op.name.replace(".", "_") + op.attrs.get("does", "")
+        or op.name.replace(".", "_")
+        + "".join(f"_{op.attrs[key]}" for key in ("does", "engine", "law") if key in op.attrs)
     )
     signature = "_".join(re.sub(r"\W", "", upstream_type(x.type)) for x in (*op.operands, *op.results))
     return _call(
         t,
         op,
         f"{name}_{signature}",
-        (*(op.attrs[key] for key in ("at", "cell") if key in op.attrs), *op.attrs.get("index", ())),
+        (*(op.attrs[key] for key in ("at", "cell", "count") if key in op.attrs), *op.attrs.get("index", ())),
     )
 
 
@@ -76,7 +77,7 @@ _unless_punned("memref.reinterpret")
 _unless_punned("memref.gather")
 
 
-@translates("native.call", "native.map")
+@translates("native.call", "native.map", "native.libm")
 def _native(t: Translator, op: Op) -> Name | None:
     numbers = (*op.attrs.get("sizes", ()), *op.attrs.get("steps", ()))
     return _call(t, op, op.attrs["symbol"], numbers)

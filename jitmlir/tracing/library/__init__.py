@@ -12,6 +12,7 @@ import functools
 import importlib
 import os
 import pkgutil
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -43,12 +44,13 @@ def holds(filename: str) -> bool:
 
 
 @functools.cache
-def _load() -> None:
+def _load(with_random: bool) -> None:
     for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+        if with_random or module.name not in ("distributions", "sampling"):
+            importlib.import_module(f"{__name__}.{module.name}")
 
 
 def find(subject: object, member: str | None = None) -> registry.Entry:
     """`registry.find`, with the library loaded. A function that needs only the core never waits for that."""
-    _load()
+    _load("numpy.random" in sys.modules)  # which NumPy loads on demand
     return registry.find(subject, member)

@@ -18,6 +18,8 @@ from jitmlir.tracing.registry import intrinsic, member
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array, AVal, Lazy, Outside, attempt, integer
 
+_REJECTED = "arguments that NumPy's own function rejects"
+
 
 @intrinsic
 def require(t: Trace, condition: AVal) -> None:
@@ -35,10 +37,12 @@ def require(t: Trace, condition: AVal) -> None:
 def raises_unless(t: Trace, condition: AVal) -> None:
     """Like `require`, where the real function would raise: so its error comes through under `strict` too."""
     holds = operators.truth(t, condition)
-    if isinstance(holds, Value) and holds not in t.hints:
-        exits.raise_through_python_if(t, t.b.negated(holds), "arguments that NumPy's own function rejects")
-    else:
-        require.function(t, condition)
+    if isinstance(holds, Value) and holds in t.hints:
+        holds = t.hints.assume(holds)
+    if holds is False:
+        exits.leave_to_raise(t, _REJECTED, certain=False)
+    if holds is not True:
+        exits.raise_through_python_if(t, t.b.negated(holds), _REJECTED)
 
 
 @intrinsic

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _random
 import abc
 import ast
 import operator
@@ -48,14 +49,14 @@ def can_construct(t: Trace, kind: AVal) -> bool:
     if not (isinstance(kind, type) and is_users_class(kind) and type(kind) in (type, abc.ABCMeta)):
         return False
     new, finaliser = (outside.special_method(t, kind, name) for name in ("__new__", "__del__"))
-    is_plain = new is object.__new__ or kind is types.SimpleNamespace
+    is_plain = new in (object.__new__, _random.Random.__new__) or kind is types.SimpleNamespace
     return is_plain and finaliser is MISSING and not getattr(kind, "__abstractmethods__", None)
 
 
 def allocate(t: Trace, kind: type) -> Instance | Boxed:
     """An object with no attributes yet. It is real if an earlier trace found that it must be."""
     site = t.site(t.frame.calling), kind
-    if site in t.lessons.real:
+    if site in t.lessons.real or issubclass(kind, _random.Random):
         made = api.apply(t, kind.__new__, api.constant(t, kind), compares=False)
         return Boxed(made, t.lessons.guess(kind), is_ours=True)
     instance = t.heap.add(Instance(kind, {}))

@@ -152,6 +152,11 @@ def chain(*iterables: Any) -> Iterator[Any]:
         yield from iterable
 
 
+def repeat(item: Any, times: int) -> Iterator[Any]:
+    for _ in range(times):
+        yield item
+
+
 def product(pools: Any) -> Iterator[Any]:
     if not pools:
         yield ()

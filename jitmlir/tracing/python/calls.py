@@ -87,10 +87,11 @@ def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]
         return _apply(t, rule, args, kwargs)
     if isinstance(function, type) and issubclass(function, tuple) and _is_named_tuple(function):
         return attempt(function, *args, **kwargs)
-    if instances.can_construct(t, function):
-        return _construct(t, function, args, kwargs)
+
     if entry.is_folded or getattr(function, "__objclass__", None) is str:
         return constants.fold(t, function, args, kwargs)
+    if instances.can_construct(t, function):
+        return _construct(t, function, args, kwargs)
     if composition := library.find(function).composition:
         return _composed_or_called(t, function, composition, args, kwargs, _name(function))
     return opaque.call(t, function, args, kwargs, about(function, Code.CALL.of(_name(function))))

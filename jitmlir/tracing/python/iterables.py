@@ -256,6 +256,7 @@ rule(itertools.accumulate, takes_unions=True)(
         loops.accumulate, iterable, operator.add if func is None else func
     )
 )
+rule(itertools.repeat)(lambda t, object, times: t.through(loops.repeat, object, numbers.index(t, times)))
 rule(operator.itemgetter)(lambda t, item, /: Lazy(operator.itemgetter, item))
 
 

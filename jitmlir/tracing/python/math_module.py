@@ -33,7 +33,7 @@ def _of_floats(function: Callable[..., Any], op: str, arity: int, t: Trace, *arg
 
     def build(*operands: AVal) -> Scalar:
         values = [numbers.to_float(t, operand) for operand in operands]
-        result = t.b.elementwise(op, values, python=True)
+        result = numbers.function_of_floats(t, op, values)
         if function.__name__ in _NEVER_RAISING:
             t.b.add("arith.discard_flag", (result, *values))
         else:

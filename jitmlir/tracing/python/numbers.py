@@ -57,6 +57,10 @@ _FLOAT_OPS: dict[AVal, str] = {
     abs: "np.absolute",
 }
 _INEXACT = "an int that a float cannot hold exactly"
+#: Those that the standard library's draws use, and that we round in our own way.
+_IN_LIBM = {"np.power": "pow"} | {
+    f"math.{name}": name for name in ("exp", "log", "log2", "sin", "cos", "acos")
+}
 _BITWISE = {operator.and_: "np.bitwise_and", operator.or_: "np.bitwise_or", operator.xor: "np.bitwise_xor"}
 
 
@@ -194,12 +198,18 @@ def _operate_on_floats(t: Trace, function: Callable[..., Any], operands: Sequenc
             exits.side_exit_if(t, fractional, "a negative float to a fractional power is complex")
     if function is operator.floordiv:
         return Scalar(float, _floor_divide(t, *values))
-    result = t.b.elementwise(_FLOAT_OPS[function], values, python=not t.floats_warn)
+    result = function_of_floats(t, _FLOAT_OPS[function], values)
     if function is operator.pow:
         raise_unless_finite(t, result, values, function, operands)
     elif len(values) == 2 and not t.floats_warn:
         t.b.add("arith.discard_flag", (result, *values))
     return Scalar(float, result)
+
+
+def function_of_floats(t: Trace, name: str, values: Sequence[Value]) -> Value:
+    if t.frames and t.frame.draws and name in _IN_LIBM:
+        return t.b.elementwise("native.libm", values, symbol=_IN_LIBM[name], python=True)
+    return t.b.elementwise(name, values, python=not t.floats_warn)
 
 
 def _floor_divide(t: Trace, x: Value, y: Value) -> Value:

@@ -72,6 +72,9 @@ OPERATORS: dict[Any, tuple[Callable[..., Any], np.ufunc]] = {
 }
 
 
+#: CPython has one object for each of these, and its `random` relies on that.
+_SHARED_INTS = range(-5, 257)
+
 #: The tracer keeps what these are equal to, and not which objects they are.
 _HELD_BY_VALUE = (str, bytes, tuple, range, slice, Method, np.dtype)
 
@@ -257,6 +260,8 @@ def _equal(t: Trace, left: AVal, right: AVal) -> AVal:
 
 def _is_same_object(t: Trace, left: AVal, right: AVal) -> bool | Value:
     pair = (left, right)
+    if all(kind_of(x) is int and (hint := t.hints.of(x)) and hint.value in _SHARED_INTS for x in pair):
+        return bool(t.hints.pin(left, "") == t.hints.pin(right, ""))
     if any(isinstance(x, Instance) for x in pair):
         if (
             left is not right

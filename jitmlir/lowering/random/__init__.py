@@ -1,0 +1,1 @@
+"""Random draws, as LLVM IR: bit generators, and the distributions that shape their words."""

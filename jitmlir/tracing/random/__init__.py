@@ -1,0 +1,1 @@
+"""Random generators: what kind each is, and the ops that draw. Their methods are in `library/`."""

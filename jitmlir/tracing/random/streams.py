@@ -1,0 +1,25 @@
+"""What the probes in `known.py` give when compiled. Written by tools/record_streams.py."""
+
+CHECKSUMS = {
+    "Generator.uniform": 0x7E9B1375,
+    "Generator.normal": 0xDC761881,
+    "Generator.exponential": 0xC3D063D6,
+    "Generator.choice": 0xD2C05F15,
+    "Generator.shuffle": 0x390D08FA,
+    "Generator.dirichlet": 0x1A77B232,
+    "Generator.random": 0x6A472D56,
+    "Generator.integers": 0x6F0F092D,
+    "Generator.lognormal": 0x7BB5F953,
+    "Generator.multinomial": 0x1F9D442E,
+    "RandomState.uniform": 0x012E7C0C,
+    "RandomState.normal": 0xFB18D7B3,
+    "RandomState.exponential": 0x4C9CD45C,
+    "RandomState.choice": 0xF3C7B36D,
+    "RandomState.shuffle": 0x55D7C230,
+    "RandomState.dirichlet": 0xEC26CE13,
+    "RandomState.random": 0x9A2BFC74,
+    "RandomState.integers": 0x8D8C1565,
+    "RandomState.gamma": 0x544D5F84,
+    "RandomState.f": 0x03E143A0,
+    "RandomState.binomial": 0xE977AC99,
+}
