@@ -53,8 +53,9 @@ def _suites(folder: str) -> list[Suite]:
         return [workload.name for workload in worker.suite(*where)]
 
     alone, built_in = ("numpy", "jitmlir"), names(None, "S")
-    fields, objects = (
-        [name for name in built_in if name.startswith(group)] for group in ("fields/", "objects/")
+    fields, objects, sampling = (
+        [name for name in built_in if name.startswith(group)]
+        for group in ("fields/", "objects/", "sampling/")
     )
     # torch.compile has no ports there, and takes minutes to unroll each kernel's loops.
     for_npbench = tuple(
@@ -65,7 +66,7 @@ def _suites(folder: str) -> list[Suite]:
             "Workloads",
             "The functions in `bench/workloads`, on which the compiler was tuned.",
             Plan(tuple(backends.installed(for_npbench=False))),
-            [name for name in built_in if name not in (*fields, *objects)],
+            [name for name in built_in if name not in (*fields, *objects, *sampling)],
         ),
         Suite(
             "NPBench, preset S",
@@ -91,6 +92,7 @@ def _suites(folder: str) -> list[Suite]:
             Plan((*alone, "numba")),
             objects,
         ),
+        Suite("Sampling", "Simulations whose time goes on random draws.", Plan((*alone, "numba")), sampling),
     ]
 
 

@@ -20,6 +20,7 @@ PAGES = {
     "docs/dask.md": "",
     "docs/explain.md": "",
     "docs/objects.md": "",
+    "docs/random.md": "",
     "docs/extending.md": (
         "from numpy import nonzero\n"
         "from jitmlir.dialects.memref import BUFFER, INTEGERS, NUMBERS, declare, reads, whole\n"

@@ -38,7 +38,7 @@ The work round these is still compiled, unless `strict=True`, which refuses them
 
 | What | Why |
 |---|---|
-| `np.random`, `Generator` | A draw changes a generator's state, and must give NumPy's own stream. |
+
 | `np.ma`, `np.matrix`, other subclasses | A subclass may redefine any operation. |
 | `np.frompyfunc` | It gives an array of objects. |
 | `.view()` as a dtype of another size | The compiler counts strides in elements. |
@@ -89,12 +89,23 @@ def _families() -> list[str]:
             function
         )
     return [
-        _paragraph(name.replace("_", " ").capitalize(), _names(families[name])) for name in sorted(families)
+        _paragraph(name.replace("_", " ").capitalize(), _names(families[name]))
+        for name in sorted(families)
+        if _names(families[name])
+    ]
+
+
+def _methods(kind: type) -> list[str]:
+    public = {name: method for name, method in vars(kind).items() if callable(method) and name[0] != "_"}
+    compiled = {name for name, method in public.items() if library.find(method).composition}
+    return [
+        _paragraph(f"Methods of `{kind.__name__}`", compiled),
+        _paragraph("Its others, which are left to NumPy", public.keys() - compiled),
     ]
 
 
 def page() -> str:
-    library.find(np.sort)  # which loads the library
+    library.find(np.random.seed)  # which loads all of the library
     ufuncs = _names(entry.reference for entry in ELEMENTWISE.values())
     core = _names(_functions("rule") + _functions("is_folded")) - ufuncs
     composed = _names(_functions("composition"))
@@ -113,6 +124,10 @@ def page() -> str:
         "These are written in terms of the core, one family to a file of `jitmlir/tracing/library/`.\n",
         *_families(),
         "`broadcast_arrays` is left to NumPy if it would stretch an array.\n",
+        "## Random numbers\n",
+        "[These draw](random.md) the same stream. The functions of `np.random` are a `RandomState`'s.\n",
+        *_methods(np.random.Generator),
+        *_methods(np.random.RandomState),
         "## Records, dates and memory maps\n",
         ENCODED,
         _paragraph("For `datetime64` and `timedelta64`", _members(np.datetime64)),

@@ -1,4 +1,4 @@
-"""Scripts in which heavy array arithmetic alternates with work that must stay in Python."""
+"""Scripts in which heavy array arithmetic alternates with draws, logging, SciPy and objects."""
 
 import logging
 
@@ -32,7 +32,7 @@ def simulate_losses(rng, paths, months, levels=(0.95, 0.99), drift=0.04, reversi
     return report
 
 
-@workload(rtol=1e-9, compiles_whole=False)
+@workload(rtol=1e-9)
 def monte_carlo_risk(rng):
     return simulate_losses, (rng, 50_000, 12)
 
@@ -63,7 +63,7 @@ def train_regressor(x, y, rng, hidden=48, epochs=4, batch_size=250, lr=0.02):
     return net, history
 
 
-@workload(rtol=1e-9, compiles_whole=False)
+@workload(rtol=1e-9)
 def minibatch_training(rng):
     x = rng.standard_normal((5100, 20))
     return train_regressor, (x, np.sin(x[:, 0]) + 0.5 * x[:, 1] * x[:, 2], rng)

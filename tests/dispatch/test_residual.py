@@ -93,8 +93,8 @@ def test_with_blocks_generators_and_comprehensions():
     def collect(a):
         return list(waves(a)), {note(k): (a * k + 1) * (a - k) + a * a for k in iter([1.0, 2.0])}
 
-    report = in_regions(collect, ramp()).explain(ramp())
-    assert len(report.kernels) == 2
+    report, first = in_regions(collect, ramp()).explain(ramp()), waves.__code__.co_firstlineno
+    assert {kernel.lines for kernel in report.kernels} == {(n,) for n in (first + 3, first + 6)}
 
 
 def test_methods_that_store_to_their_object():

@@ -1,4 +1,4 @@
-"""Random programs with classes, containers, aliasing, recursion and handlers, judged by the whole heap."""
+"""Random programs with classes, containers, aliasing, recursion, handlers and draws, judged by the heap."""
 
 import hashlib
 import io
@@ -14,7 +14,7 @@ from oracle import described
 import jitmlir
 
 PRELUDE = """
-import bisect, collections, dataclasses, functools, heapq, itertools
+import bisect, collections, dataclasses, functools, heapq, itertools, random
 import numpy as np
 
 count = 0
@@ -122,6 +122,9 @@ CHOICES = {
         *("sum($L)", "max($L)", "min($L, default=2.0)", "sum(b.x for b in bodies)", "$L.pop()"),
         *("max(steps(n, $B), default=0.0)", "depth($I % 9, $F, 1)", "Pair($F, $I).left", "rows[$I].sum()"),
         *("functools.reduce(lambda a, b: a - b, $L, 0.0)", "max(bodies, key=lambda b: b.x).x"),
+        # Draws are rounded, so that sums of them are exact.
+        *("rng.random() * 8 // 1", "legacy.normal(0, $F) // 1", "own_random.gauss(0, 2) // 1"),
+        *("np.floor(rng.uniform(-1, 3, 300)).sum()", "rng.choice($A)", "own_random.choice($L)"),
         *("($F if $C else $F)", "np.array($L).sum()", "next((t for t in $L if t > x), 0.0)"),
     ],
     "I": [
@@ -141,8 +144,19 @@ CHOICES = {
         ),
         *("tally[$I]", "walk($B, $I % 7, $L)", "bisect.bisect(sorted($L), $F)", "queue.popleft()"),
         *("heapq.heappop(heap)[1]", "len(groups[$I])", "bodies.index($B)"),
+        *("int(rng.integers($I))", "legacy.randint(4)", "rng.poisson(2)", "own_random.randint(0, $I)"),
     ],
-    "A": ["u", "v", "$B.a", "$B.a", "($A + $F)", "$A[::-1]", "$A.copy()", "halve($A, $I % 6)"],
+    "A": [
+        "u",
+        "v",
+        "$B.a",
+        "$B.a",
+        "($A + $F)",
+        "$A[::-1]",
+        "$A.copy()",
+        "halve($A, $I % 6)",
+        "(rng.normal($A) // 1)",
+    ],
     "B": ["p", "q", "p", "q", "made", "bodies[$I % len(bodies)]", "bodies[0]", "p.link"],
     "L": ["xs", "ys", "xs", "ys", "$B.past", "groups[$I % 3]"],
     "D": ["table", "own"],
@@ -173,6 +187,7 @@ SIMPLE = [
     *("$D[$I] = $F", "$D[$I] += $F", "del $D[$I]", "x = $D.pop($I, 1.0)", "y = $D.setdefault($I, $F)"),
     *("own = {j: $F for j in range(n)}", "tally[$I] += 1", "seen.add($I)", "seen.discard($I)"),
     *("queue.append($I)", "queue.appendleft($I)", "heapq.heappush(heap, (float($F), $I))"),
+    *("rng.shuffle($A)", "v = legacy.permutation($A)", "legacy.seed($I)", "own_random.shuffle($L)"),
     *("big *= 1 << 20", "big = big * 12345 + $I", "print($I, $F, file=log)", 'log.write(f"{$I:3}{x!r}")'),
     *("if $C: k = meddle($B, $L)", "if $C: raise KeyError($I)", "if $C: return $F", "assert $C"),
 ]
@@ -281,6 +296,8 @@ def _module(lines):
 
 def _observe(function, seed, names):
     arguments, names["count"] = _arguments(seed, names), 0
+    rng, legacy, own = np.random.default_rng(seed), np.random.RandomState(seed), random.Random(seed)
+    names.update(rng=rng, legacy=legacy, own_random=own)
     try:
         with warnings.catch_warnings(action="ignore"):
             outcome = function(*arguments)
@@ -288,6 +305,7 @@ def _observe(function, seed, names):
         outcome = f"raised {type(error).__name__}"
     numbers = {}
     seen = {"outcome": outcome, "arguments": tuple(arguments), "globals": names["count"]}
+    seen["generators"] = rng.integers(9, size=3, dtype="u4"), legacy.randn(3), own.gauss(0, 1), own.random()
     return {aspect: described(value, numbers) for aspect, value in seen.items()}
 
 

@@ -2,7 +2,6 @@
 
 import decimal
 import os
-import random
 import re
 import time
 import types
@@ -123,9 +122,8 @@ def handles(x):
     ("function", "args", "code"),
     [
         (lambda x: x * time.time(), (X,), Code.IO),
-        (lambda x: x + np.random.rand(), (X,), Code.RANDOM),
-        (lambda x: x + random.random(), (X,), Code.RANDOM),
-        (lambda x, rng: x + rng.normal(), (X, np.random.default_rng(0)), Code.RANDOM),
+        (lambda x: x + np.random.zipf(2), (X,), Code.RANDOM),
+        (lambda x, rng: x + len(rng.bytes(2)), (X, np.random.default_rng(0)), Code.RANDOM),
         (lambda x: x + os.getpid(), (X,), Code.CALL),
         (stores, (X, X.copy()), Code.ATTRIBUTE_STORE),
         (handles, (X,), Code.HANDLER),
@@ -142,11 +140,11 @@ def test_advice_fits_the_reason(function, args, code):
 def test_every_line_that_cannot_compile_gets_a_reason():
     def f(x, state):
         print(end="")
-        noise = np.random.normal(size=x.shape)
+        noise = np.random.zipf(2, x.shape)
         state.last = x * noise + 1
         start = time.time()
         try:
-            y = np.exp(x) + np.random.rand()
+            y = np.exp(x) + np.random.zipf(2)
         except ValueError:
             y = x
         return y * start

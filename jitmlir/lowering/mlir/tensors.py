@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from jitmlir.dialects.memref import access_of
+from jitmlir.dialects.memref import access_of, is_punned
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Op, Region, Value
@@ -44,7 +44,7 @@ def translate(t: Translator, op: Op, copies: bool) -> Name:
     match op.name:
         case "tensor.read":
             return _read(t, op, copies)
-        case "memref.gather":
+        case "memref.gather" if not is_punned(op):
             return _gather(t, op, copies)
         case "tensor.view":
             return _view(t, op)
