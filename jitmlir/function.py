@@ -101,7 +101,7 @@ class Compiled(Generic[P, R]):
         if self._versions is None:
             return CacheInfo(0, 0, 0)
         unit = self._versions.unit
-        hits = max(unit.runs[0] - unit.compiles - unit.disk_hits, 0)
+        hits = max(sum(runs[0] for runs in unit.runs) - unit.compiles - unit.disk_hits, 0)
         return CacheInfo(hits, unit.compiles, unit.disk_hits)
 
     def cache_clear(self) -> None:

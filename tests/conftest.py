@@ -5,6 +5,7 @@ import logging
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jitmlir.dispatch import policy
 from jitmlir.driver import compilation
 
 settings.register_profile(
@@ -30,6 +31,13 @@ def cache_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("JITMLIR_CACHE_DIR", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def ample_allowance(monkeypatch):
+    """Tests make few and small calls, which would earn nothing. Those of the payback policy undo this."""
+    monkeypatch.setattr(policy, "ALLOWANCE", 1e15)
+    monkeypatch.setattr(policy, "ALLOWANCE_LEFT", 1e15)
 
 
 @pytest.fixture(autouse=True)

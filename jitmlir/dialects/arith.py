@@ -5,15 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jitmlir.ir.core import Op
+from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW
 from jitmlir.ir.types import FLOAT64
-
-#: NumPy's own numbering of the floating-point flags.
-DIVIDE, OVERFLOW, UNDERFLOW, INVALID = 1, 2, 4, 8
-
-#: Flags of our own, raised in software, for the warnings that NumPy gives from Python.
-EMPTY_MEAN, NO_FREEDOM = 16, 32
-
-FLAG_BITS = 6
 
 #: Powers that are multiplied out, in enough precision to round them correctly.
 SMALL_EXPONENTS = frozenset(range(-8, 9)) - {-1, 0, 1}

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from jitmlir.dialects import half
-from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW
 from jitmlir.dialects.expansion import Expander, elementwise, expands
 from jitmlir.ir.core import Value
+from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64, UINT8, UINT64, DType
 
 

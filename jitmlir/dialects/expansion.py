@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from jitmlir.dialects import complex_parts, half
-from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES, is_small_power
+from jitmlir.dialects.arith import PRIMITIVES, is_small_power
 from jitmlir.ir import types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
+from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, DType
 
 Expansion: TypeAlias = Callable[..., Value]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jitmlir.dialects.arith import OVERFLOW, UNDERFLOW
 from jitmlir.ir.core import Value
+from jitmlir.ir.flags import OVERFLOW, UNDERFLOW
 from jitmlir.ir.types import FLOAT16, FLOAT32, INT32, DType
 
 if TYPE_CHECKING:

@@ -82,6 +82,9 @@ declare("random.skip", [PY_OBJECT], [INTEGER] * 4, effects=[_DRAWS], attributes=
     _BEYOND
 )
 
+# Gives up the locks that draws have taken.
+declare("random.unlock", effects=[writes(INTERPRETER)])(_BEYOND)
+
 # The number in [0, 1) that is so far into what was skipped. It is pure, so it fuses and runs on threads.
 declare(
     "random.uniform",

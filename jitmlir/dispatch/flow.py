@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import threading
 from typing import Any
-
-from jitmlir.dispatch.regions import constants
 
 
 def is_main_flow() -> bool:
@@ -25,7 +24,12 @@ class _Flow(threading.local):
         self.is_main = is_main_flow()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from jitmlir.dispatch.regions import constants
+
         return constants.stand_in(is_main=False)
 
 
 FLOW = _Flow()
+
+#: For a guard to call.
+is_main = functools.partial(getattr, FLOW, "is_main")

@@ -5,13 +5,16 @@ from __future__ import annotations
 import array
 import enum
 import math
+import sys
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.driver.options import Options
 from jitmlir.errors import FallbackError, start_of
+from jitmlir.ir.core import Location
 from jitmlir.support.logs import log
-from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
+from jitmlir.support.reasons import Code, Reason, TooLarge, Unsupported, WillRaise
 
 if TYPE_CHECKING:
     from jitmlir.driver.kernels import Kernel
@@ -25,6 +28,13 @@ class Budget(NamedTuple):
 
 
 FOR_A_FUNCTION, FOR_A_REGION, UNLIMITED = Budget(64, 16), Budget(8, 16), Budget(math.inf, math.inf)
+
+#: Compiling is paid for by the work that it saves. Both are counted in nanoseconds, and never timed.
+#: A decorated function starts with the first of these, of which it keeps the second once it has a version.
+ALLOWANCE, ALLOWANCE_LEFT = 220_000_000.0, 45_000_000.0
+
+#: The call that is being compiled for counts this many times over, since it is seldom the last.
+LOOK_AHEAD = 4
 
 #: A residual function that has found nothing to compile in this many calls gives way to the plain one.
 TRIAL_CALLS = 5
@@ -43,6 +53,10 @@ HOT = 100_000_000
 
 
 class Verdict(enum.Enum):
+    COMPILED = "there is machine code for it"
+    UNEARNED = "it is left to Python until such calls have paid for machine code"
+    TOO_COSTLY = "tracing was stopped, and must be paid for first"
+    NO_GAIN = "machine code would save too little"
     RAISES = "it is left to Python, so that the exception is Python's own"
     IN_PARTS = "what is round the problem may still be compiled"
     NOT_AT_ALL = "no part of it is tried"
@@ -67,43 +81,56 @@ class Unit:
         main_flow_only: bool = False,
     ) -> None:
         self.options = options
-        self.threshold = threshold
+        self.threshold = threshold  # with none, nothing waits to be earned
+        self.balance = ALLOWANCE  # what may be spent on compiling
         self.explains = explains  # whether to keep the kernels, and to seek a reason for every line in Python
         self.main_flow_only = main_flow_only  # other threads would meet the regions at a chance moment
-        self.runs, self.compiles, self.disk_hits, self.seconds = array.array("q", [0]), 0, 0, 0.0
+        self.runs: list[array.array[int]] = []  # of each table of versions
+        self.compiles, self.disk_hits, self.seconds = 0, 0, 0.0
         self.kernels: list[Kernel] = []
         self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line
         self.fallbacks: dict[Fallback, Code] = {}
-        self.too_large: set[Any] = set()  # the definitions of functions that are not worth inlining
+        self.too_large: set[tuple[str, int]] = set()  # the functions that are not worth inlining
         self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
 
-    def judge(self, problem: Exception, code: CodeType | None) -> Verdict:
-        """What to do about code that could not be compiled. Under `strict`, this raises instead."""
+    @property
+    def is_frugal(self) -> bool:
+        """Whether compiling must be earned. Which calls a thread or a worker gets is a matter of chance."""
+        return bool(self.threshold) and not self.options.strict and is_main_flow()
+
+    def judge(
+        self, problem: Exception, code: CodeType | None
+    ) -> tuple[Verdict, list[tuple[Reason, Location]]]:
+        """What to do about code that could not be compiled, and why. Under `strict`, this raises instead."""
         if isinstance(problem, WillRaise):
-            return Verdict.RAISES
-        fallback = self.record(problem, code)
+            return Verdict.RAISES, []
+        fallback = self.note(*(reason := explained(problem, code)))
         if self.options.strict:
             raise FallbackError(*fallback) from (None if isinstance(problem, Unsupported) else problem)
         is_local = isinstance(problem, Unsupported) and not isinstance(problem, TooLarge)
-        return Verdict.IN_PARTS if is_local else Verdict.NOT_AT_ALL
+        return Verdict.IN_PARTS if is_local else Verdict.NOT_AT_ALL, [reason]
 
     def record(self, problem: Exception, code: CodeType | None) -> Fallback:
-        if _is_from_a_signal_handler(problem):  # such as a timeout, which is the program's to handle
-            raise problem
-        filename, lineno, *_ = getattr(problem, "location", None) or start_of(code)
-        if isinstance(problem, Unsupported):
-            reason = problem.reason
-        elif isinstance(problem, RecursionError):  # the caller may have used up the stack
-            reason = Code.LIMIT.of(problem)
-        else:
-            message = "the compiler failed at %s, line %d; please report this"
-            log().error(message, filename, lineno, exc_info=problem)
-            reason = Code.BUG.of(type(problem).__name__, problem)
-        fallback = Fallback(reason.text, filename, lineno)
-        if reason.code is not Code.BUG and fallback not in self.fallbacks:
+        return self.note(*explained(problem, code))
+
+    def note(self, reason: Reason, location: Location) -> Fallback:
+        fallback = Fallback(reason.text, *location[:2])
+        if reason.code is not Code.BUG and fallback not in self.fallbacks and "logging" in sys.modules:
             log().info("left to Python: %s (%s, line %d)", *fallback)
         self.fallbacks[fallback] = reason.code
         return fallback
+
+
+def explained(problem: Exception, code: CodeType | None) -> tuple[Reason, Location]:
+    if _is_from_a_signal_handler(problem):  # such as a timeout, which is the program's to handle
+        raise problem
+    location = getattr(problem, "location", None) or Location(*start_of(code), "")
+    if isinstance(problem, Unsupported):
+        return problem.reason, location
+    if isinstance(problem, RecursionError):  # the caller may have used up the stack
+        return Code.LIMIT.of(problem), location
+    log().error("the compiler failed at %s, line %d; please report this", *location[:2], exc_info=problem)
+    return Code.BUG.of(type(problem).__name__, problem), location
 
 
 def _is_from_a_signal_handler(problem: Exception) -> bool:

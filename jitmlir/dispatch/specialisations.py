@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
+import math
+import opcode
 import threading
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jitmlir.dispatch import INTERCEPTORS, policy, unavailable
+from jitmlir.dispatch.outcomes import Outcome
 from jitmlir.dispatch.policy import Unit, Verdict
-from jitmlir.dispatch.regions import gain
 from jitmlir.dispatch.versions import Versions
-from jitmlir.driver.compilation import Compilation
-from jitmlir.driver.launch.program import forwarding
 from jitmlir.runtime import capi
-from jitmlir.runtime.artefact import Loaded
+from jitmlir.runtime.artefact import Loaded, forwarding
 from jitmlir.support.reasons import Unsupported
+
+if TYPE_CHECKING:
+    from jitmlir.dispatch.attempts import Attempt
+    from jitmlir.dispatch.regions.residual import Residual
+
+#: A rewritten twin has copies of these.
+_COPIED = ("__code__", "__defaults__", "__kwdefaults__")
 
 
 class Specialisations(Versions):
     def __init__(
         self, plain: Callable[..., Any], unit: Unit, on_change: Callable[[Callable[..., Any]], None]
     ) -> None:
-        super().__init__(unit, plain, policy.UNLIMITED if unit.options.strict else policy.FOR_A_FUNCTION)
+        budget = policy.UNLIMITED if unit.options.strict else policy.FOR_A_FUNCTION
+        super().__init__(unit, plain, getattr(plain, "__code__", None), budget)
         self.plain, self._on_change = plain, on_change
         self._on_trial: set[int] = set()  # the threads that are in a residual function's first calls
         self._recursive: tuple[types.CodeType, Any] | None = None  # its code and twin, if it calls itself
@@ -35,28 +43,47 @@ class Specialisations(Versions):
         for intercept in list(INTERCEPTORS.values()):
             if (call := intercept(self, args, kwargs)) is not None:
                 return call
-        compilation = self.compilation(self.plain, args, kwargs)
+        before, call = self.compiles, super().specialise(args, kwargs)
+        return self._warning_first(call) if before < self.compiles == self.budget.versions else call
+
+    def subject(self) -> tuple[object, object]:
+        return self.plain, self.plain
+
+    def attempt(self, attempt: Attempt, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outcome:
+        from jitmlir.dispatch import estimates
+        from jitmlir.dispatch.attempts import TooCostly
+
         try:
-            traced = compilation.trace()
-            if traced.left_to_python and gain.saving(compilation.t, traced.function) < 0:
+            traced = attempt.trace(self.plain, args, kwargs)
+            saving = estimates.saving(attempt.compilation.t, traced.function.body.ops)
+            if traced.left_to_python and saving < 0:
                 reason, location = traced.left_to_python[0]
                 problem = Unsupported(reason)
                 problem.location = location
                 raise problem
-            call = self.accept(compilation, traced)
-            return self._warning_first(call) if self.compiles == self.budget.versions else call
+            return attempt.compiled_if_earned(traced, saving, threshold=-math.inf)
+        except TooCostly:
+            return attempt.stopped()
         except Exception as problem:
-            verdict = self.unit.judge(problem, getattr(self.plain, "__code__", None))
-        compilation.pin_assumptions()
-        if verdict is Verdict.IN_PARTS:
-            return self._in_regions(compilation)
-        self.refuse(compilation, self.plain, counts=verdict is not Verdict.RAISES)
-        return self.plain
+            guards = attempt.compilation.t.guards
+            for field in _COPIED if type(self.plain) is types.FunctionType else ():
+                guards.check("identity", guards.fetch(guards.constant(self.plain), field))
+            return attempt.refused(problem)
+
+    def follow(self, outcome: Outcome) -> Callable[..., Any] | None:
+        verdict = Verdict[outcome.verdict]
+        if verdict is Verdict.COMPILED and self.compiles == 1:
+            self.unit.balance = min(self.unit.balance, policy.ALLOWANCE_LEFT)
+        if verdict is Verdict.TOO_COSTLY and _has_a_loop(self.code) and (residual := self._residual()):
+            twin: Callable[..., Any] = residual.like(self.plain)  # this call may be a long one
+            return twin
+        return self._in_regions(outcome) if verdict is Verdict.IN_PARTS else None
 
     def _warning_first(self, call: Callable[..., Any]) -> Callable[..., Any]:
         name = getattr(self.plain, "__qualname__", repr(self.plain))
+        change = self.history.last_change or "something"
         message = (
-            f"{name} has been compiled {self.compiles} times because {self.history.last_change} keeps "
+            f"{name} has been compiled {self.compiles} times because {change} keeps "
             "changing; calls that fit none of those versions will run in NumPy"
         )
         return unavailable.with_a_warning(message, call)
@@ -70,7 +97,7 @@ class Specialisations(Versions):
         is_current = plain.__defaults__ is twin.__defaults__ and plain.__kwdefaults__ is twin.__kwdefaults__
         return twin if is_current and plain.__code__ is code else None
 
-    def past_the_limit(self) -> Callable[..., Any]:
+    def in_python(self) -> Callable[..., Any]:
         if self._recursive is None:
             return self.plain
         return lambda *args, **kwargs: (self.recursive_twin() or self.plain)(*args, **kwargs)
@@ -83,26 +110,29 @@ class Specialisations(Versions):
             else plain
         )
 
-    def _in_regions(self, compilation: Compilation) -> Callable[..., Any]:
+    def _residual(self) -> Residual | None:
         from jitmlir.dispatch.regions.residual import rewrite
 
-        plain, t, calls = self.plain, compilation.t, 0
-        is_function = type(plain) is types.FunctionType  # a decorated function would pass `isinstance`
-        residual = rewrite(plain.__code__, plain.__globals__, self.unit) if is_function else None
-        if residual is None:
-            self.refuse(compilation, plain)
-            return plain
-        guards, code = t.guards, plain.__code__
-        idle = forwarding(plain, guards, t.inputs)
-        for field in ("__code__", "__defaults__", "__kwdefaults__"):  # of which the twin has copies
-            guards.check("identity", guards.fetch(guards.constant(plain), field))
-        busy = forwarding(twin := residual.like(plain), guards, t.inputs)
+        plain, known = self.plain, self.unit.residuals
+        if type(plain) is not types.FunctionType:  # a decorated function would pass `isinstance`
+            return None
+        code, namespace = plain.__code__, plain.__globals__
+        if (key := (id(code), id(namespace))) not in known:
+            known[key] = rewrite(code, namespace, self.unit), code, namespace
+        residual: Residual | None = known[key][0]
+        return residual
+
+    def _in_regions(self, outcome: Outcome) -> Callable[..., Any] | None:
+        if (residual := self._residual()) is None:
+            return None
+        plain, code, calls = self.plain, self.plain.__code__, 0
+        twin = residual.like(plain)
 
         def on_trial(*args: Any, **kwargs: Any) -> Any:
             nonlocal calls
             calls += 1
             if calls == policy.TRIAL_CALLS + 1:
-                self.replace(program, busy if residual.is_useful() else idle)
+                self.replace(program, forwarding(twin if residual.is_useful() else plain, outcome.guards))
             if threading.get_ident() in self._on_trial:
                 self._recursive = code, twin
                 return twin(*args, **kwargs)
@@ -112,5 +142,9 @@ class Specialisations(Versions):
             finally:
                 self._on_trial.discard(threading.get_ident())
 
-        program: Loaded = self.refuse(compilation, on_trial)
+        program: Loaded = self.refuse(outcome, on_trial)
         return on_trial
+
+
+def _has_a_loop(code: types.CodeType | None) -> bool:
+    return code is not None and any("JUMP_BACKWARD" in opcode.opname[byte] for byte in code.co_code[::2])

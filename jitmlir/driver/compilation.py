@@ -11,20 +11,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jitmlir.driver import verification
-from jitmlir.driver.launch import assembly, warnings
-from jitmlir.driver.launch.program import forwarding
+from jitmlir.driver.launch import assembly
+from jitmlir.driver.launch.program import guarded
 from jitmlir.driver.launch.requirements import Requirements
 from jitmlir.driver.options import Options
 from jitmlir.ir import digest
 from jitmlir.ir.types import OBJECT
-from jitmlir.runtime import disk, host, library
-from jitmlir.runtime.artefact import Artefact, Loaded
+from jitmlir.runtime import disk, flags, host, library
+from jitmlir.runtime.artefact import Artefact, Loaded, forwarding
 from jitmlir.support.logs import log
 from jitmlir.support.reasons import Code, Unsupported
-from jitmlir.syntax.scope import Definition
 from jitmlir.tracing import tracer
 from jitmlir.tracing.guards import Guards
-from jitmlir.tracing.history import History
+from jitmlir.tracing.history import MOST_MISPREDICTIONS, History, Sighting
 from jitmlir.tracing.profiles import Lessons
 from jitmlir.tracing.trace import Mode, Trace
 from jitmlir.tracing.tracer import Stretch, Traced
@@ -37,9 +36,6 @@ VERIFY_PASSES = False
 
 #: How many times to trace one call, and after how many values in all not to start again.
 _MOST_TRACES, _MOST_RETRACED = 32, 40_000
-
-#: After so many versions have met objects that they did not expect, the next leaves objects to Python.
-MOST_MISPREDICTIONS = 3
 
 
 class Compilation:
@@ -60,9 +56,10 @@ class Compilation:
         self.describes = False  # whether to fill in `kernels`
         self.kernels: list[Kernel] = []
         self.was_on_disk = False
-        self.too_large: set[Definition] = set()  # the functions not to inline, to which this may add
+        self.on_statement: Callable[[], None] = lambda: None
+        self.too_large: set[tuple[str, int]] = set()  # the functions not to inline, to which this may add
         self.mispredicted: Callable[[str], None] = lambda what: None
-        self._traces: list[Trace] = []
+        self.traces: list[Trace] = []
         # Even if tracing fails, its guards say when it would again.
         self.t = self._new_trace(False, False, Lessons(uses_objects=False))
 
@@ -70,19 +67,20 @@ class Compilation:
         guards, options = Guards(self._args, self._kwargs), self.options
         pins = self.history.pins(None if generic else self.shapes)
         history = self.history if generic else None
-        self._traces.append(
+        self.traces.append(
             Trace(
                 guards,
-                Mode(options.strict, options.eager, warnings.may_raise(), precise, history),
+                Mode(options.strict, options.eager, flags.may_raise(), precise, history),
                 pins,
                 lessons,
             )
         )
-        return self._traces[-1]
+        self.traces[-1].on_statement = self.on_statement
+        return self.traces[-1]
 
     def release(self) -> None:
         """Let go of the caller's objects now. A trace is full of cycles, so it may linger."""
-        for t in self._traces:
+        for t in self.traces:
             t.guards.forget_values()
             t.lessons.forget_samples()
             t.hints.clear()
@@ -94,9 +92,14 @@ class Compilation:
         statement = self.t.frames[0].statement if self.t.frames else None
         return getattr(statement, "original", statement)
 
-    def pin_assumptions(self) -> None:
-        """Make the guards cover what machine code would have checked, since there will be none."""
-        self.t.hints.pin_sources(self.t.hints.assumed)
+    def sighting(self) -> Sighting:
+        return Sighting.of(self.shapes, self.t.hints.pinned, self.t.guards.steps)
+
+    def guards(self, exact: bool) -> Artefact:
+        """Those alone. They cover what machine code would check, and if `exact`, what estimates have read."""
+        hints = self.t.hints
+        hints.pin_sources(hints.assumed | hints.consulted if exact else hints.assumed)
+        return guarded(type(None), self.t.guards, self.t.inputs)
 
     def trace(self) -> Traced:
         """With run-time extents if they have been varying, and the function has no need to know them."""

@@ -7,6 +7,7 @@ number, the number becomes a constant of the same type, in every lane.
 from __future__ import annotations
 
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
@@ -389,6 +390,7 @@ class Module:
         self._declarations: dict[str, str] = {}
         self._definitions: dict[str, Function | str] = {}
         self._metadata: dict[str, str] = {}
+        self.copies: Counter[str] = Counter()  # of the code that could be a function instead
 
     def __str__(self) -> str:
         imports = [self._declarations[name] for name in self.imports()]

@@ -7,11 +7,12 @@ plain JSON and the code is bytes, so they can be stored, and loaded with another
 from __future__ import annotations
 
 import array
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from jitmlir.ir import frame
 from jitmlir.runtime import capi, library
+from jitmlir.runtime.dispatcher import STEPS
 
 #: A number, or one of these references:
 #: - ["object", n]: constant number n
@@ -25,9 +26,7 @@ class Artefact(NamedTuple):
     steps: list[Word]
     constants: list[Any]
     code: bytes = b""
-    imports: Mapping[
-        str, int | None
-    ] = {}  # each with the constant that is its address, unless it is a symbol
+    imports: Mapping[str, int | None] = {}  # each with the constant that is its address, if it is no symbol
 
 
 class Loaded:
@@ -56,3 +55,13 @@ class Loaded:
             return int(self._code[to])
         found = library.address_of(to)
         return capi.address_of(to) if found is None else found
+
+
+_UNGUARDED = Artefact(
+    [frame.HEADER_CELLS, frame.HEADER_CELLS, ["object", 0], STEPS["forward"].opcode], [None]
+)
+
+
+def forwarding(function: Callable[..., Any], guarded: Artefact = _UNGUARDED) -> Loaded:
+    """A program that has only guards, with this in the place of its plain function."""
+    return Loaded(guarded._replace(constants=[function, *guarded.constants[1:]]))

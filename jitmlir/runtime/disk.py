@@ -105,6 +105,11 @@ def store(name: str, facts: Any, code: bytes) -> None:
             evict(MOST_BYTES)
 
 
+def remove(name: str) -> None:
+    with contextlib.suppress(OSError):
+        os.remove(os.path.join(folder(), name))
+
+
 def entries() -> list[tuple[str, os.stat_result]]:
     """The least recently used first. Files that are not ours are never listed, so never removed."""
     found = []

@@ -81,6 +81,13 @@ def new_array(dtype: Val, rank: Val, layout: Val, data: Val, flags: Val) -> Val:
     )
 
 
+def new_zeros(dtype: Val, rank: Val, shape: Val) -> Val:
+    """In C order."""
+    fn = dtype.fn
+    fn.call("void", "Py_IncRef", dtype)
+    return fn.call("ptr", "PyArray_Zeros", rank.cast("trunc", "i32"), shape, dtype, fn.constant("i32", 0))
+
+
 def _field(item: Val, offset: int, type_: str = "ptr") -> Val:
     return item.offset(offset).load(type_)
 
@@ -278,13 +285,7 @@ def allocate(m: Machine, owner: Val, dtype: Val, rank: Val, layout: Val) -> None
 
 @step("ipip")
 def allocate_zeros(m: Machine, owner: Val, dtype: Val, rank: Val, shape: Val) -> None:
-    m.fn.call("void", "Py_IncRef", dtype)
-    in_c_order = m.fn.constant("i32", 0)
-    m.adopt(
-        owner,
-        m.fn.call("ptr", "PyArray_Zeros", rank.cast("trunc", "i32"), shape, dtype, in_c_order),
-        m.run_plain,
-    )
+    m.adopt(owner, new_zeros(dtype, rank, shape), m.run_plain)
 
 
 @step("iipp")

@@ -53,5 +53,4 @@ def address_of(name: str) -> int | None:
     kind, _, subject = name.partition("_")
     if kind == "random":
         return ctypes.cast(getattr(_distributions(), name), ctypes.c_void_p).value
-    tables = {"jumps": _jump_tables, "layers": _layers}.get(kind)
-    return tables(subject).buffer_info()[0] if tables else None
+    return {"jumps": _jump_tables, "layers": _layers}[kind](subject).buffer_info()[0]

@@ -15,7 +15,6 @@ from jitmlir.runtime import (
     capi,
     disk,
     dispatcher,
-    generators,
     host,
     linker,
     locks,
@@ -36,7 +35,7 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
         dispatcher.generate,
         services.generate_report,
     ),
-    ("jitmlir_lock",): (locks.generate_lock,),
+    ("jitmlir_lock", "jitmlir_unlock_with_the_gil"): (locks.generate_lock,),
     ("jitmlir_parallel", "pool_state", "pool_worker"): (pool.generate,),
     ("jitmlir_call",): (services.generate_call,),
     ("jitmlir_poll", "jitmlir_poll_on_threads", "jitmlir_safepoint", "jitmlir_leave_routine"): (
@@ -62,17 +61,21 @@ def address_of(name: str) -> int | None:
     """That of one of the runtime's own symbols, or of NumPy's."""
     exports = next((names for names in _PARTS if name in names), None)
     if exports is None:
-        return (
-            _VARIABLES[name]()
-            if name in _VARIABLES
-            else capi.numpy_symbols().get(name) or generators.address_of(name)
-        )
+        return _VARIABLES[name]() if name in _VARIABLES else _of_numpy(name)
     with _lock:
         if exports not in _built:
             imports, code = _object_code(exports)
             _built[exports] = link(code, exports, imports, {})
             capi.keep_for_good(_built[exports])
     return int(_built[exports][name])
+
+
+def _of_numpy(name: str) -> int | None:
+    if not name.startswith(("random_", "jumps_", "layers_")):
+        return capi.numpy_symbols().get(name)
+    from jitmlir.runtime import generators
+
+    return generators.address_of(name)
 
 
 def build_ahead(may_use_disk: bool) -> None:
@@ -129,6 +132,7 @@ def thread_pool() -> pool.Pool:
 #: The symbols that are not code.
 _VARIABLES: dict[str, Callable[[], int]] = {
     "missing": lambda: id(MISSING),
+    "held_locks": lambda: id(locks.HELD),
     "python_false": lambda: id(False),
     "name_acquire": lambda: id("acquire"),
     "name_release": lambda: id("release"),

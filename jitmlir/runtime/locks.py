@@ -4,9 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from jitmlir.ir import frame
 from jitmlir.ir.llvm import Module, Val
+from jitmlir.runtime import system
+
+#: The locks that compiled code holds, on any thread.
+HELD: set[Any] = set()
+
+
+def _free_after_a_fork() -> None:
+    """The threads that held them are gone."""
+    while HELD:
+        HELD.pop()._at_fork_reinit()
+
+
+system.at_fork(lambda: None, lambda: None, _free_after_a_fork)
 
 
 def _held(cells: Val, position: Val | int) -> Val:
@@ -25,21 +39,22 @@ def _call_method(name: str, lock: Val, *arguments: Val) -> Val:
 def release_all(cells: Val) -> None:
     """With the GIL."""
     with cells.fn.when(_held(cells, 0).load("ptr").ne(0), unlikely=True):
-        cells.fn.call("i64", "jitmlir_unlock", cells)
+        cells.fn.call("void", "jitmlir_unlock", cells)
 
 
 def generate_unlock(module: Module) -> None:
-    fn = module.function("jitmlir_unlock", "i64", ["ptr"], exported=True, attributes="noinline")
+    fn = module.function("jitmlir_unlock", "void", ["ptr"], exported=True, attributes="noinline")
     error = [fn.stack("ptr") for _ in range(3)]
     fn.call("void", "PyErr_Fetch", *error)
     with fn.count(frame.MOST_LOCKS) as position:
         lock = _held(fn.args[0], position).load("ptr")
         with fn.when(lock.ne(0)):
             _held(fn.args[0], position).store(fn.index(0))
+            fn.call("i32", "PySet_Discard", fn.address("held_locks"), lock)
             _call_method("release", lock)
             fn.call("void", "Py_DecRef", lock)
     fn.call("void", "PyErr_Restore", *(part.load("ptr") for part in error))
-    fn.ret(0)
+    fn.ret()
 
 
 @contextmanager
@@ -82,6 +97,12 @@ def generate_lock(module: Module) -> None:
             answer.set(_call_method("acquire", lock))
         with fn.when(answer.get().ne(0)):
             fn.call("void", "Py_IncRef", lock)
+            fn.call("i32", "PySet_Add", fn.address("held_locks"), lock)
     with fn.when(answer.get().ne(0)):
         put_first_if(fn.constant("ptr", 0))
     fn.ret(1)
+
+    fn = module.function("jitmlir_unlock_with_the_gil", "void", ["ptr"], exported=True)
+    with letting_python_run(fn.args[0]):
+        pass
+    fn.ret()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from jitmlir.dialects.arith import FLAG_BITS
 from jitmlir.ir import frame
+from jitmlir.ir.flags import FLAG_BITS
 from jitmlir.ir.llvm import Module, Val
 from jitmlir.runtime import capi, locks, system
-from jitmlir.runtime.dispatcher import MISSED, new_array
+from jitmlir.runtime.dispatcher import MISSED, new_array, new_zeros
 
 #: In nanoseconds. Code that holds the GIL must offer it as often as the interpreter does.
 _SAFEPOINT_INTERVAL, _SWITCH_INTERVAL = 40_000_000, 5_000_000
@@ -107,13 +107,18 @@ def generate_safepoint(module: Module) -> None:
 
 def generate_allocate(module: Module) -> None:
     """Replace the ndarray in an owner's cell with a new one. Gives its data, or null and an exception."""
-    fn = module.function("jitmlir_allocate", "ptr", ["ptr", "i64", "i64", "i64", "ptr"], exported=True)
-    cells, cell, type_number, rank, layout = fn.args
+    fn = module.function("jitmlir_allocate", "ptr", ["ptr", "i64", "i64", "i64", "ptr", "i64"], exported=True)
+    cells, cell, type_number, rank, layout, is_zeroed = fn.args
     owner, null = cells.offset(cell, "i64"), fn.constant("ptr", 0)
     with locks.holding_the_gil(cells):
         fn.call("void", "Py_DecRef", owner.load("ptr"))
         dtype = fn.call("ptr", "PyArray_DescrFromType", type_number.cast("trunc", "i32"))
-        made = new_array(dtype, rank, layout, null, fn.index(0))
+        result = fn.variable(null)
+        with fn.when(is_zeroed.eq(0)):
+            result.set(new_array(dtype, rank, layout, null, fn.index(0)))
+        with fn.when(is_zeroed.ne(0)):
+            result.set(new_zeros(dtype, rank, layout))
+        made = result.get()
         fn.call("void", "Py_DecRef", dtype)
         owner.store(made)
     with fn.when(made.eq(0)):

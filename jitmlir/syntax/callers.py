@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from jitmlir.ir.core import Location
+from jitmlir.support.recipes import noted
 from jitmlir.syntax import rewriting
 
 
@@ -37,9 +38,13 @@ def with_frames(
     chain = [*map(_caller_at, locations), *([] if function is None else [function])]
     if namespace is not None:
         chain[len(locations) - 1] = FunctionType(chain[len(locations) - 1].__code__, namespace)
-    return functools.partial(chain[0], *chain[1:])
+    return noted(functools.partial(chain[0], *chain[1:]), with_frames, locations, function, namespace)
 
 
 def called_from(locations: Sequence[Location], function: Callable[..., Any]) -> Callable[..., Any]:
     """`with_frames`, put off until a call that may never come."""
-    return lambda *arguments: with_frames(locations, function)(*arguments)
+    return functools.partial(call_from, locations, function)
+
+
+def call_from(locations: Sequence[Location], function: Callable[..., Any], /, *arguments: Any) -> Any:
+    return with_frames(locations, function)(*arguments)

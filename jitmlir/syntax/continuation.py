@@ -13,16 +13,32 @@ from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from jitmlir.support.markers import UNBOUND
+from jitmlir.support.recipes import noted
 from jitmlir.syntax import rewriting, trees
-from jitmlir.syntax.scope import Definition
+from jitmlir.syntax.scope import Definition, Names
 
 _PREFIX = "__jitmlir_"
+
+
+class Outline(NamedTuple):
+    """As much of a `Definition` as it takes to finish a call."""
+
+    name: str
+    body: list[ast.stmt]
+    locals: Names
+    globals: Names
+    receiver: str | None
+    is_generator: bool
+
+    @classmethod
+    def of(cls, definition: Definition) -> Outline:
+        return cls(*(getattr(definition, field) for field in cls._fields))
 
 
 class Point(NamedTuple):
     """Where one call stands. Its state is, in order: function, cells, then, variables, evaluated, loops."""
 
-    definition: Definition
+    definition: Outline
     statement: ast.stmt
     variables: list[str]
     #: Besides expressions: an augmented assignment, for what its operator gave; a handler, for its exception;
@@ -33,7 +49,7 @@ class Point(NamedTuple):
 
 
 def closure(
-    definition: Definition,
+    node: ast.FunctionDef | ast.Lambda,
     outermost: FunctionType,
     cells: dict[str, CellType],
     defaults: tuple[object, ...],
@@ -41,8 +57,10 @@ def closure(
 ) -> FunctionType:
     """The real function for one that traced code defined."""
     cells = rewriting.cells_of(outermost) | cells
-    code = rewriting.compile_function(definition.node, outermost.__code__, cells)
-    made = rewriting.closed_over(code.replace(co_qualname=definition.name), outermost, cells)
+    code = rewriting.compile_function(node, outermost.__code__, cells)
+    made = rewriting.closed_over(
+        code.replace(co_qualname=getattr(node, "name", "<lambda>")), outermost, cells
+    )
     made.__defaults__, made.__kwdefaults__ = defaults, keyword_defaults
     return made
 
@@ -65,6 +83,7 @@ class Continuation:
     def __init__(self, points: Sequence[Point], last_statement: bool) -> None:
         self.points, self.last_statement = points, last_statement
         self._codes: dict[int, CodeType] = {}  # by depth
+        noted(self, Continuation, points, last_statement)
 
     def __call__(self, raising: BaseException | None, *states: tuple[Any, ...]) -> object:
         inner: Any = raising

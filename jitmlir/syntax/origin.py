@@ -13,6 +13,9 @@ class Origin:
     def __init__(self, node: ast.FunctionDef | ast.Lambda) -> None:
         self.node = node
 
+    def text(self) -> str:
+        return ast.dump(self.node, include_attributes=True)
+
 
 def definition_of(code: CodeType, module_globals: dict[str, Any]) -> ast.FunctionDef | ast.Lambda:
     from jitmlir.syntax import source  # `jitmlir run` needs the class above before NumPy is imported

@@ -151,6 +151,7 @@ class Definition:
     def __init__(self, node: ast.FunctionDef | ast.Lambda, filename: str) -> None:
         self.node, self.filename = node, filename
         self.name: str = getattr(node, "name", "<lambda>")
+        self.key = self.name, node.lineno  # the same in every process
         self.body: list[ast.stmt] = (
             desugaring.block(node.body)
             if isinstance(node, ast.FunctionDef)

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from jitmlir.dialects.complex_parts import COMPLEX
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import DType
+from jitmlir.ir.types import DType, Type
 from jitmlir.support.reasons import Unsupported
 
 
 class CheckedBuilder(Builder):
+    values_made = 0
+
+    def value(self, name: str, operands: Iterable[Value], type_: Type, **attrs: Any) -> Value:
+        self.values_made += 1
+        return super().value(name, operands, type_, **attrs)
+
     def elementwise(
         self, name: str, operands: Sequence[Value], dtype: DType | None = None, **attrs: Any
     ) -> Value:

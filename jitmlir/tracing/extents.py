@@ -57,7 +57,9 @@ def layout(t: Trace, source: Source) -> tuple[Index, Index] | None:
 
 
 def _measured(t: Trace, array: Source, field: str, axis: int, identity: object, typical: int) -> Extent:
-    """Extents that are equal now share one symbol, and must stay equal."""
+    """Extents that are equal now share one symbol, and must stay equal, unless that has been tried before."""
+    if field == "shape" and t.mode.history is not None and t.mode.history.generic_versions:
+        identity = array, axis
     if identity in t.hints.extents:
         if field == "shape":
             t.guards.steps.append(Guard("same_extent", t.hints.extents[identity], (array, axis)))

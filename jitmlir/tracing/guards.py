@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from jitmlir.support.markers import MISSING
-from jitmlir.tracing import library, prelude
 
 
 def class_attribute(owner: type, name: str) -> Any:
@@ -59,19 +58,29 @@ FETCHES = {
 }
 
 
+_TRACED_PACKAGES = (f"{__package__}.library", f"{__package__}.prelude")
 _NEVER_REASSIGNED = ("__globals__", "__closure__", "tuple_item")
 
 
 def _is_our_library(value: Any) -> bool:
     namespace = value.__globals__ if type(value) is types.FunctionType else value
-    return type(namespace) is dict and str(namespace.get("__package__")) in (
-        library.__name__,
-        prelude.__name__,
-    )
+    return type(namespace) is dict and str(namespace.get("__package__")) in _TRACED_PACKAGES
 
 
 #: The way to an object from an argument or a constant. It is the same from one trace to the next.
 Path = tuple[Any, ...]
+
+
+def _without_ids(path: Path) -> Path:
+    if path[0] == "constant":
+        return path[0], path[2]
+    return (_without_ids(path[0]), *path[1:]) if type(path[0]) is tuple else path
+
+
+def _label(value: Any) -> object:
+    if type(value) is dict:
+        return name if type(name := value.get("__name__")) is str else ""
+    return (value if issubclass(type(value), type | types.FunctionType) else type(value)).__qualname__
 
 
 class Source:
@@ -82,6 +91,11 @@ class Source:
     def __init__(self, path: Path, value: Any, fixed: bool = False) -> None:
         self.path, self.value = path, value
         self.fixed = fixed  # whether it is always this very object
+
+    @property
+    def name(self) -> Path:
+        """The same in every process, and seldom that of another."""
+        return _without_ids(self.path)
 
 
 class Binding(NamedTuple):
@@ -126,19 +140,27 @@ class Guards:
         self.steps: list[Guard] = []
         self.reads: list[Guard] = []  # of what may change, each time that the traced code made one
         self._sources: dict[Any, Source] = {}
+        self._ours: set[Source] = set()  # the parts of our library's functions, which never change
         self._checked: set[tuple[object, Source]] = set()
 
-    def constant(self, value: Any) -> Source:
-        path = ("constant", id(value))
-        if path not in self._sources:
-            self._sources[path] = Source(path, value, fixed=True)
-        return self._sources[path]
+    def constant(self, value: Any, label: object = None) -> Source:
+        key = ("constant", id(value))
+        if key not in self._sources:
+            self._sources[key] = Source((*key, label or _label(value)), value, fixed=True)
+        return self._sources[key]
+
+    def sources(self) -> list[Source]:
+        return [*self.arguments, *self._sources.values()]
 
     def fetch(self, parent: Source, how: str, key: Any = None) -> Source:
         if parent.fixed:
             parent = self.constant(parent.value)
-            if how in _NEVER_REASSIGNED or _is_our_library(parent.value):
-                return self.constant(FETCHES[how].read(parent.value, key))
+            is_ours = parent in self._ours or _is_our_library(parent.value)
+            if is_ours or how in _NEVER_REASSIGNED:
+                found = self.constant(FETCHES[how].read(parent.value, key), (parent.path[2], how, key))
+                if is_ours and how in ("__kwdefaults__", "__closure__", "tuple_item"):
+                    self._ours.add(found)
+                return found
         path = (parent.path, how, key)
         if path not in self._sources:
             source = self._sources[path] = Source(path, FETCHES[how].read(parent.value, key))
@@ -155,7 +177,7 @@ class Guards:
         return self._sources[path]
 
     def forget_values(self) -> None:
-        for source in (*self.arguments, *self._sources.values()):
+        for source in self.sources():
             source.value = None
 
     def check(self, kind: str, source: Source) -> Any:

@@ -34,6 +34,7 @@ class Hints(dict[Value, Hint]):
         self.prelude: list[Op] = []
         self.pinned: set[Source] = set()
         self.assumed: set[Source] = set()
+        self.consulted: set[Source] = set()  # those that estimates have gone by
         self.extents: dict[object, Source] = {}  # those that are inputs, by their value or their factors
         self._proved: set[Extent] = set()
 
@@ -90,7 +91,7 @@ class Hints(dict[Value, Hint]):
         if (
             hint
             and hint.origins.isdisjoint(self.extents.values())
-            and all(self.earlier_pins.get(s.path, s.value) == s.value for s in hint.origins)
+            and all(self.earlier_pins.get(s.name, s.value) == s.value for s in hint.origins)
         ):
             return self.pin(value, "")
         return self.settled(value)

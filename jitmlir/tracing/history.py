@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from jitmlir.tracing.guards import Guard, Path, Source
 
 #: An array that has had this many shapes gets run-time extents for those axes that have varied.
 _SHAPES_TO_GENERALISE = 3
+
+#: After so many versions have met objects that they did not expect, the next leaves objects to Python.
+MOST_MISPREDICTIONS = 3
 
 _MOST_REMEMBERED = 256
 
@@ -24,6 +27,35 @@ _CHANGES = {
 }
 
 
+class Sighting(NamedTuple):
+    """What one trace saw. Sources go by their names."""
+
+    shapes: Any  # of the arguments
+    pins: list[tuple[Path, Any]]
+    arrays: list[tuple[Any, tuple[int, ...]]]  # the kind and the shape of each
+    lengths: list[tuple[Path, int]]
+    is_generic: bool
+    guards: dict[Any, Any]  # what each requires, which only a message needs
+
+    @classmethod
+    def of(cls, shapes: Any, pinned: Iterable[Source], guards: list[Guard]) -> Sighting:
+        arrays, sized = (
+            [guard.source for guard in guards if guard.kind == kind] for kind in ("array", "length")
+        )
+        return cls(
+            shapes,
+            sorted(((source.name, source.value) for source in pinned), key=repr),
+            [(_kind(source), source.value.shape) for source in arrays],
+            [(source.name, len(source.value)) for source in sized if type(source.value) is not tuple],
+            any(guard.kind == "measure" for guard in guards),
+            {
+                (one.kind, one.source.name): _summary(one)
+                for one in guards
+                if one.kind not in ("fetch", "unbox")
+            },
+        )
+
+
 class History:
     def __init__(self) -> None:
         self._pins: dict[Any, dict[Any, Any]] = {}  # by the arguments' shapes, then by path
@@ -32,6 +64,7 @@ class History:
         #: How many versions have met an "object" that they did not expect, or a "call" that changed too much.
         self.mispredictions: Counter[str] = Counter()
         self._lengths: dict[Path, set[int]] = {}
+        self.generic_versions = 0  # those that have run-time extents
         self.last_change: str | None = None  # why the latest compilation was needed, if it was not the first
 
     def pins(self, shapes: Any) -> dict[Any, Any]:
@@ -56,23 +89,35 @@ class History:
     def may_generalise(self) -> bool:
         return any(len(shapes) >= _SHAPES_TO_GENERALISE - 1 for shapes in self._shapes.values())
 
-    def record(self, shapes: Any, pinned: Iterable[Source], guards: list[Guard]) -> None:
-        for source in pinned:
-            for key in (shapes, None):
-                self._pins.setdefault(key, {}).setdefault(source.path, source.value)
+    def key(self) -> str:
+        """All that the next trace depends on."""
+        lengths = {path: sorted(seen) for path, seen in self._lengths.items()}
+        return repr((self._pins, self._shapes, lengths, self.mispredictions, self.generic_versions > 0))
+
+    def glimpse(self, arguments: Iterable[Any]) -> None:
+        """Of a call that fitted no version, and was not traced."""
+        sources = [Source(("argument", n), value) for n, value in enumerate(arguments)]
+        self._see(
+            [(_kind(one), one.value.shape) for one in sources if type(one.value) is np.ndarray],
+            [(one.name, len(one.value)) for one in sources if type(one.value) in (list, dict)],
+        )
+
+    def _see(self, arrays: list[tuple[Any, tuple[int, ...]]], lengths: list[tuple[Path, int]]) -> None:
+        for kind, shape in arrays:
+            seen = self._shapes.setdefault(kind, [])
+            seen[:] = [*dict.fromkeys([*seen, shape])][-_MOST_REMEMBERED:]
+        for path, length in lengths:
+            self._lengths.setdefault(path, set()).add(length)
+
+    def record(self, sighting: Sighting) -> None:
+        for path, value in sighting.pins:
+            for key in (sighting.shapes, None):
+                self._pins.setdefault(key, {}).setdefault(path, value)
         if len(self._pins) > _MOST_REMEMBERED:
             del self._pins[next(key for key in self._pins if key is not None)]
-        for source in (guard.source for guard in guards if guard.kind == "array"):
-            seen = self._shapes.setdefault(_kind(source), [])
-            seen[:] = [*dict.fromkeys([*seen, source.value.shape])][-_MOST_REMEMBERED:]
-        for source in (guard.source for guard in guards if guard.kind == "length"):
-            if type(source.value) is not tuple:
-                self._lengths.setdefault(source.path, set()).add(len(source.value))
-        now = {
-            (guard.kind, guard.source.path): _summary(guard)
-            for guard in guards
-            if guard.kind not in ("fetch", "unbox")
-        }
+        self._see(sighting.arrays, sighting.lengths)
+        self.generic_versions += sighting.is_generic
+        now = sighting.guards
         changed = next((key for key in now if self._guards.get(key, now[key]) != now[key]), None)
         if self._guards:
             self.last_change = (
@@ -84,7 +129,7 @@ class History:
 
 
 def _kind(source: Source) -> Any:
-    return source.path, source.value.dtype, source.value.ndim
+    return source.name, source.value.dtype.str, source.value.ndim
 
 
 def _summary(guard: Guard) -> Any:

@@ -25,6 +25,7 @@ from jitmlir.tracing.registry import Rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     CONTAINERS,
+    HEAP_TYPE,
     INT_MAX,
     INT_MIN,
     Array,
@@ -103,10 +104,10 @@ def _wrap(t: Trace, source: Source) -> AVal:
         kind in CONTAINERS
         and t.lessons.uses_objects
         and (
-            id(value) in t.lessons.real or source.path in t.lessons.varying or kind not in (list, tuple, dict)
+            id(value) in t.lessons.real or source.name in t.lessons.varying or kind not in (list, tuple, dict)
         )
     ):
-        t.lessons.declined_to_unroll |= source.path in t.lessons.varying
+        t.lessons.declined_to_unroll |= source.name in t.lessons.varying
         if kind is defaultdict:
             guards.check("identity", guards.fetch(source, "attribute", "default_factory"))
         return Boxed(api.held(t, source), t.lessons.guess_from(value))
@@ -297,6 +298,7 @@ def is_subclass(t: Trace, kind: type, kinds: AVal) -> bool:
         return isinstance(kinds, abc.ABCMeta) or any(map(has_abstract, parts))
 
     answer = bool(attempt(issubclass, kind, kinds))
+    t.is_portable &= not (has_abstract(kinds) and kind.__flags__ & HEAP_TYPE)  # it may have been registered
     if not answer and has_abstract(kinds):
         t.guards.check("equality", t.guards.fetch(t.guards.constant(abc.get_cache_token), "call"))
     return answer

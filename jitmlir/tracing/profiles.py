@@ -201,7 +201,7 @@ class Lessons:
         self._growth: list[tuple[object, object]] = []
         self.declined_to_unroll = False
         self.has_given_up = False  # any other trace would be as large
-        self.too_large: set[Definition] = set()  # to inline, as this or an earlier compilation has found
+        self.too_large: set[tuple[str, int]] = set()  # to inline, as this or an earlier compilation has found
         self.rows: dict[
             object, type | tuple[type, ...]
         ] = {}  # by site: the type of a container's unboxed items
@@ -222,7 +222,7 @@ class Lessons:
 
     def give_up(self, culprits: Iterable[Definition]) -> Unsupported:
         self.has_given_up = True
-        self.too_large.update(culprits)
+        self.too_large.update(culprit.key for culprit in culprits)
         return Unsupported(Code.LIMIT.of("recursion through a great deal of code"))
 
     def forget_samples(self) -> None:

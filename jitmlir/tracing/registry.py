@@ -34,6 +34,7 @@ class Entry:
 #: By the id of a function, since not every callable can be hashed; or by a type and a member's name.
 #: The members of `np.generic` serve arrays and NumPy scalars alike.
 ENTRIES: dict[int | tuple[type, str], Entry] = {}
+TAUGHT: dict[int, Entry] = {}  # those that `define` has filled in
 _UNKNOWN = Entry(None)
 
 
@@ -101,7 +102,7 @@ def define(function: Any, /, *, shape_only: bool = False) -> Callable[[F], F]:
     def register(definition: F) -> F:
         if not hasattr(definition, "__code__"):
             raise TypeError(f"jitmlir.define decorates a function written in Python, not {definition!r}")
-        taught = entry(function)
+        taught = TAUGHT[id(function)] = entry(function)
         taught.definition, taught.shape_rule = (None, definition) if shape_only else (definition, None)
         return definition
 

@@ -28,7 +28,7 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import HEAP_TYPE, AVal, Generator, Instance, Rows, Union, children
 
 #: A loop that is sure to end within this many cycles needs no safepoint.
-_BRIEF = 50_000_000
+_BRIEF, _LONG_TO_HOLD_A_LOCK = 50_000_000, 1_000_000
 
 #: An extent with no bound is counted as this at least, since polling too often costs only a look at a clock.
 _UNBOUNDED_EXTENT = 1 << 14
@@ -108,6 +108,24 @@ def weigh(loop: Op) -> None:
 def weigh_routine(routine: Op) -> None:
     for poll in (op for op in routine.body.ops if op.name == "scf.poll"):
         poll.attrs["work"] = int(_inside(routine, at_most=False))
+
+
+def unlock_before_long_work(function: Op) -> None:
+    """Another thread may be waiting to draw from the same generator."""
+
+    def locks(op: Op) -> bool:
+        return any("lock_at" in inner.attrs for inner in op.walk())
+
+    for region in function.all_regions() if locks(function) else ():
+        ops, may_hold = [], region is not function.body
+        for op in region.ops if any(map(locks, region.ops)) else ():
+            if locks(op):
+                may_hold = True
+            elif may_hold and op.name != "func.define" and _cycles(op, at_most=False) > _LONG_TO_HOLD_A_LOCK:
+                ops.append(Op("random.unlock", location=op.location))
+                may_hold = False
+            ops.append(op)
+        region.ops = ops or region.ops
 
 
 def _size(extent: Extent, at_most: bool) -> float:

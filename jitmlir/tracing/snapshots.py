@@ -6,15 +6,15 @@ import ast
 import functools
 import itertools
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from jitmlir.support.reasons import Unsupported
 from jitmlir.syntax import continuation
 from jitmlir.syntax.callers import called_from
-from jitmlir.syntax.continuation import Continuation, Point
+from jitmlir.syntax.continuation import Continuation, Outline, Point
 from jitmlir.syntax.scope import mentioned
-from jitmlir.tracing import prelude
+from jitmlir.tracing import prelude, rebuilding
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
@@ -29,19 +29,6 @@ from jitmlir.tracing.values import (
     children,
     rebuilt,
 )
-
-
-def _remaining(iterable: AVal, spent: int) -> AVal:
-    return iterable[spent:] if type(iterable) is range else itertools.islice(iterable, spent, None)
-
-
-def _as_iterator(generator: Iterator[object]) -> Iterator[object]:
-    """One of the prelude's stands for the likes of `map`, which a `StopIteration` from inside simply ends."""
-    try:
-        yield from generator
-    except RuntimeError as error:
-        if not isinstance(error.__cause__, StopIteration) or getattr(error.__traceback__, "tb_next", None):
-            raise
 
 
 class Snapshot:
@@ -86,7 +73,11 @@ class Snapshot:
             frozen = self._rest_of(
                 frames[frames.index(value.frame) :] if value.frame in frames else [value.frame]
             )
-            frozen = Lazy(_as_iterator, frozen) if prelude.holds(value.frame.definition.filename) else frozen
+            frozen = (
+                Lazy(rebuilding.as_iterator, frozen)
+                if prelude.holds(value.frame.definition.filename)
+                else frozen
+            )
         elif isinstance(value, Lazy) and not value.consumed:
             frozen = Lazy(value.function, *map(self._frozen, value.arguments))
         elif isinstance(value, list | dict) or children(value):
@@ -100,7 +91,7 @@ class Snapshot:
 
     def _closure(self, closure: Closure) -> AVal:
         definition, frame = closure.definition, closure.frame
-        made = self._copies[id(closure)] = Lazy(functools.partial(continuation.closure, definition))
+        made = self._copies[id(closure)] = Lazy(functools.partial(continuation.closure, definition.node))
         made.arguments = (
             Outside(frame.function),
             self._cells_for(frame, mentioned(definition.node) - definition.locals),
@@ -149,9 +140,13 @@ class Snapshot:
         replaced = set(ast.walk(calling)) if isinstance(calling, ast.expr) else ()
         evaluated = {node: value for node, value in frame.evaluated if node not in replaced}
         evaluated |= frame.handling
-        remaining = [Lazy(_remaining, self._restarted(iterable), spent) for iterable, spent in loops.values()]
+        remaining = [
+            Lazy(rebuilding.remaining, self._restarted(iterable), spent) for iterable, spent in loops.values()
+        ]
         values = map(self._frozen, (calling and frame.then, *variables.values(), *evaluated.values()))
-        point = Point(frame.definition, statement, list(variables), list(evaluated), list(loops), calling)
+        point = Point(
+            Outline.of(frame.definition), statement, list(variables), list(evaluated), list(loops), calling
+        )
         return point, (Outside(frame.function), cells, *values, *remaining)
 
     def resumption(self) -> tuple[Callable[..., Any], list[Any]]:

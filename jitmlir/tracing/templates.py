@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from types import MethodType, WrapperDescriptorType
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType, part_of
-from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.tracing import rebuilding
 from jitmlir.tracing.guards import Binding, Source
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
-    PYTHON_NUMBERS,
     Array,
     AVal,
     Boxed,
@@ -90,45 +87,10 @@ class Store(NamedTuple):
     value: Template
 
 
-def _owner_if_same(owner: Any, view: Any) -> Any:
-    return owner if owner.__array_interface__ == view.__array_interface__ else view
-
-
-def _made(kind: type, fields: Iterable[tuple[str, object]]) -> object:
-    made: object = kind.__new__(kind)  # type: ignore[call-overload]
-    for name, value in fields:
-        if value is not UNBOUND:
-            object.__setattr__(made, name, value)
-    return made
-
-
-def _unpacked(kind: type, item: type | tuple[type, ...], stored: bytearray) -> object:
-    """The real container for some `Rows`. A set's items go in as they first did, which decides its order."""
-    kinds = item if isinstance(item, tuple) else (item,)
-    words, width = np.frombuffer(stored, np.int64), len(kinds) + (kind is set)
-    start, end = (0, words[1]) if kind is set else (words[1], words[0])
-    table = words[2 + start * width : 2 + end * width].reshape(-1, width)
-    if kind is set:
-        table = table[np.argsort(table[:, 0])[end - words[0] :], 1:]
-    columns = []
-    for column, one in zip(table.T, kinds, strict=True):
-        numbers: Any = (column.view(np.float64) if np.dtype(one).kind == "f" else column).astype(one)
-        columns.append(numbers.tolist() if one in PYTHON_NUMBERS else list(numbers))
-    return kind(zip(*columns, strict=True) if isinstance(item, tuple) else columns[0])
-
-
-def _decoded(how: str, storage: Any, dtype: DType, model: Any) -> Any:
-    if how == "mapped":
-        mapped = storage.view(np.memmap)
-        mapped.__array_finalize__(model)
-        return mapped
-    return storage.view(dtype) if how == "ticks" else storage.view(dtype)[(..., 0) if how == "bytes" else 0]
-
-
 def as_call(method: Method | Encoded) -> Lazy:
     """The call that makes it. A method that `super` found cannot be looked up by its name."""
     if isinstance(method, Encoded):
-        return Lazy(_decoded, method.how, method.storage, method.dtype, method.model)
+        return Lazy(rebuilding.decoded, method.how, method.storage, method.dtype, method.model)
     if isinstance(method.function, Outside | WrapperDescriptorType):
         return Lazy(MethodType, method.function, method.receiver)
     return Lazy(getattr, method.receiver, method.name)
@@ -175,7 +137,10 @@ class Handover:
             return Owner(self._hand_over(value.value))
         if isinstance(value, Rows):
             return self.call(
-                _unpacked, value.kind, self.t.lessons.rows.get(value.site, int), Boxed(value.value, None)
+                rebuilding.unpacked,
+                value.kind,
+                self.t.lessons.rows.get(value.site, int),
+                Boxed(value.value, None),
             )
         if isinstance(value, Instance):
             return self._instance(value)
@@ -216,7 +181,7 @@ class Handover:
             problem = Unsupported("an object that holds itself, or that paths have passed by two routes")
             raise self.t.heap.unless_real(problem, instance, *instance.kin)
         self._instances.update(instance.kin or [instance])
-        return self.call(_made, instance.kind, tuple(self.t.shared.fields(instance).items()))
+        return self.call(rebuilding.instance, instance.kind, tuple(self.t.shared.fields(instance).items()))
 
     def _complex(self, number: Scalar) -> Template:
         b, value = self.t.b, self.t.ir(number)
@@ -232,7 +197,9 @@ class Handover:
         for extent in (*array.shape, *(stride * array.dtype.itemsize for stride in array.strides)):
             self._hand_over(b.apply(extent))
         view = View(cell, array.dtype, array.ndim, array.writeable)
-        whole = Called(_owner_if_same, Packed([Owner(cell), view])) if self._borrows else Owner(cell)
+        whole = (
+            Called(rebuilding.owner_if_same, Packed([Owner(cell), view])) if self._borrows else Owner(cell)
+        )
         if isinstance(array.whole, bool):
             return whole if array.whole else view
         return Chosen(self._hand_over(array.whole), [(0, view), (1, whole)])

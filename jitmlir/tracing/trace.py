@@ -11,7 +11,6 @@ import numpy as np
 
 from jitmlir.ir import types
 from jitmlir.ir.affine import Extent
-from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Location, Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
 from jitmlir.support.markers import UNBOUND
@@ -71,7 +70,9 @@ class Trace:
         self, guards: Guards, mode: Mode, earlier_pins: Mapping[Path, object], lessons: Lessons
     ) -> None:
         self.guards, self.mode, self.lessons = guards, mode, lessons
-        self.b: Builder = CheckedBuilder()
+        self.b = CheckedBuilder()
+        self.body = self.b.ops
+        self.on_statement: Callable[[], None] = lambda: None  # may stop a trace that costs too much
         self.hints = Hints(self.b, guards, earlier_pins)
         # What has been read from outside.
         self.inputs: dict[Source, Value] = {}
@@ -92,6 +93,7 @@ class Trace:
         self.conditions = 0  # how many run-time branches are open
         self.depth: Extent = 0  # of the calls to routines
         self.floats_warn = False  # inside a ufunc's loop, which reports the flags of Python's floats too
+        self.is_portable = True  # whether another process can tell that it would trace the same
         self.has_branched, self.may_call_python = False, not mode.strict
         # What the traced code has made.
         self.heap, self.shared = Heap(self.joins), Shared(guards)

@@ -17,13 +17,13 @@ from jitmlir.ir.types import OBJECT
 from jitmlir.support.reasons import Code, Reason, Unsupported
 from jitmlir.syntax.scope import Definition
 from jitmlir.tracing import exits, outside, safepoints
+from jitmlir.tracing.callbacks import Callback
 from jitmlir.tracing.exits import Exit, Pending
 from jitmlir.tracing.frames import Frame
 from jitmlir.tracing.guards import Binding, Source
 
 # Importing a module registers its rules, or fills in the interpreter.
 from jitmlir.tracing.numpy import parts, reductions, shapes  # noqa: F401
-from jitmlir.tracing.numpy.opaque import Callback
 from jitmlir.tracing.objects import separation
 from jitmlir.tracing.python import (  # noqa: F401
     builtins,
@@ -94,6 +94,7 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
     separation.finish(t, function)
     function.body.args += t.inputs.values()
     _splice_setups(function)
+    safepoints.unlock_before_long_work(function)
     _separate_written_inputs(t, function)
     _check_apart(function)
     writes_outside = _settle_exits(t, function)
@@ -123,7 +124,7 @@ def _run(t: Trace, plain: Any, ignored: frozenset[int]) -> None:
     if (
         t.lessons.too_large
         and type(plain) is types.FunctionType
-        and inlining.definition_of(t, guards.constant(plain)) in t.lessons.too_large
+        and inlining.definition_of(t, guards.constant(plain)).key in t.lessons.too_large
     ):
         raise t.lessons.give_up([])  # whatever the arguments, so before they are guarded
     values = [None if n in ignored else outside.wrap(t, source) for n, source in enumerate(guards.arguments)]

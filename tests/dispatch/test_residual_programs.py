@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import define, difference, outcome
 
+from jitmlir.dispatch import estimates
 from jitmlir.dispatch.policy import Unit
 from jitmlir.dispatch.regions import residual, sites
 from jitmlir.driver import options
@@ -146,7 +147,7 @@ def observed(function, seed):
 @pytest.fixture(scope="module", autouse=True)
 def every_region_is_worth_compiling():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sites.gain, "saving", lambda *_: sites.policy.LEAST_SAVING)
+        patch.setattr(estimates, "saving", lambda *_: sites.policy.LEAST_SAVING)
         yield
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from jitmlir.driver.compilation import Compilation
-from jitmlir.driver.launch.program import forwarding
 from jitmlir.driver.options import checked
 from jitmlir.runtime import library
-from jitmlir.runtime.artefact import Artefact, Loaded
+from jitmlir.runtime.artefact import Artefact, Loaded, forwarding
 from jitmlir.tracing.history import History
 
 X = np.linspace(3, 1, 200_000)

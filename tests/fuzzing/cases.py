@@ -13,6 +13,7 @@ from fuzzing import interruptions, objects
 from fuzzing import test_loop_programs as loops
 from fuzzing.arrays import ArrayProgram
 from fuzzing.test_large_programs import ANY_ZERO
+from jitmlir.dispatch import policy
 from jitmlir.tracing import history
 
 SHARE_OF_LOOPS = 0.04
@@ -73,7 +74,8 @@ def judge(case):
     handler.emit = errors.append
     logging.getLogger("jitmlir").addHandler(handler)
     try:
-        count = (KINDS[_kind_of(case)].check if _kind_of(case) in KINDS else _check)(case)
+        with mock.patch.multiple(policy, ALLOWANCE=1e15, ALLOWANCE_LEFT=1e15):
+            count = (KINDS[_kind_of(case)].check if _kind_of(case) in KINDS else _check)(case)
     except AssertionError as difference:
         return Verdict(str(difference), True)
     finally:

@@ -29,6 +29,7 @@ from jitmlir.dispatch.regions.splitting import Splitter
 from jitmlir.dispatch.regions.stretches import SCOPE, Member
 from jitmlir.dispatch.regions.variables import liveness
 from jitmlir.ir.core import Location
+from jitmlir.runtime import library
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.origin import Origin, definition_of
@@ -95,6 +96,7 @@ def rewrite(
 
     If it `is_hot`, its outer loops have already run for long enough to pay for compiling them.
     """
+    library.uses_disk = unit.options.cache
     try:
         node = definition_of(code, namespace)
         if not trees.can_be_rewritten(node):

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import ast
-import threading
+import functools
+import math
 import types
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitmlir.dispatch import policy
-from jitmlir.dispatch.flow import is_main_flow
-from jitmlir.dispatch.policy import Unit
-from jitmlir.dispatch.regions import constants, gain, stretches
+from jitmlir.dispatch.outcomes import Outcome
+from jitmlir.dispatch.policy import Unit, Verdict
+from jitmlir.dispatch.regions import constants, stretches
 from jitmlir.dispatch.regions.stretches import SCOPE, Member
 from jitmlir.dispatch.versions import Versions
-from jitmlir.driver import verification
-from jitmlir.driver.compilation import Compilation
-from jitmlir.runtime.artefact import Loaded
+from jitmlir.driver.options import is_set
 from jitmlir.support.ownership import is_users
 from jitmlir.support.reasons import TooLarge, Unsupported
 from jitmlir.syntax import rewriting, scope
 from jitmlir.syntax.scope import Names
-from jitmlir.tracing.tracer import Stretch, Traced
 
 if TYPE_CHECKING:
+    from jitmlir.dispatch.attempts import Attempt
     from jitmlir.dispatch.regions.residual import Residual
+    from jitmlir.tracing.tracer import Traced
 
 
 class Enclosing(NamedTuple):
@@ -82,110 +82,115 @@ class Site(Switch, Versions):
         position: int,
     ) -> None:
         Switch.__init__(self)
-        Versions.__init__(self, enclosing.unit, self._decline, policy.FOR_A_REGION)
+        Versions.__init__(self, enclosing.unit, self._stand_aside, enclosing.code, policy.FOR_A_REGION)
         self.enclosing, self.members, self.parameters = enclosing, members, parameters
         self._run, self._position = run, position
         self._longest = len(members)  # the most statements that are worth trying
-        self._has_prospects, self._declines, self._lost = False, 0, 0.0
-        self.is_earned = False  # whether its runs in Python have paid for compiling
+        self._has_prospects, self._declines = False, 0
 
     def is_useful(self) -> bool:
         return self.on and self._has_prospects
 
-    def _decline(self, *inputs: Any) -> None:
+    def _stand_aside(self, *inputs: Any) -> None:
         self._declines += 1
         if self._declines >= policy.CHANCES and not self._has_prospects:
             self.switch_off()
 
-    def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
-        count = self._longest
+    def in_python(self) -> Callable[..., Any]:
+        """A site that has had no chance yet keeps them all."""
+        return self.otherwise if self.has_given_up else _nothing
+
+    def subject(self) -> tuple[object, object]:
+        members, enclosing = self.members[: self._longest], self.enclosing
+        text = [
+            (_dumped(one.statement), one.outputs, one.may_return, one.sure, one.live_after) for one in members
+        ]
+        names = enclosing.variables, enclosing.globals, enclosing.private, tuple(self.parameters)
+        return (enclosing.code.co_name, self.unit.threshold, names, *text), enclosing.code
+
+    def attempt(self, attempt: Attempt, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outcome:
+        from jitmlir.dispatch import estimates
+        from jitmlir.dispatch.attempts import TooCostly
+
+        count, members = self._longest, list(self.members)
         while True:
-            node, compilation = self._region(count, args)
+            node = self._region(members[:count])
             try:
-                traced = _traced(compilation)
-                if not self._keep_alive(compilation.t.holders, count):
+                traced = self._trace(attempt, node, members[:count], args)
+                if not _keep_alive(attempt.compilation.t.holders, members, count):
                     break
-            except Unsupported as problem:
-                stopped_at = _position_in(node.body[-count - 1 :], compilation.statement())
+            except (TooCostly, Unsupported) as problem:
+                stopped_at = _position_in(node.body[-count - 1 :], attempt.compilation.statement())
+                if isinstance(problem, TooCostly):
+                    return attempt.stopped()._replace(statements=max(min(stopped_at, count), 1))
                 count = 0 if isinstance(problem, TooLarge) else min(stopped_at, count - 1)
-                self._longest = max(count, 1) if compilation.t.lessons.has_given_up else self._longest
                 if count == 0:
-                    self.unit.judge(problem, self.enclosing.code)
-                    compilation.pin_assumptions()
-                    self.refuse(compilation, self._decline)
-                    return self._decline
+                    return attempt.refused(problem)
+        compilation = attempt.compilation
+        saving = estimates.saving(compilation.t, traced.function.body.ops)
+        if saving < policy.LEAST_SAVING:
+            return attempt.outcome(Verdict.NO_GAIN, statements=count)
+        if is_set("JITMLIR_VERIFY"):
+            cells = rewriting.cells_of(args[0])
+            code = rewriting.compile_function(node, self.enclosing.code, cells)
+            compilation.reference = rewriting.closed_over(code, args[0], cells)
+        threshold = 0 if self.is_earned else self.unit.threshold
+        return attempt.compiled_if_earned(traced, saving, threshold)._replace(statements=count)
+
+    def follow(self, outcome: Outcome) -> None:
+        verdict, count, code = Verdict[outcome.verdict], outcome.statements, self.enclosing.code
+        self._has_prospects |= verdict in (Verdict.COMPILED, Verdict.UNEARNED, Verdict.TOO_COSTLY)
+        if verdict is Verdict.TOO_COSTLY or (outcome.too_large and verdict is not Verdict.RAISES):
+            self._longest = max(count, 1)
+            return
         for covered in self._run[self._position + 1 : self._position + count]:
             if covered is not None and not covered.is_useful():
                 covered.switch_off()
-        saving = gain.saving(compilation.t, traced.function)
-        if saving < policy.LEAST_SAVING:
-            self.refuse(compilation, self._decline)
-            return self._decline
-        self._has_prospects = True
-        is_early = saving < self.unit.threshold and not self.is_earned
-        if is_early and is_main_flow():
-            return self._wait(compilation, saving)
-        first, last = self.members[0].statement, self.members[count - 1].statement
-        code = self.enclosing.code
-        last_line = last.end_lineno or last.lineno
-        self.unit.regions[code.co_name, code.co_filename, first.lineno, last_line] = None
-        if verification.is_wanted():
-            cells = rewriting.cells_of(args[0])
-            compilation.reference = rewriting.closed_over(
-                rewriting.compile_function(node, code, cells), args[0], cells
-            )
-        call = self.accept(compilation, traced)
-        if is_early:  # the main thread waits all the same, or when it switched would depend on this one
-            self._wait(compilation, saving)
-        return call
+        if verdict is Verdict.COMPILED:
+            first, last = self.members[0].statement, self.members[count - 1].statement
+            self.unit.regions[
+                code.co_name, code.co_filename, first.lineno, last.end_lineno or last.lineno
+            ] = None
 
-    def _keep_alive(self, holders: set[str], count: int) -> bool:
-        """Hand over the variables that may hold objects from outside. Gives whether that is news."""
-        last = self.members[count - 1]
-        dropped = stretches.outputs(self.members[:count]) - last.live_after
-        self.members[count - 1] = last._replace(live_after=last.live_after | (dropped & holders))
-        return not dropped.isdisjoint(holders)
-
-    def _wait(self, compilation: Compilation, saving: float) -> Callable[..., Any]:
-        """Leave the main thread's runs to Python until they have cost about as much as compiling is worth."""
-
-        def count(*inputs: Any) -> Any:
-            self._lost += saving
-            if self._lost <= self.unit.threshold and is_main_flow():
-                return None
-            self.is_earned = True
-            self.withdraw(program)
-            return self.enter(*inputs)
-
-        guards = compilation.t.guards
-        self.history.record(compilation.shapes, compilation.t.hints.pinned, guards.steps)
-        thread = guards.fetch(guards.constant(threading.get_ident), "call")
-        thread.value = threading.main_thread().ident
-        guards.check("equality", thread)
-        program: Loaded = self.refuse(compilation, count)
-        return count
-
-    def _region(self, count: int, args: tuple[Any, ...]) -> tuple[ast.FunctionDef, Compilation]:
-        members, enclosing = self.members[:count], self.enclosing
-        parameters = [SCOPE, *self.parameters]
+    def _region(self, members: list[Member]) -> ast.FunctionDef:
+        enclosing, outputs = self.enclosing, stretches.outputs(members)
         needed = stretches.inputs(members, frozenset(self.parameters))[0]
-        outputs = stretches.outputs(members)
         shared = scope.assigned(member.statement for member in members) - outputs
         body = [rewriting.assign(name, SCOPE) for name in sorted(outputs - needed)] + stretches.body(members)
         declared = shared & enclosing.globals, shared - enclosing.globals
-        node = rewriting.definition(enclosing.code.co_name, parameters, body, members[0].statement, *declared)
+        parameters = [SCOPE, *self.parameters]
+        return rewriting.definition(enclosing.code.co_name, parameters, body, members[0].statement, *declared)
+
+    def _trace(
+        self, attempt: Attempt, node: ast.FunctionDef, members: list[Member], args: tuple[Any, ...]
+    ) -> Traced:
+        """If it can, Python runs the statements again to raise, so that the traceback is its own."""
+        from jitmlir.tracing.tracer import Stretch
+
+        needed = stretches.inputs(members, frozenset(self.parameters))[0]
         ignored = frozenset(n for n, name in enumerate(self.parameters, 1) if name not in needed)
-        return node, self.compilation(
-            Stretch(node, enclosing.code.co_filename, enclosing.private), args, {}, ignored
-        )
+        stretch = Stretch(node, self.enclosing.code.co_filename, self.enclosing.private)
+        traced = attempt.trace(stretch, args, {}, ignored)
+        if traced.writes_outside:
+            return traced
+        return traced._replace(exits=[one.as_rerun() if one.kind == "raise" else one for one in traced.exits])
 
 
-def _traced(compilation: Compilation) -> Traced:
-    """If it can, Python runs the statements again to raise, so that the traceback is its own."""
-    traced = compilation.trace()
-    if traced.writes_outside:
-        return traced
-    return traced._replace(exits=[one.as_rerun() if one.kind == "raise" else one for one in traced.exits])
+def _nothing(*inputs: Any) -> None:
+    """A region that gives this has not run."""
+
+
+@functools.lru_cache(maxsize=1024)
+def _dumped(statement: ast.stmt) -> str:
+    return ast.dump(statement, include_attributes=True)
+
+
+def _keep_alive(holders: set[str], members: list[Member], count: int) -> bool:
+    """Hand over the variables that may hold objects from outside. Gives whether that is news."""
+    last = members[count - 1]
+    dropped = stretches.outputs(members[:count]) - last.live_after
+    members[count - 1] = last._replace(live_after=last.live_after | (dropped & holders))
+    return not dropped.isdisjoint(holders)
 
 
 def _position_in(block: list[ast.stmt], statement: ast.stmt | None) -> int:
@@ -197,12 +202,14 @@ class Probe(Site):
     """For `explain`: traces a statement that has no work to compile, only to learn what would stop it."""
 
     def specialise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[..., Any]:
+        from jitmlir.dispatch.attempts import Attempt
+
         self.switch_off()
         try:
-            self._region(1, args)[1].trace()
+            self._trace(Attempt(self, math.inf, _nothing), self._region(self.members), self.members, args)
         except Unsupported as problem:
             self.unit.judge(problem, self.enclosing.code)
-        return self._decline
+        return _nothing
 
 
 class CallSite(Switch):

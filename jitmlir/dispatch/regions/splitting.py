@@ -11,12 +11,10 @@ import copy
 import types
 from typing import Any
 
-import numpy as np
-
+from jitmlir.dispatch.regions import compilable
 from jitmlir.support.ownership import is_users
 from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.scope import Names
-from jitmlir.tracing import library, registry
 
 #: The fields that hold each kind's operands, all of which are always evaluated, in this order.
 _OPERANDS: dict[type, tuple[str, ...]] = {
@@ -56,10 +54,8 @@ class Splitter:
         callee = self.meaning(node.func)
         if callee is None:
             method = node.func.attr if isinstance(node.func, ast.Attribute) else None
-            return method is None or not registry.find(np.generic, method).rule
-        is_scalar_type = isinstance(callee, type) and issubclass(callee, np.generic)
-        entry = library.find(callee)
-        return not (isinstance(callee, np.ufunc) or is_scalar_type or entry.rule or entry.composition)
+            return method is None or not compilable.is_method(method)
+        return not compilable.is_function(callee)
 
     def may_call_the_user(self, node: Any) -> bool:
         if not self.is_foreign_call(node):

@@ -97,7 +97,7 @@ def _users_part(traceback: types.TracebackType | None) -> types.TracebackType | 
                 kept.pop()
             kept.append(traceback)
             has_left_machine_code = False
-        elif code.co_qualname.startswith("called_from."):
+        elif code.co_qualname == "call_from":
             has_left_machine_code = True
         elif code.co_qualname == "Loop.finish":
             del kept[-1:]

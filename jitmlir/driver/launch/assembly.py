@@ -14,7 +14,7 @@ from jitmlir.driver.launch.program import Program, symbol, table
 from jitmlir.driver.launch.requirements import Requirements
 from jitmlir.errors import FallbackError
 from jitmlir.ir import frame
-from jitmlir.runtime import library, system
+from jitmlir.runtime import flags, library, system
 from jitmlir.runtime.artefact import Artefact, Word
 from jitmlir.tracing.exits import Exit
 from jitmlir.tracing.trace import Trace
@@ -49,7 +49,10 @@ def assemble(t: Trace, traced: Traced, required: Requirements, code: bytes, sett
         _provide_for_routines(program, traced, settings)
     if settings.watches_flags:
         reporter = functools.partial(
-            warnings.report, traced.flag_sources, not traced.writes_outside, traced.is_unfenced
+            flags.report,
+            [one[:] for one in traced.flag_sources],
+            not traced.writes_outside,
+            traced.is_unfenced,
         )
         program.step("clear_flags", program.keep(reporter))
     offsets = [0] * (frame.FIRST_EXIT + len(traced.exits))

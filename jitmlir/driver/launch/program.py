@@ -10,7 +10,7 @@ import numpy as np
 
 from jitmlir.ir import frame
 from jitmlir.runtime import capi
-from jitmlir.runtime.artefact import Artefact, Loaded, Word
+from jitmlir.runtime.artefact import Artefact, Word
 from jitmlir.runtime.dispatcher import ANY, BORROWED, OWNED, REQUIRED, STEPS
 from jitmlir.support.markers import UNBOUND
 from jitmlir.tracing import templates
@@ -132,7 +132,7 @@ class Program:
         elif kind == "length":
             self.step("has_length", cell, len(value))
         elif kind == "equality":
-            self.step("equals", cell, self.keep(value))
+            self.step("equals", cell, self.keep(list(value) if type(value) is list else value))
         elif kind == "unbox" and type(value) is int:
             self.step("unbox_int", number, cell)
         elif kind == "unbox":
@@ -241,12 +241,9 @@ class Program:
         return self.make("box_numpy", source, self.keep(np.dtype(kind)))
 
 
-def forwarding(
-    plain: Callable[..., Any], guards: Guards | None = None, inputs: Iterable[Source] = ()
-) -> Loaded:
+def guarded(plain: Callable[..., Any], guards: Guards, inputs: Iterable[Source]) -> Artefact:
     """A program that calls `plain` whenever the guards hold."""
     program = Program(plain, inputs=inputs)
-    if guards is not None:
-        program.check(guards)
+    program.check(guards)
     program.step("forward")
-    return Loaded(program.finish())
+    return program.finish()

@@ -6,17 +6,13 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from jitmlir.driver.launch import warnings
 from jitmlir.driver.launch.program import Program, table
+from jitmlir.driver.launch.rechecks import has_changed
 from jitmlir.runtime.artefact import Word
 from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing.guards import FETCHES, Guard
 from jitmlir.tracing.safepoints import Safepoint
-
-#: Reading one of these may make a new object each time.
-_PLAIN_VALUES = frozenset({int, float, complex, str, np.float32, np.float64})
 
 
 def assemble(program: Program, points: Sequence[Safepoint], flags_may_raise: bool | None) -> list[Word]:
@@ -74,24 +70,3 @@ def _read(guard: Guard) -> tuple[str, Any]:
     if guard.kind == "fetch":
         return guard.detail[1], guard.detail[2]
     return guard.kind, type(guard.source.value) if guard.kind == "type" else guard.detail
-
-
-def has_changed(reads: Sequence[tuple[str, Any]], *seen: Any) -> bool:
-    """For each read, `seen` has the object that it was of, and what it gave."""
-    try:
-        return any(map(_differs, reads, seen[::2], seen[1::2]))
-    except IndexError:  # a list has shrunk since its length was checked
-        return True
-
-
-def _differs(read: tuple[str, Any], holder: Any, old: Any) -> bool:
-    how, detail = read
-    if how == "type":
-        return type(holder) is not detail
-    if how == "length":
-        return bool(len(holder) != detail)
-    new = FETCHES[how].read(holder, detail)
-    if how == "keys":
-        return list(map(id, new)) != list(map(id, old))
-    is_plain = type(new) is type(old) and type(old) in _PLAIN_VALUES
-    return new is not old and not (is_plain and repr(new) == repr(old))

@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, PRIMITIVES, is_small_power
+from jitmlir.dialects.arith import PRIMITIVES, is_small_power
 from jitmlir.ir.core import Op
+from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW
 from jitmlir.ir.llvm import Val, Variable, bits_of, mangled, vector
 from jitmlir.ir.types import DType, Type
 from jitmlir.lowering import math as elementary

@@ -179,6 +179,7 @@ def _make_room(e: Emitter, op: Op, owner: Val) -> None:
     array, will_do = e.cell(owner).load("ptr"), fn.variable(fn.constant("i1", 0))
     with fn.when(array.ne(0)):
         will_do.set(array.load("i32").eq(1) if schedule.exact else 1)  # its reference count
+        will_do.set(will_do.get() & int(not schedule.zeroed))
         for axis, extent in enumerate(needed):
             found = array.offset(frame.ARRAY_SHAPE).load("ptr").offset(axis, "i64").load("i64")
             will_do.set(will_do.get() & (found.eq(extent) if schedule.exact else found >= extent))
@@ -191,6 +192,7 @@ def _make_room(e: Emitter, op: Op, owner: Val) -> None:
             buffer.dtype.num,
             len(shape),
             e.fn.words(shape + strides),
+            int(schedule.zeroed),
         )
         with fn.when(data.eq(0)):
             e.leave(frame.RERUN if schedule.reruns else frame.RAISED)

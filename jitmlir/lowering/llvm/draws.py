@@ -115,6 +115,12 @@ def _skip(e: Emitter, op: Op) -> None:
     e.bind(op.results, [*halves(first), *halves(stream.after(first) - first)])
 
 
+@emits("random.unlock")
+def _unlock(e: Emitter, op: Op) -> None:
+    with e.fn.when(e.cell(frame.LOCKS).load("ptr").ne(0)):
+        e.fn.call("void", "jitmlir_unlock_with_the_gil", e.cells)
+
+
 @emits("random.uniform")
 def _uniform(e: Emitter, op: Op) -> Val:
     positions, *words = (e.values[value] for value in op.operands)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from jitmlir.ir.llvm import Val, bits_of
+from jitmlir.ir.llvm import Val, bits_of, mangled
 from jitmlir.lowering.math import exact, exponential, libm, logarithm, power, trigonometric
 from jitmlir.lowering.math.floats import opaque
 from jitmlir.targets.target import Target
@@ -43,6 +43,8 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
 }
 
 _NEED_FMA = frozenset({"log2", "log10", "pow", "sin", "cos", "tan", "fmod"})
+_MOST_COPIES = 12
+
 _NARROWEST_REGISTER_BITS = 128
 
 
@@ -61,4 +63,16 @@ def apply(name: str, target: Target, *args: Val) -> Val:
     # Otherwise LLVM would fold constant arguments, or mask the last step by a later select,
     # and the flags would be lost.
     hidden = [arg.fn.once(("hidden", str(arg)), functools.partial(opaque, arg)) for arg in args]
-    return opaque(FUNCTIONS[name](target, *hidden))
+    return opaque(_inline_or_called(name, target, hidden))
+
+
+def _inline_or_called(name: str, target: Target, args: list[Val]) -> Val:
+    """Many more copies would take longer to compile than their calls do to run."""
+    fn, symbol = args[0].fn, f"math.{name}.{mangled(args[0].type)}"
+    fn.module.copies[symbol] += 1
+    if fn.module.copies[symbol] <= _MOST_COPIES:
+        return FUNCTIONS[name](target, *args)
+    if symbol not in fn.module:
+        body = fn.module.function(symbol, args[0].type, [arg.type for arg in args], attributes="noinline")
+        body.ret(FUNCTIONS[name](target, *body.args))
+    return fn.call(args[0].type, symbol, *args)

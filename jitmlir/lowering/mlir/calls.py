@@ -50,7 +50,15 @@ translates("func.define", "func.return", "func.is_deep")(lambda t, op: None)
 
 
 @translates("py.call", "py.array", "py.buffer", "py.address", "py.field", "py.rows")
-@translates("func.call", "func.receive", "random.draw", "random.fill", "random.skip", "random.uniform")
+@translates(
+    "func.call",
+    "func.receive",
+    "random.draw",
+    "random.fill",
+    "random.skip",
+    "random.unlock",
+    "random.uniform",
+)
 def declared(t: Translator, op: Op) -> Name | None:
     """A call to a function for each signature. An object is a memref of one word."""
     name = (

@@ -10,9 +10,9 @@ from jitmlir.ir.memory import Effects, Memory, effects
 
 Group = TypeVar("Group")
 
-#: How many earlier groups a nest may try to join, and how many pairs of places a group that has just
-#: grown may compare in trying again. These keep compile time linear.
-_LOOKBACK, _MOST_PAIRS = 16, 4000
+#: How many earlier groups a nest may try to join, and how many pairs of places it may compare in trying, or
+#: in trying again once it has grown. These keep compile time linear.
+_LOOKBACK, _MOST_PAIRS, _MOST_PAIRS_AGAIN = 16, 40_000, 4000
 
 
 class Step(Generic[Group]):
@@ -32,6 +32,8 @@ class Step(Generic[Group]):
 
     def _include(self, uses: set[Value], more: Effects) -> None:
         self.uses |= uses
+        if not (more.reads or more.writes or more.leaves):
+            return
         reads, writes, leaves = self.effects
         self.effects = Effects([*{*reads, *more.reads}], [*{*writes, *more.writes}], leaves or more.leaves)
 
@@ -59,7 +61,7 @@ def group_nests(
             if step.group is None or earlier.effects.leaves or tries == _LOOKBACK:
                 break
             compared += max(earlier.places, 1) * (step.places + all_needed.places)
-            if compared > _MOST_PAIRS and step.is_merged:
+            if compared > (_MOST_PAIRS_AGAIN if step.is_merged else _MOST_PAIRS):
                 break
             is_awaited = all_needed.depends_on(earlier, memory)
             if earlier.group is not None:

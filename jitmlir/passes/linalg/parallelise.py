@@ -10,6 +10,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import INTERPRETER, Memory, Place, affects, effects, effects_of, underlying
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.passes.linalg import polls
 from jitmlir.passes.linalg.tile import cycles_worth_threads, wakes_blas_threads
 from jitmlir.passes.loops.buffers import bounded_bytes
@@ -103,7 +104,8 @@ def _is_self_contained(loop: Op, can_rerun: bool, context: Context) -> bool:
         ):
             return False
         if op.attrs.get("to", loop) not in inside or (
-            op.name == "memref.alloc" and bounded_bytes(op.result.dtype, op.result.shape) is None
+            op.name == "memref.alloc"
+            and (BufferSchedule(op.attrs).zeroed or bounded_bytes(op.result.dtype, op.result.shape) is None)
         ):
             return False
         if wakes_blas_threads(op, context):

@@ -32,6 +32,7 @@ from jitmlir.passes.linalg.tile_groups import (
     kept_dims,
     partial_shape,
     private_buffers,
+    slices,
     split_reductions,
 )
 from jitmlir.passes.linalg.tile_sizes import rows_per_band, rows_per_tile
@@ -83,6 +84,7 @@ def tile(function: Op, context: Context) -> None:
                     visit(inner, in_loop or op.name in LOOP_OPS, in_tile or op.name == "scf.forall")
 
     visit(function.body, False, False)
+    slices.cache_clear()
     used = {value for op in function.walk() for value in op.operands}
     for region in function.all_regions():
         region.ops = [op for op in region.ops if op.name != "memref.alloc" or op.result in used]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -74,6 +75,7 @@ def alone(op: Op, context: Context) -> Group:
     return [Member(generic, kept[0] if kept and generic.is_reduced(dim) else dim)]
 
 
+@functools.lru_cache(maxsize=4096)
 def slices(access: Access, dim: int) -> set[tuple[Value, int, Extent]]:
     """The axes that the dimension alone indexes, and how."""
     own = [(axis, expr) for axis, expr in enumerate(access.index) if maps.dims_in([expr]) == {dim}]

@@ -16,6 +16,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import VARIABLES, Memory, affects
 from jitmlir.ir.rewrite import replace_uses
+from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.passes.linalg import polls
 from jitmlir.passes.linalg.skew import Skew, Sweep, skew_of
 from jitmlir.targets.pipeline import Context
@@ -36,6 +37,7 @@ def tile_time_steps(function: Op, context: Context) -> None:
         for op in region.ops:
             # Python may keep a buffer that a safepoint has published, so that cannot be part of a ring.
             is_candidate = op.name == "scf.for" and not any(affects(one, VARIABLES) for one in op.walk())
+            is_candidate = is_candidate and not any(BufferSchedule(one.attrs).zeroed for one in op.body.ops)
             if is_candidate and _bytes_swept(op) > context.target.l3_bytes:
                 poll = polls.take(op)
                 skew = skew_of(op, memory)

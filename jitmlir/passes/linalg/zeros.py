@@ -6,24 +6,44 @@ import math
 
 from jitmlir.dialects.linalg import Generic, Output
 from jitmlir.ir import maps
-from jitmlir.ir.core import Op, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import underlying
 from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.targets.pipeline import Context
 
 
 def zero_lazily(function: Op, context: Context) -> None:
+    for region in list(function.all_regions()):
+        huge = {
+            op.result
+            for op in region.ops
+            if op.name == "memref.alloc" and _is_huge_and_plain(op.result, context)
+        }
+        # Memory that is used again is quicker than fresh pages, if most of them will be touched.
+        huge = huge if region is function.body else {buffer for buffer in huge if _is_sparse(buffer, region)}
+        if huge:
+            _drop_fills(region, huge)
+
+
+def _is_sparse(buffer: Value, region: Region) -> bool:
+    """Whether no nest but its fill goes through much of it."""
+    nests = (op for outer in region.ops for op in outer.walk() if op.name == "linalg.generic")
+    large = (op for op in nests if 16 * maps.volume(Generic.of(op).extents) > maps.volume(buffer.shape))
+    return sum(buffer in map(underlying, op.uses()) for op in large) < 2
+
+
+def _drop_fills(region: Region, huge: set[Value]) -> None:
     untouched: set[Value] = set()
     kept = []
-    for op in function.body.ops:
-        if op.name == "memref.alloc" and _is_huge_and_plain(op.result, context):
+    for op in region.ops:
+        if op.name == "memref.alloc" and op.result in huge:
             untouched.add(op.result)
         left = _without_fills(Generic.of(op), untouched) if op.name == "linalg.generic" and untouched else op
         if left is not None:
             kept.append(left)
             used = (value for inner in left.walk() for value in inner.operands)
             untouched.difference_update(map(underlying, used) if op.name != "memref.reinterpret" else ())
-    function.body.ops = kept
+    region.ops = kept
 
 
 def _is_huge_and_plain(buffer: Value, context: Context) -> bool:

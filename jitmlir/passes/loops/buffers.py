@@ -132,8 +132,11 @@ def place_buffers(function: Op, context: Context) -> None:
         largest = (
             _LARGEST_ON_A_ROUTINES_STACK if survey.is_in_a_routine(alloc) else context.tuning.largest_on_stack
         )
-        if is_zeroed or (buffer in survey.escaping and not around and maps.is_static(buffer.shape)):
+        if (is_zeroed or buffer in survey.escaping) and not around and maps.is_static(buffer.shape):
             schedule.place, schedule.zeroed = "array", is_zeroed
+        elif is_zeroed:
+            schedule.place, schedule.zeroed, schedule.exact = "heap", True, True
+            schedule.per_call = survey.lasts_through_a_call(alloc)
         elif buffer in survey.escaping or size is None or alloc.operands:
             schedule.place, schedule.exact = "heap", buffer in survey.escaping
             schedule.per_call = survey.lasts_through_a_call(alloc)

@@ -13,12 +13,18 @@ def merge_equal_ops(function: Op, context: Context) -> None:
     memory = Memory(function)
     replacements: dict[Value, Value] = {}
 
-    def visit(region: Region, known: dict[Any, Value], loaded: dict[Any, list[Place]]) -> None:
+    def visit(region: Region, scalars: dict[Any, Value], loaded: dict[Any, list[Place]]) -> None:
+        # A tensor is computed where it is used, so it must not be shared between regions.
+        tensors: dict[Any, Value] = {}
         kept = []
+
+        def forget(key: tuple[Any, ...]) -> None:
+            del (tensors if key in tensors else scalars)[key], loaded[key]
+
         for op in region.ops:
             op.operands = [replacements.get(value, value) for value in op.operands]
             if op.kind.pure and not op.kind.unique:
-                key = _key(op)
+                key, known = _key(op), tensors if op.result.type.kind == "tensor" else scalars
                 if key in known:
                     replacements[op.result] = known[key]
                     continue
@@ -26,18 +32,15 @@ def merge_equal_ops(function: Op, context: Context) -> None:
                 if op.kind.effects:
                     loaded[key] = effects(op).reads
                     if len(loaded) > HORIZON:
-                        oldest = next(iter(loaded))
-                        del known[oldest], loaded[oldest]
+                        forget(next(iter(loaded)))
             elif loaded and (writes := effects(op).writes):
                 spoils_all = any(place.access.base is HEAP for place in writes)
                 for key in [
                     key for key, read in loaded.items() if spoils_all or memory.any_overlap(read, writes)
                 ]:
-                    del known[key], loaded[key]
+                    forget(key)
             for inner in op.regions:
-                # A tensor is computed where it is used, so it must not be shared between regions.
-                scalars = {key: value for key, value in known.items() if value.type.kind != "tensor"}
-                visit(inner, scalars, {key: read for key, read in loaded.items() if key in scalars})
+                visit(inner, scalars.copy(), {key: read for key, read in loaded.items() if key in scalars})
             kept.append(op)
         region.ops = kept
 

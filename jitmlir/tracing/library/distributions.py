@@ -14,7 +14,7 @@ import numpy as np
 
 from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import Given, Result, as_tuple
-from jitmlir.tracing.numpy.intrinsics import raises_unless, require
+from jitmlir.tracing.numpy.intrinsics import raises_unless, require, require_apart
 from jitmlir.tracing.random.draws import common_shape, draw, fill, prepared, require_known
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,6 +23,9 @@ _BOTH = (np.random.Generator, np.random.RandomState)
 
 #: NumPy refuses a mean count not far above this.
 _LARGEST_MEAN = 1e18
+
+#: The difference of two such cannot overflow.
+_LARGEST_BOUND = 8e307
 
 
 def method_of(*kinds: type, named: str = "") -> Callable[[F], F]:
@@ -49,9 +52,7 @@ def parameter(value: Given, kind: type = float) -> Result:
         value = np.asarray(value)
         require(np.can_cast(value.dtype, kind))
         return value.astype(kind, copy=False) if value.ndim else kind(value)
-    require(
-        isinstance(value, (int, np.integer)) or (kind is float and isinstance(value, (float, np.floating)))
-    )
+    require(isinstance(value, (int, float, np.integer, np.floating)))
     return kind(value)
 
 
@@ -99,6 +100,9 @@ def _standard(rng: Given, law: str, size: Given, dtype: Given, out: Given, *para
     require(isinstance(out, np.ndarray) and out.dtype == kind and out.flags.writeable)
     require(size is None or as_tuple(size) == out.shape)
     require(out.flags.c_contiguous or (out.flags.f_contiguous and not parameters))
+    for one in parameters:
+        if isinstance(one, np.ndarray) and one is not out:
+            require_apart(one, out)
     fill(prepared(rng), law, out if out.flags.c_contiguous else out.T, *parameters)
     return out
 
@@ -126,9 +130,8 @@ def rand(rng: Given, /, *shape: Given) -> Result:
 @method_of(*_BOTH)
 def uniform(rng: Given, low: Given = 0.0, high: Given = 1.0, size: Given = None) -> Result:
     require_known(rng, "uniform")
-    low = parameter(low)
-    width = parameter(high) - low
-    check(abs(width) < math.inf)
+    low, high = _within(low, -_LARGEST_BOUND, _LARGEST_BOUND), _within(high, -_LARGEST_BOUND, _LARGEST_BOUND)
+    width = high - low
     width = width if is_legacy(rng) else _not_negative(width)
     if is_single(size, low, width):
         return low + width * sample(rng, "standard_uniform", float, None)

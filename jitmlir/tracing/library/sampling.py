@@ -78,7 +78,7 @@ def integers(
     least, most = (0, 1) if own.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     last = high if endpoint else high - 1
     check((low >= least) & (last <= most) & (low <= last) & (last <= high))
-    kind = dtype if dtype is int or dtype is bool else own.type
+    kind = dtype if dtype is int or dtype is bool else np.dtype(own.name).type
     if own.itemsize >= 4:
         return sample(rng, law, kind, size, low, last - low)
     require(not isinstance(last - low, np.ndarray))
@@ -154,7 +154,8 @@ def _chances(p: Given, population: int) -> Result:
     p = parameter(p)
     require(isinstance(p, np.ndarray) and p.ndim == 1)
     check(len(p) == population)
-    check((p >= 0).all() & (abs(p.sum() - 1) < slack))
+    check((p == 0) | ((p > 1e-300) & (p < 2)))  # so that nothing below can raise a flag
+    check(abs(p.sum() - 1) < slack)
     return p
 
 
@@ -245,7 +246,8 @@ def choice(
     picks = _positions(rng, a.shape[axis], size, replace, p, shuffle)
     if a.ndim == 1:
         return a[picks] if size is None else look_up(a, picks)
-    return np.array(a[(slice(None),) * axis + (picks,)], order="C")
+    taken = a[(slice(None),) * axis + (picks,)]
+    return np.array(taken, order="C") if size is None else np.ascontiguousarray(taken)
 
 
 @method_of(np.random.RandomState, named="choice")

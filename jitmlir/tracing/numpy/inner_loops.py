@@ -14,6 +14,7 @@ import numpy as np
 
 from jitmlir.ir.types import DType
 from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.support.recipes import Address, noted
 
 _PRIVATE_MODULES = {"linalg": "numpy.linalg._umath_linalg", "fft": "numpy.fft._pocketfft_umath"}
 
@@ -66,6 +67,10 @@ def loop_of(ufunc: np.ufunc, dtypes: Sequence[DType]) -> Loop:
         if list(map(np.dtype, chars.replace("->", ""))) == list(dtypes) and found.functions[position]:
             return Loop(found.functions[position], (found.data[position] if found.data else 0) or 0)
     raise Unsupported(f"{ufunc.__name__} of {', '.join(map(str, dtypes[: ufunc.nin]))}")
+
+
+def part_of_loop(ufunc: np.ufunc, dtypes: Sequence[DType], part: int) -> Address:
+    return noted(Address(loop_of(ufunc, dtypes)[part]), part_of_loop, ufunc, tuple(dtypes), part)
 
 
 def private_ufunc(name: str) -> np.ufunc:
@@ -122,7 +127,7 @@ def _dtype_functions(dtype: DType) -> Any:
 
 
 @functools.cache
-def sort_of(dtype: DType, stable: bool, gives_positions: bool) -> int:
+def sort_of(dtype: DType, stable: bool, gives_positions: bool) -> Address:
     """The function that sorts a contiguous row, or its positions, once it has passed a trial."""
     address = _dtype_functions(dtype)[(_ARGSORTS if gives_positions else _SORTS) + _STABLE * stable]
     row, positions = np.array([1, 0], dtype), np.arange(2)
@@ -130,4 +135,4 @@ def sort_of(dtype: DType, stable: bool, gives_positions: bool) -> int:
     prototype = ctypes.PYFUNCTYPE(ctypes.c_int, *[ctypes.c_ssize_t] * len(arguments))
     if not address or prototype(address)(*arguments) != 0 or row[positions].tolist() != [0, 1]:
         raise Unsupported(Code.RELEASE.of(f"NumPy does not expose its sort of {dtype}"))
-    return int(address)
+    return noted(Address(address), sort_of, dtype, stable, gives_positions)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Value
+from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
 from jitmlir.ir.types import BOOL, INDEX, DType
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import exits
@@ -43,7 +43,7 @@ def _symbol(t: Trace, name: str, address: int) -> str:
 
 
 def _loop_symbols(t: Trace, ufunc: np.ufunc, dtypes: Sequence[DType]) -> dict[str, AVal]:
-    function, data = inner_loops.loop_of(ufunc, dtypes)
+    function, data = (inner_loops.part_of_loop(ufunc, dtypes, part) for part in range(2))
     symbols = {"of": ufunc.__name__, "symbol": _symbol(t, ufunc.__name__, function)}
     return symbols | ({"data": _symbol(t, "data", data)} if data else {})
 

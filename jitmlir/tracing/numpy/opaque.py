@@ -5,69 +5,22 @@ The shape rule is to try the function on stand-ins. Each real result is checked 
 
 from __future__ import annotations
 
-import functools
 import inspect
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from jitmlir.ir import maps, types
-from jitmlir.ir.core import Location
 from jitmlir.ir.types import BOOL
 from jitmlir.support.quiet import quietly
 from jitmlir.support.reasons import Code, Reason, Unsupported
-from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing import exits, library, outside, registry
+from jitmlir.tracing.callbacks import Callback, Slot, filled
 from jitmlir.tracing.numpy import arrays
 from jitmlir.tracing.python import numbers
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import PYTHON_NUMBERS, Array, AVal, Scalar, Symbolic, kind_of, rebuilt
-
-
-class Slot(NamedTuple):
-    """Stands for one of the arrays that compiled code passes. A number travels as an array with no axes."""
-
-    position: int
-    kind: type | None  # that of the number
-
-
-class Callback(NamedTuple):
-    """Takes the operands and then the arrays to fill. Gives 0, or 1 if the result is not as was expected."""
-
-    function: Callable[..., Any]
-    arguments: AVal
-    result: AVal
-    reason: Reason
-    callers: Sequence[Location]
-
-    @property
-    def location(self) -> Location:
-        return self.callers[-1]
-
-    def __call__(self, *given: AVal) -> int:
-        args, kwargs = _filled(self.arguments, given)
-        found = with_frames(self.callers, functools.partial(self.function, **kwargs))(*args)
-        return 0 if self.result is None or _delivered(found, self.result, given) else 1
-
-
-def _filled(value: AVal, given: Sequence[AVal]) -> AVal:
-    if not isinstance(value, Slot):
-        return rebuilt(value, lambda item: _filled(item, given))
-    return given[value.position] if value.kind is None else value.kind(given[value.position][()])
-
-
-def _delivered(found: AVal, expected: AVal, given: Sequence[AVal]) -> bool:
-    if not isinstance(expected, Slot):
-        fits = type(found) is type(expected) and len(found) == len(expected)
-        return fits and all(_delivered(*pair, given) for pair in zip(found, expected, strict=True))
-    target = given[expected.position]
-    kind: AVal = expected.kind or np.ndarray
-    if type(found) is not kind or np.shape(found) != target.shape:
-        return False
-    target[...] = found
-    return expected.kind is not None or bool(found.dtype == target.dtype)
 
 
 def name_of(function: AVal) -> str:
@@ -180,7 +133,7 @@ def _stand_in(array: Array, reason: Reason) -> AVal:
 
 
 def _sample(function: AVal, arguments: AVal, stand_ins: list[AVal], reason: Reason) -> AVal:
-    args, kwargs = _filled(arguments, stand_ins)
+    args, kwargs = filled(arguments, stand_ins)
     try:
         with quietly():
             return function(*args, **kwargs)

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from jitmlir.dialects.arith import EMPTY_MEAN, NO_FREEDOM
 from jitmlir.dialects.elementwise import IDENTITIES
 from jitmlir.dialects.expansion import Expander
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
+from jitmlir.ir.flags import EMPTY_MEAN, NO_FREEDOM
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Unsupported, WillRaise

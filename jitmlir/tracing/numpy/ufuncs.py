@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dialects.arith import OVERFLOW
 from jitmlir.dialects.complex_parts import COMPLEX
 from jitmlir.dialects.expansion import ELEMENTWISE, Expander
 from jitmlir.ir import types
 from jitmlir.ir.affine import Index
 from jitmlir.ir.core import Value
+from jitmlir.ir.flags import OVERFLOW
 from jitmlir.ir.types import BOOL, FLOAT16, DType
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import constants, exits, joins

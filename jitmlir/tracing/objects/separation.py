@@ -75,7 +75,7 @@ def _separate_dicts_of_instances(t: Trace) -> None:
     known = [one for one in dict.fromkeys([*t.shared.bindings, *t.shared.on_entry]) if one.how == "attribute"]
     for ours in (one for one in t.shared.bindings if one.how == "attribute"):
         for other in (x for x in known if x.name == ours.name and x.holder.value is not ours.holder.value):
-            dicts = _dicts_of(t, sorted((ours.holder, other.holder), key=lambda holder: str(holder.path)))
+            dicts = _dicts_of(t, sorted((ours.holder, other.holder), key=lambda holder: str(holder.name)))
             if len(dicts) == 2 and t.guards.same_object(*dicts):
                 raise Unsupported(_ALIASED).unless_real((type(x.holder.value), x.name) for x in (ours, other))
 

@@ -6,7 +6,7 @@ import ast
 
 import numpy as np
 
-from jitmlir.dialects.arith import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
+from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
 from jitmlir.ir.types import INDEX
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax import trees

@@ -106,7 +106,7 @@ def inline(t: Trace, frame: Frame, arguments: dict[str, AVal]) -> AVal:
     if definition.is_generator:
         frame.statement = definition.body[0]
         return t.heap.add(Generator(frame))
-    if definition in t.lessons.too_large and t.frames:
+    if definition.key in t.lessons.too_large and t.frames:
         raise t.lessons.give_up([])
     if t.frames and t.lessons.uses_objects and not frame.is_in_library:
         if definition in t.lessons.real:

@@ -70,6 +70,7 @@ def run_block(t: Trace, block: list[ast.stmt]) -> None:
     for node in block:
         with running(t, node):
             t.statements += 1
+            t.on_statement()
             if t.statements > MAX_STATEMENTS:
                 raise TooLarge(Code.LIMIT.of(f"more than {MAX_STATEMENTS} statements"))
             if type(node) not in STATEMENTS:

@@ -61,21 +61,22 @@ def made_by(t: Trace, function: AVal, *arguments: AVal) -> Boxed:
     """A generator or a bit generator, which NumPy makes."""
     guess = Guess(t.lessons, type(model := attempt(function, *(_example(t, one) for one in arguments))))
     guess.see(model)
-    return Boxed(api.apply(t, function, *_boxed(t, arguments)), guess)
+    return Boxed(_by_numpy(t, function, arguments, "nothing"), guess)
 
 
 @intrinsic
 def seeded_by(t: Trace, function: AVal, *arguments: AVal) -> None:
-    """NumPy takes the lock itself."""
+
     for one in arguments:
         _example(t, one)
-    operands = _boxed(t, arguments)
-    api.ask(t, "jitmlir_unlock", takes_frame=True)
-    api.apply(t, function, *operands, touches="iterator")
+    _by_numpy(t, function, arguments, "iterator")
 
 
-def _boxed(t: Trace, arguments: AVal) -> list[Value]:
-    return [boxing.box(t, tuple(one) if type(one) is list else one) for one in arguments]
+def _by_numpy(t: Trace, function: AVal, arguments: AVal, touches: str) -> Value:
+    """It may take a lock itself, and its Python code may run a signal handler that does."""
+    operands = [boxing.box(t, tuple(one) if type(one) is list else one) for one in arguments]
+    t.b.add("random.unlock")
+    return api.apply(t, function, *operands, touches=touches)
 
 
 def _example(t: Trace, seed: AVal) -> object:

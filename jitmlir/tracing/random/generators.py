@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir.support.reasons import Code, Unsupported
+from jitmlir.support.recipes import noted
 from jitmlir.tracing import exits
 from jitmlir.tracing.objects import api, boxing
 from jitmlir.tracing.trace import Trace
@@ -44,7 +45,8 @@ def _model(kind: Any) -> Any:
     """A generator on this kind of bit generator, if that is one which can be stepped inline."""
     if kind not in (np.random.PCG64, np.random.PCG64DXSM, np.random.MT19937, np.random.SFC64):
         return None
-    model = np.random.Generator(source := kind(0))
+    source = noted(kind(0), kind, 0)
+    model = noted(np.random.Generator(source), np.random.Generator, source)
     model.random(dtype=np.float32)  # which leaves half of a word
     address, shown = source.ctypes.state_address, source.state
     if kind is np.random.MT19937:

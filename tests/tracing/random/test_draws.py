@@ -156,6 +156,7 @@ OF_A_GENERATOR = [
     "rng.standard_gamma(2, 5, 'f'), rng.standard_exponential(3, 'f')",
     "rng.standard_exponential(method='inv'), rng.standard_exponential(3, 'f', 'inv')",
     "rng.random(out=p) is p, rng.standard_normal(out=m.T), rng.standard_gamma(p, 9, out=p)",
+    "rng.integers(3, dtype=np.longlong), rng.integers(0, 1e3, 4), rng.binomial(10.0, 0.5)",
     "rng.random(out=np.empty((30, 30), order='F'))",
     "[rng.integers(2, size=n, dtype=kind) for kind in (bool, 'i1', 'u2', 'i4', 'u8') for n in (None, 5)]",
     "rng.integers(-128, 127, 9, np.int8, True), rng.integers(5, dtype=int)",
@@ -195,6 +196,7 @@ def test_the_forms_of_each_call(engine, example):
         "choice(3, p=a)",
         "choice(3, int(x) + 4, False)",
         "poisson(x, -1)",
+        "uniform(-a * 1e308, a * 1e308 + 1e308)",
     ],
 )
 @pytest.mark.parametrize("x", [-1.0, -0.0, np.nan, 0.25])
@@ -219,3 +221,14 @@ def test_a_draw_reports_no_flag_and_hides_none():
         with np.errstate(all=mode):
             for x in (np.ones(3), np.zeros(3)):
                 assert_same_draws(compiled_from("rng, x", body), generator("PCG64"), x)
+
+
+def test_an_output_that_overlaps_a_parameter_is_read_as_it_is_written():
+    compiled = compiled_from("rng, x", "return rng.standard_gamma(x[::-1], out=x)", strict=False)
+    assert_same_draws(compiled, generator("PCG64"), np.arange(1.0, 9))
+
+
+def test_a_python_float_that_underflows_is_not_reported():
+    with np.errstate(all="raise"):
+        body = "return rng.exponential(1e-310), float(x[0]) * 1e-310 / 3, x * 2"
+        assert_same_draws(compiled_from("rng, x", body), generator("PCG64"), np.ones(3))

@@ -3,6 +3,8 @@
 import copy
 import random
 import signal
+import subprocess
+import sys
 import threading
 import tracemalloc
 
@@ -204,3 +206,27 @@ def test_a_benchmark_leaves_every_generator_as_it_was():
     before = states()
     jitmlir.benchmark(lambda rng, own: drawing(rng, own, 5) + GLOBAL.random(), rng, own, budget=0.01)
     assert states() == before
+
+
+FORKING = """
+import os, threading, time, numpy as np, jitmlir
+
+@jitmlir.compile(strict=True)
+def draw(stop):
+    while not stop[0]:
+        np.random.rand()
+
+draw(stop := np.ones(1, bool))
+stop[0] = False
+threading.Thread(target=draw, args=(stop,), daemon=True).start()
+time.sleep(0.01)
+if not (child := os.fork()):
+    np.random.seed(1)
+    os._exit(0)
+stop[0] = True
+raise SystemExit(os.waitpid(child, 0)[1])
+"""
+
+
+def test_a_forked_child_finds_the_lock_free():
+    subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=60)

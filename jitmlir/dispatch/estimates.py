@@ -1,8 +1,9 @@
-"""How much time machine code would save on one run of a trace, roughly."""
+"""What compiling a trace costs, and what it would save on each run. Both are counted, and rough."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from jitmlir.dialects.expansion import traits
 from jitmlir.ir import affine, maps
@@ -15,7 +16,8 @@ _OUR_CALL, _NUMPY_CALL, _NUMPY_REDUCTION, _SCALAR_OP, _CALL_BACK = 500, 500, 200
 _OBJECT_OP, _CALL_INTO_PYTHON, _PER_DRAW = 10, 500, 2
 _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 
-_UNKNOWN_ITERATIONS = 1000
+#: Generous, since to leave a long loop to Python is worse than to compile a short one.
+_UNKNOWN_ITERATIONS, _UNKNOWN_EXTENT = 1000, 32
 
 #: How often a branch that calls into Python is taken to run. It is mostly a report, or a check.
 _SELDOM = 0.1
@@ -24,7 +26,34 @@ _SELDOM = 0.1
 _INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.discard_flag", "scf.yield")
 
 
-def saving(t: Trace, function: Op) -> float:
+# Fitted to the benchmarks' workloads. Code in a loop of the user's gets the whole of LLVM's optimiser.
+_TRACE, _PER_VALUE, _PER_STATEMENT = 1_000_000, 55_000, 150_000
+_BACKEND, _PER_OP, _PER_OPTIMISED_OP, _PER_HANDOVER = 12_000_000, 80_000, 200_000, 300_000
+_PER_REDUCTION, _PER_WRITE, _PER_INSTRUCTION = 6_000_000, 1_200_000, 130_000
+
+#: Work on fewer elements than this becomes little code.
+_SMALL = 64
+
+
+def cost_of_tracing(t: Trace) -> float:
+    return _TRACE + _PER_VALUE * t.b.values_made + _PER_STATEMENT * t.statements
+
+
+def cost_of_compiling(function: Op) -> float:
+    ops = list(function.walk())
+
+    def of(op: Op) -> float:
+        tensors = [value for value in (*op.operands, *op.results) if value.type.kind == "tensor"]
+        if not any(maps.volume(value.shape) > _SMALL for value in tensors):
+            return _PER_HANDOVER * len(op.operands) * ("exit" in op.attrs)
+        nests = {"tensor.reduce": _PER_REDUCTION, "tensor.matmul": _PER_REDUCTION, "tensor.write": _PER_WRITE}
+        return nests.get(op.name, 0) + _PER_INSTRUCTION * traits(op).size
+
+    each = _PER_OPTIMISED_OP if any("of_user" in op.attrs for op in ops) else _PER_OP
+    return _BACKEND + each * len(ops) + sum(map(of, ops))
+
+
+def saving(t: Trace, ops: Iterable[Op]) -> float:
     def of(op: Op) -> float:
         if op.name == "scf.poll" or op.attrs.get("rare"):
             return 0
@@ -47,24 +76,26 @@ def saving(t: Trace, function: Op) -> float:
             return -_CALL_BACK - sum(_traffic(t, value) for value in copied)
         if op.name.startswith("np.") and op.result.shape:
             return _size(t, op.result) * (traits(op).cost - 1) * _PER_UNIT_OF_COST
-        if op.name == "func.exit":  # the arrays that leave must be written whoever does it
+        if op.attrs.get("kind") == "return":  # the arrays that leave must be written whoever does it
             return -sum(_traffic(t, value) for value in op.operands if value.producer("memref.alloc"))
         return _SCALAR_OP * op.name.startswith(_INTERPRETED)
 
-    return of(function) - _OUR_CALL
+    return sum(map(of, ops)) - _OUR_CALL
 
 
 def _at_most(t: Trace, extent: Extent, otherwise: int) -> int:
     """On this call, as far as the arguments tell."""
     if (exact := t.hints.of(extent)) is not None:
+        t.hints.consulted |= exact.origins
         return max(int(exact.value), 0)
     hints = [t.hints.of(-bound) for bound in affine.lower_bounds(-extent, keep=t.hints.__contains__)]
+    t.hints.consulted.update(*(hint.origins for hint in hints if hint))
     most: int = min((hint.value for hint in hints if hint), default=otherwise)
     return max(most, 0) if most < 1 << 31 else otherwise
 
 
 def _size(t: Trace, value: Value) -> int:
-    return math.prod(_at_most(t, extent, maps.estimate(extent)) for extent in value.shape)
+    return math.prod(_at_most(t, extent, _UNKNOWN_EXTENT) for extent in value.shape)
 
 
 def _traffic(t: Trace, value: Value) -> float:

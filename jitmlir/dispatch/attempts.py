@@ -1,0 +1,102 @@
+"""One try at compiling for a call, within what there is to spend. A warm start never loads this."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from jitmlir.dispatch import estimates, flow, policy
+from jitmlir.dispatch.outcomes import Outcome
+from jitmlir.dispatch.policy import Verdict
+from jitmlir.driver.compilation import Compilation
+from jitmlir.support.reasons import Unsupported
+from jitmlir.tracing.tracer import Stretch, Traced
+
+if TYPE_CHECKING:
+    from jitmlir.dispatch.versions import Versions
+
+#: Machine code is likely to cost this many times the trace that it is made from.
+_BACKEND_OVER_TRACE = 2
+
+
+class TooCostly(Exception):
+    """Tracing has passed its allowance."""
+
+
+class Attempt:
+    def __init__(self, versions: Versions, funds: float, mispredicted: Callable[[str], None]) -> None:
+        self._versions, self._funds, self._mispredicted = versions, funds, mispredicted
+        self._compilations: list[Compilation] = []
+        self._limit = funds
+        self.can_be_kept = True
+
+    @property
+    def compilation(self) -> Compilation:
+        return self._compilations[-1]
+
+    def trace(
+        self,
+        function: Callable[..., Any] | Stretch,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        ignored: frozenset[int] = frozenset(),
+    ) -> Traced:
+        self._compilations.append(self._versions.compilation(function, args, kwargs, ignored))
+        self.compilation.mispredicted = self._mispredicted
+        if self._funds < math.inf:
+            self.compilation.on_statement = self._check_funds
+        return self.compilation.trace()
+
+    def _spent(self) -> float:
+        return sum(estimates.cost_of_tracing(t) for one in self._compilations for t in one.traces[1:])
+
+    def _saving_so_far(self) -> float:
+        t = self.compilation.t
+        return estimates.saving(t, [*(routine.op for routine in t.routines), *t.body])
+
+    def _check_funds(self) -> None:
+        expected = self._spent() + _BACKEND_OVER_TRACE * estimates.cost_of_tracing(self.compilation.t)
+        if expected > self._limit:
+            # It goes a little further each time, or looking would take longer than tracing.
+            self._limit = max(self._limit, self._funds + policy.LOOK_AHEAD * self._saving_so_far())
+            if expected > self._limit:
+                raise TooCostly
+            self._limit = max(self._limit, 1.1 * expected)
+
+    def outcome(self, verdict: Verdict, **facts: Any) -> Outcome:
+        compilation = self.compilation
+        self.can_be_kept &= compilation.t.is_portable
+        sighting, too_large = compilation.sighting(), sorted(compilation.too_large)
+        # A refusal must hold for more than the very numbers of this call.
+        guards = compilation.guards(exact=verdict in (Verdict.COMPILED, Verdict.TOO_COSTLY))
+        return Outcome(
+            verdict.name, guards, sighting, self._funds, self._spent(), too_large=too_large, **facts
+        )
+
+    def stopped(self) -> Outcome:
+        saving = self._saving_so_far()
+        return self.outcome(Verdict.TOO_COSTLY, saving=saving)
+
+    def refused(self, problem: Exception) -> Outcome:
+        """Under `strict`, this raises."""
+        verdict, reasons = self._versions.unit.judge(problem, self._versions.code)
+        self.can_be_kept &= isinstance(problem, Unsupported)
+        return self.outcome(verdict, reasons=reasons)
+
+    def compiled_if_earned(self, traced: Traced, saving: float, threshold: float) -> Outcome:
+        """Code that saves less than the threshold on each run must first have lost that much."""
+        versions, compilation = self._versions, self.compilation
+        price = estimates.cost_of_compiling(traced.function)
+        costs = self._spent() + price - policy.LOOK_AHEAD * max(saving, 0)
+        if self._funds < math.inf and (costs > self._funds or saving < threshold):
+            return self.outcome(Verdict.UNEARNED, price=price, saving=saving)
+        unit, guards = versions.unit, compilation.t.guards
+        is_early = unit.threshold and not unit.options.strict and (costs > unit.balance or saving < threshold)
+        if is_early and not flow.is_main():  # or when the main thread switched would depend on this one
+            guards.check("identity", guards.fetch(guards.constant(flow.is_main), "call"))
+            self.can_be_kept = False
+        artefact = compilation.compile(traced, versions.otherwise, versions.runs)
+        unit.kernels += compilation.kernels
+        facts = {"price": price, "saving": saving, "artefact": artefact, "reasons": traced.left_to_python}
+        return self.outcome(Verdict.COMPILED, **facts)
