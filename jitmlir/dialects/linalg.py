@@ -15,12 +15,13 @@ from jitmlir.dialects.expansion import traits
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.builder import Builder
-from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.kinds import BUFFER, EXTENTS, SCALAR, Machine, declare, list_of, one_of
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, effects_of, reads, writes
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.schedule import NestSchedule
+from jitmlir.support.location import Location
 
 
 class Output(NamedTuple):

@@ -69,7 +69,8 @@ class Attempt:
         self.can_be_kept &= compilation.t.is_portable
         sighting, too_large = compilation.sighting(), sorted(compilation.too_large)
         # A refusal must hold for more than the very numbers of this call.
-        guards = compilation.guards(exact=verdict in (Verdict.COMPILED, Verdict.TOO_COSTLY))
+        is_exact = verdict in (Verdict.COMPILED, Verdict.TOO_COSTLY)
+        guards = compilation.guards(assumed=verdict is not Verdict.UNEARNED, consulted=is_exact)
         return Outcome(
             verdict.name, guards, sighting, self._funds, self._spent(), too_large=too_large, **facts
         )

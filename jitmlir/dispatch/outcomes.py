@@ -10,9 +10,9 @@ import numpy as np
 from jitmlir.driver.options import Options
 from jitmlir.driver.warm import fingerprints, reading
 from jitmlir.driver.warm.routes import NoRoute
-from jitmlir.ir.core import Location
 from jitmlir.runtime import disk, flags, host, library
 from jitmlir.runtime.artefact import Artefact, forwarding
+from jitmlir.support.location import Location
 from jitmlir.support.logs import log
 from jitmlir.support.reasons import Reason
 from jitmlir.tracing import registry

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.driver.options import Options
 from jitmlir.errors import FallbackError, start_of
-from jitmlir.ir.core import Location
+from jitmlir.support.location import Location
 from jitmlir.support.logs import log
 from jitmlir.support.reasons import Code, Reason, TooLarge, Unsupported, WillRaise
 

@@ -64,7 +64,8 @@ class Versions:
         unit.runs.append(self.runs)
         self._runs_credited = self._glimpses = 0
         self._attempts = 0  # since the last that gave machine code
-        self.is_earned = False  # whether its runs in Python have passed the unit's threshold
+        self._lost = 0.0  # by the runs that were left to Python
+        self.is_earned = False  # whether that has passed the unit's threshold
         # What the last trace would save on a call, and that call's weight. Others are judged by these.
         self._saving, self._weight = float(policy.LEAST_SAVING), _weight(())
         self._toll = 0.0  # what there must be to spend before the next trace
@@ -186,7 +187,7 @@ class Versions:
                 outcomes.store(entry, outcome, given, attempt.compilation.t.guards)
         self._settle(outcome, arguments)
         if outcome.artefact is None:
-            return self._decline(outcome)
+            return self._decline(outcome, _weight(arguments))
         made.append(Loaded(outcome.artefact))
         unit.compiles, unit.disk_hits = unit.compiles + (not was_on_disk), unit.disk_hits + was_on_disk
         self.compiles += 1
@@ -212,24 +213,28 @@ class Versions:
         self._toll += 5 * outcome.spent * (verdict is Verdict.TOO_COSTLY)
         self._glimpses = _GLIMPSES
 
-    def _decline(self, outcome: Outcome) -> Callable[..., Any]:
+    def _decline(self, outcome: Outcome, weight: float) -> Callable[..., Any]:
         verdict, call = Verdict[outcome.verdict], self.follow(outcome)
         if verdict is Verdict.UNEARNED:
-            return self._postpone(outcome)
+            return self._postpone(outcome, weight)
         if call is None and verdict is not Verdict.TOO_COSTLY:
             self.refuse(outcome, call := self.otherwise, counts=verdict is not Verdict.RAISES)
         return call or self.in_python()
 
-    def _postpone(self, outcome: Outcome) -> Callable[..., Any]:
-        """Leave such calls to Python until they have lost what compiling costs."""
-        unit, lost, saving = self.unit, 0.0, max(outcome.saving, policy.LEAST_SAVING)
+    def _postpone(self, outcome: Outcome, weight: float) -> Callable[..., Any]:
+        """Leave such calls to Python until they have lost what compiling costs, or one is far larger."""
+        unit, saving, cost = (
+            self.unit,
+            max(outcome.saving, policy.LEAST_SAVING),
+            outcome.spent + outcome.price,
+        )
 
         def count(*args: Any, **kwargs: Any) -> Any:
-            nonlocal lost
-            if unit.is_frugal and (lost <= unit.threshold or unit.balance < outcome.spent + outcome.price):
-                lost, unit.balance = lost + saving, unit.balance + saving
+            is_due = self._lost > unit.threshold and unit.balance >= cost
+            if unit.is_frugal and not is_due and saving * _weight(args) / weight < max(cost, 2 * saving):
+                self._lost, unit.balance = self._lost + saving, unit.balance + saving
                 return self.in_python()(*args, **kwargs)
-            self.is_earned |= unit.is_frugal
+            self.is_earned |= is_due
             self._toll = 0
             self.drop(program)
             return self.enter(*args, **kwargs)

@@ -95,10 +95,11 @@ class Compilation:
     def sighting(self) -> Sighting:
         return Sighting.of(self.shapes, self.t.hints.pinned, self.t.guards.steps)
 
-    def guards(self, exact: bool) -> Artefact:
-        """Those alone. They cover what machine code would check, and if `exact`, what estimates have read."""
+    def guards(self, assumed: bool, consulted: bool) -> Artefact:
+        """Those alone. They may pin the numbers that machine code would check, or estimates have read."""
         hints = self.t.hints
-        hints.pin_sources(hints.assumed | hints.consulted if exact else hints.assumed)
+        hints.pin_sources(hints.assumed if assumed else set())
+        hints.pin_sources(hints.consulted if consulted else set())
         return guarded(type(None), self.t.guards, self.t.inputs)
 
     def trace(self) -> Traced:

@@ -8,9 +8,10 @@ from typing import Any
 
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent, Index
-from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.types import INDEX, DType, Type
+from jitmlir.support.location import Location
 
 
 class Builder:

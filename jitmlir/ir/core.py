@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from jitmlir.ir.affine import Affine, Index
 from jitmlir.ir.types import DType, Type
+from jitmlir.support.location import Location
 
 if TYPE_CHECKING:
     from jitmlir.ir.kinds import OpKind
@@ -16,12 +17,6 @@ if TYPE_CHECKING:
 KINDS: dict[str, OpKind] = {}
 
 _value_numbers = itertools.count()
-
-
-class Location(NamedTuple):
-    filename: str
-    lineno: int
-    function: str
 
 
 class Value:

@@ -13,10 +13,11 @@ import numpy as np
 from jitmlir import dialects  # noqa: F401 - importing it declares the ops
 from jitmlir.ir import affine, kinds, maps
 from jitmlir.ir.affine import Extent
-from jitmlir.ir.core import KINDS, Location, Op, Region, Value
+from jitmlir.ir.core import KINDS, Op, Region, Value
 from jitmlir.ir.printer import element_name
 from jitmlir.ir.scanner import LOCATION, ParseError, Scanner
 from jitmlir.ir.types import INDEX, Type
+from jitmlir.support.location import Location
 
 __all__ = ["ParseError", "parse"]
 

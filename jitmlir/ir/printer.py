@@ -16,9 +16,10 @@ import numpy as np
 
 from jitmlir.ir import affine
 from jitmlir.ir.affine import Affine
-from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import MAX_RANK
 from jitmlir.ir.types import DType, Type
+from jitmlir.support.location import Location
 
 
 def to_text(function: Op) -> str:

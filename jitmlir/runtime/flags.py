@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.ir.core import Location
 from jitmlir.ir.flags import DIVIDE, EMPTY_MEAN, FLAG_BITS, INVALID, NO_FREEDOM, OVERFLOW, UNDERFLOW
 from jitmlir.runtime import capi
+from jitmlir.support.location import Location
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}
 

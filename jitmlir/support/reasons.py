@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 if TYPE_CHECKING:
-    from jitmlir.ir.core import Location
+    from jitmlir.support.location import Location
 
 _REWRITE = "If this line is hot, write it another way, or move it out of the loop."
 _RELEASE = "Try another release of NumPy or Python."

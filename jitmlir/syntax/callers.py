@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
-from jitmlir.ir.core import Location
+from jitmlir.support.location import Location
 from jitmlir.support.recipes import noted
 from jitmlir.syntax import rewriting
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jitmlir.ir.core import Location
+from jitmlir.support.location import Location
 from jitmlir.support.reasons import Reason
 from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing.values import AVal, rebuilt

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from jitmlir.ir.core import Location, Op, Value
+from jitmlir.ir.core import Op, Value
+from jitmlir.support.location import Location
 from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.syntax.callers import called_from
 from jitmlir.tracing import prelude, snapshots

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
-from jitmlir.ir.core import Location, Value
+from jitmlir.ir.core import Value
+from jitmlir.support.location import Location
 from jitmlir.support.markers import UNBOUND
 from jitmlir.syntax.scope import Definition, Names
 from jitmlir.tracing import library, prelude

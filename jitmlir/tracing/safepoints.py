@@ -18,7 +18,8 @@ from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.scf import LOOP_OPS, poll_of
 from jitmlir.ir import affine, maps, types
 from jitmlir.ir.affine import Extent
-from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.core import Op, Region, Value
+from jitmlir.support.location import Location
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing import exits
 from jitmlir.tracing.guards import Binding, Guard

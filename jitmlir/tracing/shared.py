@@ -34,6 +34,8 @@ def free_variable(t: Trace, function: Source, name: str, is_global: bool) -> AVa
 
 def module_attribute(t: Trace, module: types.ModuleType, name: str) -> AVal:
     t.free_names.update([name] if module not in (np, math) else [])
+    if module is np and name in np.__all__:
+        getattr(np, name)  # it loads some of its modules only when they are asked for
     found = read(t, Binding(t.guards.constant(vars(module)), name, "item"))
     if found is MISSING and "__getattr__" in vars(module):
         raise Unsupported(f"{module.__name__}.{name}")

@@ -11,8 +11,9 @@ import numpy as np
 
 from jitmlir.ir import types
 from jitmlir.ir.affine import Extent
-from jitmlir.ir.core import Location, Op, Value
+from jitmlir.ir.core import Op, Value
 from jitmlir.ir.types import BOOL, DType, Type
+from jitmlir.support.location import Location
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, Reason, Unsupported
 from jitmlir.syntax.scope import Definition

@@ -11,9 +11,10 @@ from jitmlir.dialects.expansion import flags_of
 from jitmlir.dialects.scf import LOOP_OPS
 from jitmlir.ir import frame, rewrite
 from jitmlir.ir.builder import Builder
-from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
 from jitmlir.ir.types import OBJECT
+from jitmlir.support.location import Location
 from jitmlir.support.reasons import Code, Reason, Unsupported
 from jitmlir.syntax.scope import Definition
 from jitmlir.tracing import exits, outside, safepoints

@@ -13,7 +13,7 @@ from oracle import define, difference, faithful_copy
 
 import jitmlir
 from fuzzing import test_loop_programs as loops
-from jitmlir.dispatch.regions import sites
+from jitmlir.dispatch import estimates
 from jitmlir.driver.launch import safepoints as at_run_time
 from jitmlir.lowering.llvm import control
 from jitmlir.passes.linalg import parallelise, skew
@@ -103,7 +103,7 @@ def at_every_safepoint(action):
         (parallelise, "_ROUND", 1),
         (skew, "_FEWEST_ROWS", 8),
         (host, "host_target", lambda: small),
-        (sites.gain, "saving", lambda *_: 10**9),
+        (estimates, "saving", lambda *_: 10**9),
     ]
     with contextlib.ExitStack() as stack:
         for change in changes:

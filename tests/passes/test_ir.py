@@ -7,11 +7,12 @@ import pytest
 from jitmlir.dialects import LOOPS, TENSORS
 from jitmlir.ir import affine, printer, types
 from jitmlir.ir.builder import Builder
-from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access, D
 from jitmlir.ir.memory import Memory, Place, whole
 from jitmlir.ir.types import FLOAT32, FLOAT64, INDEX
 from jitmlir.ir.verifier import InvalidIR, verify
+from jitmlir.support.location import Location
 
 LINE = types.memref(FLOAT64, (100,), (1,))
 

@@ -13,12 +13,13 @@ from bench.workload import builtin_workloads
 from jitmlir.driver.compilation import Compilation
 from jitmlir.ir import affine, digest, types
 from jitmlir.ir.builder import Builder
-from jitmlir.ir.core import Location, Op, Region, Value
+from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.parser import ParseError, parse
 from jitmlir.ir.printer import to_text
 from jitmlir.lowering.llvm.arithmetic import Mode
 from jitmlir.lowering.llvm.function import to_llvm
 from jitmlir.passes import PIPELINE
+from jitmlir.support.location import Location
 from jitmlir.targets.pipeline import Context
 from jitmlir.tracing.history import History
 from passes.pipeline import TARGET

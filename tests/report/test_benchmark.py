@@ -118,7 +118,7 @@ class TestCommand:
         (tmp_path / "model.py").write_text(
             "import numpy\nSCALE = 2\nprint('loading')\n"
             "def scale(x, k=1):\n    return x * k\n"
-            "def noise():\n    return numpy.random.rand(3)\n"
+            "def noise():\n    return numpy.random.default_rng().random(3)\n"
         )
         (tmp_path / "broken.py").write_text("def f(:\n")
         monkeypatch.chdir(tmp_path)

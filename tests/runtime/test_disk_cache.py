@@ -21,6 +21,9 @@ from jitmlir.runtime import disk
 
 X = np.linspace(0.5, 2, 40)
 
+#: Of one version: its machine code, and the outcome of its trace.
+ENTRIES = 2
+
 
 def polynomial(x):
     return (x * 3 + 1) * x
@@ -157,21 +160,25 @@ class TestKey:
 class TestDamage:
     def test_truncated_or_flipped_entry_is_replaced(self, cache_folder):
         compiles()
-        (entry,) = cache_folder.iterdir()
-        good, places = entry.read_bytes(), random.Random(0)
-        damaged = [good[:length] for length in (0, 20, 40, len(good) - 1)] + [good + b"\0"]
-        for at in (0, 35, *places.sample(range(len(good)), 4)):
-            damaged.append(good[:at] + bytes([good[at] ^ 1 << places.randrange(8)]) + good[at + 1 :])
-        for contents in damaged:
-            entry.write_bytes(contents)
+        places = random.Random(0)
+
+        def flipped(good, at):
+            return good[:at] + bytes([good[at] ^ 1 << places.randrange(8)]) + good[at + 1 :]
+
+        damages = [lambda good, n=n: good[:n] for n in (0, 20, 40, -1)] + [lambda good: good + b"\0"]
+        damages += [lambda good, at=at: flipped(good, at) for at in (0, 35, *places.sample(range(600), 4))]
+        for damage in damages:
+            for entry in cache_folder.iterdir():
+                entry.write_bytes(damage(entry.read_bytes()))
             assert [compiles(), compiles()] == [1, 0]
 
     def test_entry_under_another_name(self, cache_folder):
         compiles()
+        firsts = list(cache_folder.iterdir())
         compiles(lambda x: x - 1)
-        first, second = cache_folder.iterdir()
-        first.write_bytes(second.read_bytes())
-        assert compiles() + compiles(lambda x: x - 1) == 1
+        for first, second in zip(firsts, set(cache_folder.iterdir()).difference(firsts), strict=True):
+            first.write_bytes(second.read_bytes())
+        assert compiles() == 1
 
     @pytest.mark.parametrize(("call", "error"), [("open", errno.EROFS), ("replace", errno.ENOSPC)])
     def test_read_only_folder_or_full_disk(self, monkeypatch, cache_folder, call, error):
@@ -183,7 +190,7 @@ class TestDamage:
             patch.setattr(os, call, fail)
             patch.setattr(os, "utime", fail)
             assert [compiles(), compiles(lambda x: -x), compiles(lambda x: -x)] == [0, 1, 1]
-        assert len(list(cache_folder.iterdir())) == 1
+        assert len(list(cache_folder.iterdir())) == ENTRIES
 
     def test_user_with_no_home(self, monkeypatch, tmp_path):
         def fail(name):
@@ -204,18 +211,21 @@ class TestPrivacy:
     def test_new_folder_and_entries_are_private(self, monkeypatch, tmp_path):
         monkeypatch.setenv("JITMLIR_CACHE_DIR", str(folder := tmp_path / "new"))
         compiles()
-        assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700, 0o600]
+        assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())] == [0o700] + [
+            0o600
+        ] * ENTRIES
 
     @pytest.mark.parametrize("mode", [0o770, 0o707, 0o1777])
     def test_folder_that_others_can_write_is_not_used(self, cache_folder, mode):
         compiles()
         cache_folder.chmod(mode)
         assert [compiles(), compiles(lambda x: -x)] == [1, 1]
-        assert len(list(cache_folder.iterdir())) == 1
+        assert len(list(cache_folder.iterdir())) == ENTRIES
 
     def test_entry_that_others_can_write_or_own_is_not_loaded(self, monkeypatch, cache_folder):
         compiles()
-        next(cache_folder.iterdir()).chmod(0o666)
+        for entry in cache_folder.iterdir():
+            entry.chmod(0o666)
         assert [compiles(), compiles()] == [1, 0]
         monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
         assert compiles() == 1
@@ -247,8 +257,8 @@ def test_info_and_clear(monkeypatch, capsys, cache_folder):
 
     compiles()
     (cache_folder / "notes.txt").touch()
-    assert command("info").startswith(f"{cache_folder}: 1 entry, ")
-    assert "removed 1 entry" in command("clear")
+    assert command("info").startswith(f"{cache_folder}: 2 entries, ")
+    assert "removed 2 entries" in command("clear")
     assert [file.name for file in cache_folder.iterdir()] == ["notes.txt"]
     cache_folder.chmod(0o777)
     assert "0 entries" in command("info") and "not used" in command("info")

@@ -68,6 +68,12 @@ def memory_of(result, args):
 def test_every_composition_has_an_example():
     assert library.find(np.sort).composition
     composed = {key: entry.subject for key, entry in registry.ENTRIES.items() if entry.composition}
+    draws = ("distributions", "sampling")  # which have tests of their own
+    composed = {
+        key: x
+        for key, x in composed.items()
+        if not registry.ENTRIES[key].composition.__module__.endswith(draws)
+    }
     functions = [subject for key, subject in composed.items() if isinstance(key, int)]
     methods = [
         (key[0].__name__, key[1])

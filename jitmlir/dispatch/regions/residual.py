@@ -28,8 +28,8 @@ from jitmlir.dispatch.regions.sites import CallSite, Enclosing, Probe, Site, Swi
 from jitmlir.dispatch.regions.splitting import Splitter
 from jitmlir.dispatch.regions.stretches import SCOPE, Member
 from jitmlir.dispatch.regions.variables import liveness
-from jitmlir.ir.core import Location
 from jitmlir.runtime import library
+from jitmlir.support.location import Location
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.origin import Origin, definition_of

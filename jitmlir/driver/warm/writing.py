@@ -17,10 +17,10 @@ import numpy as np
 from jitmlir.driver.launch import scratch
 from jitmlir.driver.warm import routes
 from jitmlir.driver.warm.routes import NoRoute
-from jitmlir.ir.core import Location
 from jitmlir.runtime import flags
 from jitmlir.runtime.artefact import Artefact
 from jitmlir.support import recipes
+from jitmlir.support.location import Location
 from jitmlir.support.reasons import Code
 from jitmlir.tracing.guards import Guards
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from jitmlir.ir import affine
 from jitmlir.ir.affine import Extent, Index
-from jitmlir.ir.core import Location, Value
+from jitmlir.ir.core import Value
 from jitmlir.ir.types import DType
+from jitmlir.support.location import Location
 
 
 class Name(NamedTuple):

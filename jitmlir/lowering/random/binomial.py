@@ -30,7 +30,13 @@ def binomial(s: Stream, trials: Val, p: Val) -> Val:
 
 def _by_inversion(s: Stream, n: Val, p: Val) -> Val:
     fn, q = s.fn, 1.0 - p
-    of_none, limit = exp(n * log(q)), _floor(n * p + 10.0 * sqrt(n * p * q + 1.0)).intrinsic("minnum", n)
+    # These are kept for the next draw, whose parameters are likely to be the same.
+    kept = [fn.zeroed("double") for _ in range(4)]
+    with fn.when(kept[0].load("double").ne(n + 1.0) | kept[1].load("double").ne(p)):
+        most = _floor(n * p + 10.0 * sqrt(n * p * q + 1.0)).intrinsic("minnum", n)
+        for place, value in zip(kept, (n + 1.0, p, exp(n * log(q)), most), strict=True):
+            place.store(value)
+    of_none, limit = (place.load("double") for place in kept[2:])
     with fn.forever() as done:
         count, mass, rest = fn.variable(p.like(0)), fn.variable(of_none), fn.variable(s.double())
         with fn.forever() as again:

@@ -9,7 +9,8 @@ from types import BuiltinFunctionType, ModuleType
 
 import numpy as np
 
-from jitmlir.ir.core import Location, Value
+from jitmlir.ir.core import Value
+from jitmlir.support.location import Location
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
 from jitmlir.syntax.scope import mentioned

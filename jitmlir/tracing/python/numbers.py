@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,7 +14,8 @@ from jitmlir.dialects.expansion import Expander
 from jitmlir.ir import affine, types
 from jitmlir.ir.affine import Affine, Extent
 from jitmlir.ir.core import Value
-from jitmlir.ir.types import BOOL, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT64, UINT64
+from jitmlir.ir.flags import UNDERFLOW
+from jitmlir.ir.types import BOOL, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INDEX, INT64, UINT64
 from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.tracing import exits, joins
 from jitmlir.tracing.hints import Hint
@@ -61,6 +63,7 @@ _INEXACT = "an int that a float cannot hold exactly"
 _IN_LIBM = {"np.power": "pow"} | {
     f"math.{name}": name for name in ("exp", "log", "log2", "sin", "cos", "acos")
 }
+_NEVER_UNDERFLOW = ("arith.addf", "arith.subf", "np.negative", "np.positive", "np.absolute", "math.sqrt")
 _BITWISE = {operator.and_: "np.bitwise_and", operator.or_: "np.bitwise_or", operator.xor: "np.bitwise_xor"}
 
 
@@ -208,8 +211,21 @@ def _operate_on_floats(t: Trace, function: Callable[..., Any], operands: Sequenc
 
 def function_of_floats(t: Trace, name: str, values: Sequence[Value]) -> Value:
     if t.frames and t.frame.draws and name in _IN_LIBM:
-        return t.b.elementwise("native.libm", values, symbol=_IN_LIBM[name], python=True)
-    return t.b.elementwise(name, values, python=not t.floats_warn)
+        result = t.b.elementwise("native.libm", values, symbol=_IN_LIBM[name], python=True)
+    else:
+        result = t.b.elementwise(name, values, python=not t.floats_warn)
+    if t.mode.precise and not t.floats_warn and name not in _NEVER_UNDERFLOW:
+        _discard_underflow(t, result)
+    return result
+
+
+def _discard_underflow(t: Trace, result: Value) -> None:
+    """Or it would be put down to NumPy's next operation. Without `precise`, NumPy is asked instead."""
+    e = Expander(t.b)
+    with t.b.when(e.less(t.b.elementwise("np.absolute", (result,)), 2 * sys.float_info.min)):
+        raised = t.b.value("func.take_flags", (), INDEX)
+        kept = t.b.elementwise("np.bitwise_and", (raised, t.b.apply(~UNDERFLOW)))
+        t.b.add("func.restore_flags", (kept,), ignored=0)
 
 
 def _floor_divide(t: Trace, x: Value, y: Value) -> Value:
