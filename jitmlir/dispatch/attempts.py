@@ -11,6 +11,7 @@ from jitmlir.dispatch.outcomes import Outcome
 from jitmlir.dispatch.policy import Verdict
 from jitmlir.driver.compilation import Compilation
 from jitmlir.support.reasons import Unsupported
+from jitmlir.tracing.profiles import Lessons
 from jitmlir.tracing.tracer import Stretch, Traced
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Attempt:
         self._versions, self._funds, self._mispredicted = versions, funds, mispredicted
         self._compilations: list[Compilation] = []
         self._limit = funds
+        self._lessons: Lessons | None = None  # of the last trace, if it came to an end
         self.can_be_kept = True
 
     @property
@@ -43,10 +45,13 @@ class Attempt:
         ignored: frozenset[int] = frozenset(),
     ) -> Traced:
         self._compilations.append(self._versions.compilation(function, args, kwargs, ignored))
+        self.compilation.lessons, self._lessons = self._lessons, None
         self.compilation.mispredicted = self._mispredicted
         if self._funds < math.inf:
             self.compilation.on_statement = self._check_funds
-        return self.compilation.trace()
+        traced = self.compilation.trace()
+        self._lessons = self.compilation.t.lessons
+        return traced
 
     def _spent(self) -> float:
         return sum(estimates.cost_of_tracing(t) for one in self._compilations for t in one.traces[1:])

@@ -19,6 +19,9 @@ _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 #: Generous, since to leave a long loop to Python is worse than to compile a short one.
 _UNKNOWN_ITERATIONS, _UNKNOWN_EXTENT = 1000, 32
 
+#: A bound this large comes from the range of a type, and not from the call.
+_NO_REAL_BOUND = 1 << 28
+
 #: How often a branch that calls into Python is taken to run. It is mostly a report, or a check.
 _SELDOM = 0.1
 
@@ -27,7 +30,7 @@ _INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.discard_fl
 
 
 # Fitted to the benchmarks' workloads. Code in a loop of the user's gets the whole of LLVM's optimiser.
-_TRACE, _PER_VALUE, _PER_STATEMENT = 1_000_000, 55_000, 150_000
+_TRACE, _PER_VALUE, _PER_STATEMENT = 3_000_000, 55_000, 150_000
 _BACKEND, _PER_OP, _PER_OPTIMISED_OP, _PER_HANDOVER = 12_000_000, 80_000, 200_000, 300_000
 _PER_REDUCTION, _PER_WRITE, _PER_INSTRUCTION = 6_000_000, 1_200_000, 130_000
 
@@ -54,11 +57,11 @@ def cost_of_compiling(function: Op) -> float:
 
 
 def saving(t: Trace, ops: Iterable[Op]) -> float:
-    def of(op: Op) -> float:
+    def of(op: Op, guess: int = _UNKNOWN_ITERATIONS) -> float:
         if op.name == "scf.poll" or op.attrs.get("rare"):
             return 0
         if op.name == "scf.if" and any(inner.attrs.get("touches") == "everything" for inner in op.walk()):
-            arms = [sum(map(of, region.ops)) for region in op.regions]
+            arms = [sum(of(inner, guess) for inner in region.ops) for region in op.regions]
             return max(arms) * (1 - _SELDOM) + min(arms) * _SELDOM
         if op.kind.dialect == "random" and op.name != "random.uniform":
             return _NUMPY_CALL + _PER_DRAW * _at_most(t, op.attrs.get("count", 0), _UNKNOWN_ITERATIONS)
@@ -66,8 +69,12 @@ def saving(t: Trace, ops: Iterable[Op]) -> float:
             return _SCALAR_OP
         if op.name == "py.call":
             return -_CALL_INTO_PYTHON if op.attrs["touches"] == "everything" else _OBJECT_OP
+        if op.name == "scf.for" and "of_user" not in op.attrs:  # NumPy has such a loop too, in C
+            return _NUMPY_CALL + _iterations(t, op, _UNKNOWN_EXTENT) * _PER_UNIT_OF_COST
         if op.regions:
-            return _iterations(t, op) * sum(of(inner) for region in op.regions for inner in region.ops)
+            count = _iterations(t, op, guess)
+            guess = _UNKNOWN_EXTENT if count == guess else guess  # or guesses would multiply
+            return count * sum(of(inner, guess) for region in op.regions for inner in region.ops)
         if op.name in ("tensor.write", "tensor.reduce"):
             overhead = _NUMPY_CALL if op.name == "tensor.write" else _NUMPY_REDUCTION
             return overhead + _traffic(t, op.operands[0])
@@ -91,7 +98,7 @@ def _at_most(t: Trace, extent: Extent, otherwise: int) -> int:
     hints = [t.hints.of(-bound) for bound in affine.lower_bounds(-extent, keep=t.hints.__contains__)]
     t.hints.consulted.update(*(hint.origins for hint in hints if hint))
     most: int = min((hint.value for hint in hints if hint), default=otherwise)
-    return max(most, 0) if most < 1 << 31 else otherwise
+    return max(most, 0) if most < _NO_REAL_BOUND else otherwise
 
 
 def _size(t: Trace, value: Value) -> int:
@@ -102,10 +109,8 @@ def _traffic(t: Trace, value: Value) -> float:
     return _size(t, value) * value.dtype.itemsize * _PER_BYTE
 
 
-def _iterations(t: Trace, op: Op) -> float:
+def _iterations(t: Trace, op: Op, guess: int) -> float:
     if op.name != "scf.for":
-        return {"scf.while": _UNKNOWN_ITERATIONS, "func.define": _UNKNOWN_ITERATIONS, "scf.if": 0.5}.get(
-            op.name, 1
-        )
-    count = _at_most(t, op.attrs["count"], _UNKNOWN_ITERATIONS)
-    return count if count < 1 << 48 else _UNKNOWN_ITERATIONS
+        return {"scf.while": guess, "func.define": guess, "scf.if": 0.5}.get(op.name, 1)
+    count = _at_most(t, op.attrs["count"], guess)
+    return count if count < 1 << 48 else guess

@@ -33,6 +33,9 @@ FOR_A_FUNCTION, FOR_A_REGION, UNLIMITED = Budget(64, 16), Budget(8, 16), Budget(
 #: A decorated function starts with the first of these, of which it keeps the second once it has a version.
 ALLOWANCE, ALLOWANCE_LEFT = 220_000_000.0, 45_000_000.0
 
+#: Nothing is traced with less than this to spend, which is what the smallest version costs.
+LEAST_TOLL = 18_000_000.0
+
 #: The call that is being compiled for counts this many times over, since it is seldom the last.
 LOOK_AHEAD = 4
 
@@ -41,6 +44,12 @@ TRIAL_CALLS = 5
 
 #: A site that has come to nothing this many times switches itself off.
 CHANCES = 4
+
+#: However much has been spent in vain, this share of what Python is estimated to lose may be spent.
+_LEAST_TRUST = 0.3
+
+#: Counting a run in Python costs this much. A site gives up once that is so far ahead of what it has earned.
+WAITING, MOST_LOST_BY_WAITING = 6000, 5_000_000
 
 #: In nanoseconds: a region that saves less on each run is left alone.
 LEAST_SAVING = 1500
@@ -83,6 +92,10 @@ class Unit:
         self.options = options
         self.threshold = threshold  # with none, nothing waits to be earned
         self.balance = ALLOWANCE  # what may be spent on compiling
+        self.fruitful, self.wasted = (
+            ALLOWANCE / 4,
+            0.0,
+        )  # spent on what leads to machine code, and on the rest
         self.explains = explains  # whether to keep the kernels, and to seek a reason for every line in Python
         self.main_flow_only = main_flow_only  # other threads would meet the regions at a chance moment
         self.runs: list[array.array[int]] = []  # of each table of versions
@@ -97,6 +110,16 @@ class Unit:
     def is_frugal(self) -> bool:
         """Whether compiling must be earned. Which calls a thread or a worker gets is a matter of chance."""
         return bool(self.threshold) and not self.options.strict and is_main_flow()
+
+    def credit(self, lost: float) -> float:
+        """Count what Python has lost by an estimate, which is trusted as far as trying has led to code."""
+        trusted = lost * max(self.fruitful / (self.fruitful + self.wasted), _LEAST_TRUST)
+        self.balance += trusted
+        return trusted
+
+    def charge(self, cost: float, is_wasted: bool) -> None:
+        self.balance -= cost
+        self.fruitful, self.wasted = self.fruitful + cost * (not is_wasted), self.wasted + cost * is_wasted
 
     def judge(
         self, problem: Exception, code: CodeType | None

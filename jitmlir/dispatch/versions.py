@@ -68,7 +68,7 @@ class Versions:
         self.is_earned = False  # whether that has passed the unit's threshold
         # What the last trace would save on a call, and that call's weight. Others are judged by these.
         self._saving, self._weight = float(policy.LEAST_SAVING), _weight(())
-        self._toll = 0.0  # what there must be to spend before the next trace
+        self._toll = 0.0  # beyond the least, what there must be to spend before the next trace
         self._under_way: list[Compilation] = []
         self.enter: Callable[..., Any] = functools.partial(self._miss, self._programs)
 
@@ -94,6 +94,10 @@ class Versions:
         """What to call when no version will be made."""
         return self.otherwise
 
+    def wait(self, saving: float) -> float:
+        """Count a call that is left to Python for now. Gives what it has earned."""
+        return self.unit.credit(saving)
+
     def install(self, entry: Callable[..., Any]) -> None:
         self.enter = entry
 
@@ -116,9 +120,9 @@ class Versions:
         unit.balance += (self.runs[0] - self._runs_credited) * self._saving
         self._runs_credited = self.runs[0]
         saving = self._saving * _weight((*args, *kwargs.values())) / self._weight
-        if unit.balance + policy.LOOK_AHEAD * saving >= self._toll:
+        if unit.balance + policy.LOOK_AHEAD * saving >= policy.LEAST_TOLL + self._toll:
             return False
-        unit.balance += saving
+        self.wait(saving)
         if self._glimpses:
             self._glimpses -= 1
             self.history.glimpse((*args, *kwargs.values()))
@@ -206,7 +210,8 @@ class Versions:
             self.history.record(outcome.sighting)
         if outcome.funds == math.inf:
             return
-        unit.balance -= outcome.spent + outcome.price * (verdict is Verdict.COMPILED)
+        cost = outcome.spent + outcome.price * (verdict is Verdict.COMPILED)
+        unit.charge(cost, is_wasted=verdict not in (Verdict.COMPILED, Verdict.UNEARNED))
         self._saving, self._weight = max(outcome.saving, policy.LEAST_SAVING), _weight(arguments)
         # Each trace that leads to nothing doubles the wait for the next.
         self._toll = outcome.spent + 2 * self._toll * (verdict is not Verdict.COMPILED)
@@ -230,9 +235,10 @@ class Versions:
         )
 
         def count(*args: Any, **kwargs: Any) -> Any:
-            is_due = self._lost > unit.threshold and unit.balance >= cost
+            is_due = self._lost > unit.threshold and unit.balance >= max(cost, policy.LEAST_TOLL)
             if unit.is_frugal and not is_due and saving * _weight(args) / weight < max(cost, 2 * saving):
-                self._lost, unit.balance = self._lost + saving, unit.balance + saving
+                self._lost += saving
+                self.wait(saving)
                 return self.in_python()(*args, **kwargs)
             self.is_earned |= is_due
             self._toll = 0

@@ -60,6 +60,7 @@ class Compilation:
         self.too_large: set[tuple[str, int]] = set()  # the functions not to inline, to which this may add
         self.mispredicted: Callable[[str], None] = lambda what: None
         self.traces: list[Trace] = []
+        self.lessons: Lessons | None = None  # from a trace of the same work, for the same call
         # Even if tracing fails, its guards say when it would again.
         self.t = self._new_trace(False, False, Lessons(uses_objects=False))
 
@@ -118,7 +119,7 @@ class Compilation:
         """With loops and containers left to run time; or else unrolled, which makes more values constant."""
         wrong = self.history.mispredictions
         uses_objects = self.options.strict or wrong["object"] < MOST_MISPREDICTIONS
-        lessons = Lessons(uses_objects, wrong["object"], calls_python=uses_objects and not wrong["call"])
+        lessons = self.lessons or Lessons(uses_objects, wrong["object"], uses_objects and not wrong["call"])
         lessons.too_large, lessons.varying = self.too_large, self.history.of_varying_length()
         try:
             return self._learn(generic, lessons)

@@ -86,7 +86,7 @@ class Site(Switch, Versions):
         self.enclosing, self.members, self.parameters = enclosing, members, parameters
         self._run, self._position = run, position
         self._longest = len(members)  # the most statements that are worth trying
-        self._has_prospects, self._declines = False, 0
+        self._has_prospects, self._declines, self._arrears = False, 0, 0.0
 
     def is_useful(self) -> bool:
         return self.on and self._has_prospects
@@ -95,6 +95,13 @@ class Site(Switch, Versions):
         self._declines += 1
         if self._declines >= policy.CHANCES and not self._has_prospects:
             self.switch_off()
+
+    def wait(self, saving: float) -> float:
+        earned = super().wait(saving)
+        self._arrears += policy.WAITING - earned
+        if self._arrears > policy.MOST_LOST_BY_WAITING and not self.compiles:
+            self.switch_off()
+        return earned
 
     def in_python(self) -> Callable[..., Any]:
         """A site that has had no chance yet keeps them all."""

@@ -27,6 +27,7 @@ STATE = ".state"
 _LOCALS = f"{trees.GENERATED}locals"
 
 _RANGE_ITERATOR: Any = type(iter(range(0)))
+_INDEXING_ITERATOR: Any = type(iter(type("Indexable", (), {"__getitem__": id})()))
 
 #: In nanoseconds. A loop that is entered again does this much work before each handover, to pay for it.
 _WORK_PER_HANDOVER = 200_000
@@ -46,8 +47,7 @@ class Scope(NamedTuple):
 
 
 class Loop(Place):
-    # What the generated code calls, under names that the program cannot have rebound.
-    iter, chain = staticmethod(iter), itertools.chain
+    iter = staticmethod(iter)  # for the generated code, under a name that the program cannot have rebound
 
     node: ast.For | ast.While
 
@@ -65,6 +65,11 @@ class Loop(Place):
     @functools.cached_property
     def outputs(self) -> list[str]:
         return sorted(scope.assigned([self.node]) - self.globals)
+
+    @staticmethod
+    def iterator(iterable: Any) -> Any:
+        """`chain` asks for an iterator once, as the loop would, and may itself be asked many times."""
+        return iter(iterable) if frames.is_array(iterable) and iterable.ndim else itertools.chain(iterable)
 
     def can_finish(self, iterator: Any) -> bool:
         frame = sys._getframe(1)
@@ -92,6 +97,8 @@ class Loop(Place):
             _, (whole,), spent = iterator.__reduce__()
             rest = whole[spent:]
             return state | {".range": range, ".start": rest.start, ".stop": rest.stop, ".step": rest.step}
+        if type(iterator) is _INDEXING_ITERATOR and frames.is_array((how := iterator.__reduce__())[1][0]):
+            return state | {".items": how[1][0][how[2] :]}
         return state if iterator is None else state | {".items": iterator}
 
     def _code(self, state: dict[str, Any], frame: types.FrameType) -> types.CodeType | None:

@@ -166,9 +166,8 @@ def _add_check(
         f"if LOOP.on and LOOP.is_due() and LOOP.can_finish({rest}): HANDOVER; break", HANDOVER=handover
     )
     if isinstance(node, ast.For):
-        # `chain` asks for an iterator once, as the loop would, and may itself be asked any number of times.
         is_range = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", None) == "range"
-        start = code(f"{items} = LOOP.{'iter' if is_range else 'chain'}(WRITTEN)", WRITTEN=node.iter)
+        start = code(f"{items} = LOOP.{'iter' if is_range else 'iterator'}(WRITTEN)", WRITTEN=node.iter)
         kept = rewriting.expression(items, LOOP=constants.node(loop), ITEMS=iterator)
         position, node.iter = block.index(node), ast.copy_location(kept, node.iter)
         block[position : position + 1] = start + code(f"try: FOR\nfinally: del {items}", FOR=node)

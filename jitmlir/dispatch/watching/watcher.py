@@ -70,6 +70,8 @@ class Watcher:
             from jitmlir.dispatch.regions.residual import rewrite
 
             residual = rewrite(code, namespace, self.unit, is_hot)
+            if residual is not None:  # the work that has led to this is its own to spend
+                self.unit.balance = max(self.unit.balance, 0) + policy.HOT
         except RecursionError:  # the program has left too little of the stack to load the compiler
             residual = None
         self._overhead += time.perf_counter() - start

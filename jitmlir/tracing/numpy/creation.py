@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import operator
 from collections import deque
@@ -200,7 +201,12 @@ def _float_range(t: Trace, *bounds: AVal) -> tuple[Value, Value, Index]:
 
 @rule(np.arange)
 def arange(t: Trace, start: AVal, /, stop: AVal = None, step: AVal = 1, dtype: AVal = None) -> Array:
-    bounds = [t.hints.pin_if_steady(x) for x in ((0, start, step) if stop is None else (start, stop, step))]
+    # A loop has no use for a constant length, and floats seldom come again.
+    is_iterated = isinstance(loop := t.frame.statement, ast.For) and loop.iter is t.frame.calling
+    bounds = [
+        t.hints.settled(x) if is_iterated and kind_of(x) in (float, np.float64) else t.hints.pin_if_steady(x)
+        for x in ((0, start, step) if stop is None else (start, stop, step))
+    ]
     natural = np.result_type(INT64, *map(arrays.dtype_of, bounds))
     dtype = natural if dtype is None else arrays.dtype_named(t, dtype)
     if natural == dtype == INT64 and all(map(numbers.is_integer, bounds)):
