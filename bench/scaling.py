@@ -1,7 +1,10 @@
-"""How the cost of a call grows with the objects that it is given."""
+"""How the cost of a call grows with the objects that it is given, and that of compiling with the source."""
 
 import timeit
+import tracemalloc
 from time import perf_counter
+
+import numpy as np
 
 import jitmlir
 
@@ -45,3 +48,60 @@ def containers():
         ["the first, looping over 10 or 10,000 objects, ms", *(f"{time:.0f}" for time in first)],
         ["a warm one, changing one of 10 or 1,000,000 items, ns", *(f"{time:.0f}" for time in warm)],
     ]
+
+
+def _statements(line, count, head=()):
+    return ["def f(x):", *head, *(line.format(n=n) for n in range(count)), "    return x"]
+
+
+def _nested(depth):
+    helpers = [f"def f{n}(x): return f{n + 1}(x * 0.{n}1) + {n}" for n in range(depth)]
+    return [*helpers, f"def f{depth}(x): return x", "f = f0"]
+
+
+#: Each with its smaller size.
+_SOURCES = {
+    "statements that fuse": (50, lambda count: _statements("    x = x * 0.{n}1 + 1", count)),
+    "statements with a nest each": (
+        10,
+        lambda count: _statements("    x = x[::-1] * 0.{n}1 - x.mean()", count),
+    ),
+    "statements in a loop": (
+        50,
+        lambda count: _statements(
+            "        x[k] = x[k] * 0.{n}1 + (x[k] if x[k] > {n} else 1)",
+            count,
+            ["    for k in range(len(x)):"],
+        ),
+    ),
+    "terms of a formula": (
+        25,
+        lambda count: ["def f(x): return " + " + ".join(f"np.sin(x * {n}.1)" for n in range(count))],
+    ),
+    "nested calls": (3, _nested),
+}
+
+
+def _compiling(lines):
+    """The seconds and the bytes that a first call takes. LLVM's own memory is not seen."""
+    namespace = {"np": np}
+    exec("\n".join(lines), namespace)
+
+    def call():
+        jitmlir.compile(namespace["f"], strict=True, cache=False)(np.ones(5000))
+
+    seconds = min(timeit.repeat(call, number=1, repeat=2))
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return np.array([seconds, peak])
+
+
+def growth():
+    """A first call, once the compiler is loaded, and how it grows with ten times the source."""
+    table = [["source", "size", "seconds", "time at ten times", "memory at ten times"]]
+    for name, (size, source) in _SOURCES.items():
+        small, large = _compiling(source(size)), _compiling(source(10 * size))
+        table.append([name, str(size), f"{small[0]:.2f}", *(f"{ratio:.1f}x" for ratio in large / small)])
+    return table

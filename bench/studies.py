@@ -13,6 +13,7 @@ STUDIES = {
         overheads.calls,
         overheads.scripts,
         scaling.containers,
+        scaling.growth,
         memory.peaks,
         memory.resident,
     )

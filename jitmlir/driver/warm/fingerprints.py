@@ -7,6 +7,7 @@ None of the user's code runs.
 from __future__ import annotations
 
 import enum
+import functools
 import hashlib
 import struct
 import sys
@@ -52,8 +53,18 @@ def of(item: Any) -> object:
     if kind is types.FunctionType:
         return item.__module__, item.__qualname__, _version(item.__module__), of(item.__code__)
     if issubclass(kind, type):
-        return [_of_class(base) for one in (item, kind) for base in vars(type)["__mro__"].__get__(one)]
+        is_static = kind is type and not item.__flags__ & _HEAP_TYPE
+        return _of_static_classes(item) if is_static else _of_classes(item)
     return of(kind), _contents(item)
+
+
+def _of_classes(kind: type) -> object:
+    return [_of_class(base) for one in (kind, type(kind)) for base in vars(type)["__mro__"].__get__(one)]
+
+
+@functools.cache
+def _of_static_classes(kind: type) -> str:
+    return hashlib.sha256(repr(_of_classes(kind)).encode()).hexdigest()[:16]
 
 
 def _contents(item: Any) -> object:
