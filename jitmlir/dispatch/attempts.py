@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from jitmlir.dispatch import estimates, flow, policy
+from jitmlir.dispatch import estimates, flow
 from jitmlir.dispatch.outcomes import Outcome
 from jitmlir.dispatch.policy import Verdict
 from jitmlir.driver.compilation import Compilation
@@ -49,6 +49,7 @@ class Attempt:
         self.compilation.mispredicted = self._mispredicted
         if self._funds < math.inf:
             self.compilation.on_statement = self._check_funds
+            self._extend_limit(self._versions.expected_saving(args))
         traced = self.compilation.trace()
         self._lessons = self.compilation.t.lessons
         return traced
@@ -60,13 +61,16 @@ class Attempt:
         t = self.compilation.t
         return estimates.saving(t, [*(routine.op for routine in t.routines), *t.body])
 
+    def _extend_limit(self, saving: float) -> None:
+        self._limit = max(self._limit, self._funds + self._versions.unit.look_ahead * saving)
+
     def _check_funds(self) -> None:
         expected = self._spent() + _BACKEND_OVER_TRACE * estimates.cost_of_tracing(self.compilation.t)
         if expected > self._limit:
-            # It goes a little further each time, or looking would take longer than tracing.
-            self._limit = max(self._limit, self._funds + policy.LOOK_AHEAD * self._saving_so_far())
+            self._extend_limit(self._saving_so_far())
             if expected > self._limit:
                 raise TooCostly
+            # It goes a little further each time, or looking would take longer than tracing.
             self._limit = max(self._limit, 1.1 * expected)
 
     def outcome(self, verdict: Verdict, **facts: Any) -> Outcome:
@@ -94,7 +98,7 @@ class Attempt:
         """Code that saves less than the threshold on each run must first have lost that much."""
         versions, compilation = self._versions, self.compilation
         price = estimates.cost_of_compiling(traced.function)
-        costs = self._spent() + price - policy.LOOK_AHEAD * max(saving, 0)
+        costs = price - versions.unit.look_ahead * max(saving, 0)  # the trace is paid for either way
         if self._funds < math.inf and (costs > self._funds or saving < threshold):
             return self.outcome(Verdict.UNEARNED, price=price, saving=saving)
         unit, guards = versions.unit, compilation.t.guards

@@ -37,7 +37,8 @@ ALLOWANCE, ALLOWANCE_LEFT = 220_000_000.0, 45_000_000.0
 LEAST_TOLL = 18_000_000.0
 
 #: The call that is being compiled for counts this many times over, since it is seldom the last.
-LOOK_AHEAD = 4
+#: A function's first counts for more: whoever decorated it has said that it matters.
+_LOOK_AHEAD, _FIRST_LOOK_AHEAD = 4, 32
 
 #: A residual function that has found nothing to compile in this many calls gives way to the plain one.
 TRIAL_CALLS = 5
@@ -96,6 +97,7 @@ class Unit:
             ALLOWANCE / 4,
             0.0,
         )  # spent on what leads to machine code, and on the rest
+        self.look_ahead = _LOOK_AHEAD if main_flow_only else _FIRST_LOOK_AHEAD
         self.explains = explains  # whether to keep the kernels, and to seek a reason for every line in Python
         self.main_flow_only = main_flow_only  # other threads would meet the regions at a chance moment
         self.runs: list[array.array[int]] = []  # of each table of versions
@@ -118,7 +120,7 @@ class Unit:
         return trusted
 
     def charge(self, cost: float, is_wasted: bool) -> None:
-        self.balance -= cost
+        self.balance, self.look_ahead = self.balance - cost, _LOOK_AHEAD
         self.fruitful, self.wasted = self.fruitful + cost * (not is_wasted), self.wasted + cost * is_wasted
 
     def judge(

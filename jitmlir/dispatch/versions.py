@@ -112,6 +112,9 @@ class Versions:
                 call = self.after_an_error(problem)
         return call(*args, **kwargs)
 
+    def expected_saving(self, arguments: Iterable[Any]) -> float:
+        return self._saving * _weight(arguments) / self._weight
+
     def _must_wait(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         """Whether another trace has yet to be earned. If so, this call goes towards it."""
         unit = self.unit
@@ -119,8 +122,8 @@ class Versions:
             return False
         unit.balance += (self.runs[0] - self._runs_credited) * self._saving
         self._runs_credited = self.runs[0]
-        saving = self._saving * _weight((*args, *kwargs.values())) / self._weight
-        if unit.balance + policy.LOOK_AHEAD * saving >= policy.LEAST_TOLL + self._toll:
+        saving = self.expected_saving((*args, *kwargs.values()))
+        if unit.balance + unit.look_ahead * saving >= policy.LEAST_TOLL + self._toll:
             return False
         self.wait(saving)
         if self._glimpses:
