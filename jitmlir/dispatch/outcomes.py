@@ -65,7 +65,7 @@ def load(entry: str, given: Sequence[Any], args: tuple[Any, ...], kwargs: dict[s
         return None
     try:
         outcome: Outcome = reading.read(found[0], [*given, *args, *kwargs.values()])
-    except NoRoute:
+    except (NoRoute, RecursionError):
         return None
     answers = [forwarding(lambda *_, **__: True, outcome.guards), forwarding(lambda *_, **__: False)]
     if not library.dispatching(answers)(*args, **kwargs):

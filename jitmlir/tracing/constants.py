@@ -44,10 +44,19 @@ def _has_tuple_subclass(t: Trace, value: AVal) -> bool:
     return any(_has_tuple_subclass(t, child) for child in children(outside.opened(t, value)))
 
 
+def require_steady_text(value: AVal) -> None:
+    if isinstance(value, np.generic):
+        raise Unsupported("the text of a NumPy scalar, which depends on the print options")
+    for child in children(value):
+        require_steady_text(child)
+
+
 def fold(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:
     given = tuple(args), kwargs
     args, kwargs = constant(t, given, f"an argument of {function.__name__}")
     result = attempt(function, *args, **kwargs)
     if isinstance(result, str | list) and _has_tuple_subclass(t, given):  # whose constant is a plain tuple
         raise Unsupported(f"a named tuple as an argument of {function.__name__}")
+    if function in (str, repr):
+        require_steady_text(args)
     return t.heap.add(result) if isinstance(result, list | dict) else result

@@ -42,8 +42,8 @@ class Fetch(NamedTuple):
 
 
 FETCHES = {
-    "item": Fetch(lambda mapping, key: mapping.get(key, MISSING), "PyDict_GetItemWithError", False),
-    "keys": Fetch(lambda mapping, _: list(mapping), "PyDict_Keys", True),
+    "item": Fetch(lambda mapping, key: dict.get(mapping, key, MISSING), "PyDict_GetItemWithError", False),
+    "keys": Fetch(lambda mapping, _: list(dict.keys(mapping)), "PyDict_Keys", True),
     "tuple_item": Fetch(tuple.__getitem__, "PyTuple_GetItem", False),
     "list_item": Fetch(list.__getitem__, "PyList_GetItem", False),
     "attribute": Fetch(_attribute, "PyObject_GenericGetAttr", True),

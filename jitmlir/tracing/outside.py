@@ -51,6 +51,7 @@ _MODEST_INT = 2**40
 
 #: Bits of an array's flags.
 _WRITEABLE, _WARNS_ON_WRITE = 1 << 10, 1 << 31
+_MAKERS = ("__new__", "__new_member__", "__init__", "__call__", "__init_subclass__")
 _BY_IDENTITY = (type, types.ModuleType, np.ufunc, type(np.sum), enum.Enum, Rule, bool, type(None), type(...))
 
 
@@ -66,6 +67,9 @@ def _wrap(t: Trace, source: Source) -> AVal:
     kind = type(value)
     if kind is np.ndarray or kind is np.memmap:
         return _wrap_array(t, source)
+    if issubclass(kind, enum.Enum | type) and _has_operators(kind):  # which folding a constant would run
+        guards.check("identity", source)
+        return Outside(source)
     if value is MISSING or issubclass(kind, _BY_IDENTITY) or _is_library_function(value):
         return guards.check("identity", source)
     if source.path[0] == "constant" and kind in (int, float, complex):
@@ -120,6 +124,18 @@ def _wrap(t: Trace, source: Source) -> AVal:
         function, receiver = (wrap(t, guards.fetch(source, "attribute", n)) for n in ("__func__", "__self__"))
         return Method(function, receiver, getattr(value, "__name__", ""))
     return Outside(source)
+
+
+def _has_operators(kind: type) -> bool:
+    """Whether an enum or a metaclass has special methods of its own, other than to make objects."""
+    return any(
+        name.startswith("__")
+        and name not in _MAKERS
+        and type(member) is types.FunctionType
+        and member.__module__ not in ("enum", "abc", "typing")
+        for base in kind.__mro__
+        for name, member in vars(base).items()
+    )
 
 
 def _descriptor_of(method: Any) -> object:
@@ -343,6 +359,8 @@ def type_attribute(t: Trace, owner: type, name: str) -> AVal:
         return owner.__name__
     source = t.guards.fetch(t.guards.constant(owner), "class_attribute", name)
     if isinstance(owner, enum.EnumType) and name in owner.__members__:
+        if _has_operators(owner):
+            return wrap(t, t.guards.constant(owner[name]))
         return owner.__members__[name]
     if owner is object and registry.find(source.value).rule:
         return source.value

@@ -96,3 +96,49 @@ def test_function_that_cannot_compile_is_not_tried_again(tmp_path):
     """
     script = written(tmp_path, text)
     assert [run(script), run(script)] == ["a! True", "a! False"]
+
+
+#: Each has a `{}` for what is edited, and the two texts to put there.
+UNGUARDED = {
+    "enum's truth": (
+        "class M(enum.Enum):\n    A = 1\n    def __bool__(s): return {}\nf = lambda x: x + 1 if M.A else x",
+        (True, False),
+    ),
+    "metaclass's text": (
+        "class Meta(type):\n    def __repr__(cls): return '{}'\n"
+        "K = Meta('K', (), dict())\nf = lambda x: x * len(repr(K))",
+        ("a", "bb"),
+    ),
+    "mutable default of a field": (
+        "class P(typing.NamedTuple):\n    w: list = [{}]\nf = lambda x: x * P().w[0]",
+        (1.0, 5.0),
+    ),
+    "property over a field": (
+        "class P(collections.namedtuple('P', 'a')):\n    a = property(lambda self: {})\n"
+        "f = lambda x: x * P(1).a",
+        (2, 3),
+    ),
+    "attribute that becomes a property": (
+        "class L:\n    n = 0\nlayer = L()\ndef counted(self):\n    L.n += 1\n    return np.floor\n{}\n"
+        "def f(x):\n    y = layer.act(x) + L.n\n    L.n = 0\n    return y",
+        ("layer.act = np.floor", "L.act = property(counted)"),
+    ),
+    "print options": (
+        "np.set_printoptions(legacy={})\nf = lambda x: x * len(repr(np.float64(2)))",
+        (False, "'1.25'"),
+    ),
+    "order of a set display": (
+        "def f(x):\n    for k in {{'a', 'bb', 'ccc', 'dddd', 'eeeee', 'ffffff'}}:\n"
+        "        x = x * 2 + len(k)\n    return x{}",
+        ("", ""),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNGUARDED)
+def test_what_tracing_would_run_is_never_stale(tmp_path, name):
+    template, texts = UNGUARDED[name]
+    for seed, text in zip("12", texts, strict=True):
+        check = "print(np.array_equal(jitmlir.compile(f)(np.arange(3.0)), f(np.arange(3.0))))"
+        script = written(tmp_path, f"import collections, enum, typing\n{template.format(text)}\n{check}")
+        assert run(script, PYTHONHASHSEED=seed) == "True"

@@ -106,6 +106,11 @@ def _version(module: object) -> object:
     return version if type(version) is str else None
 
 
+def members_of(kind: type) -> dict[str, Any]:
+    """An enum's, aliases included."""
+    return dict(vars(kind).get("_member_map_", {})) if issubclass(type(kind), enum.EnumType) else {}
+
+
 def _of_class(kind: type) -> object:
     members, flags = (vars(type)[name].__get__(kind) for name in ("__dict__", "__flags__"))
     module, name = (vars(type)[name].__get__(kind) for name in ("__module__", "__qualname__"))
@@ -114,7 +119,7 @@ def _of_class(kind: type) -> object:
     kinds = [(key, type(member).__name__) for key, member in members.items() if key not in _CACHED_IN_CLASSES]
     new = getattr(members.get("__new__"), "__func__", None)  # a named tuple's is run while tracing
     run = of(new) if type(new) is not types.FunctionType else (of(new), of(new.__defaults__))
-    aliases = [(key, vars(member)["_name_"]) for key, member in members.get("_member_map_", {}).items()]
+    aliases = [(key, vars(member)["_name_"]) for key, member in members_of(kind).items()]
     layout = of(members.get("_fields")), flags & _STEADY_FLAGS, vars(type)["__name__"].__get__(kind)
     return module, name, _version(module), kinds, run, aliases, layout
 

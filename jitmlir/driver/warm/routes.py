@@ -10,7 +10,7 @@ from typing import Any
 
 from jitmlir.driver.warm import fingerprints
 from jitmlir.support.markers import MISSING
-from jitmlir.tracing.guards import FETCHES
+from jitmlir.tracing.guards import FETCHES, class_attribute
 
 #: Where to look for an object that does not know its own name.
 _HOMES = (
@@ -42,14 +42,31 @@ def _module(_: None, name: str) -> object:
 
 _MRO, _MEMBERS = (vars(type)[name].__get__ for name in ("__mro__", "__dict__"))
 
-#: Each takes an object and a key.
-STEPS: dict[str, Callable[[Any, Any], Any]] = {name: fetch.read for name, fetch in FETCHES.items()} | {
+
+def _attribute(owner: Any, name: str) -> object:
+    """What was a plain attribute may since have become a property."""
+    kind = type(class_attribute(type(owner), name))
+    if issubclass(kind, property) or type(class_attribute(kind, "__get__")) is types.FunctionType:
+        raise NoRoute
+    return FETCHES["attribute"].read(owner, name)
+
+
+def _of_a_function(read: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda owner, key: read(owner if type(owner) is types.FunctionType else None, key)
+
+
+#: Each takes an object and a key. None runs the user's code, whatever the object has become.
+STEPS: dict[str, Callable[[Any, Any], Any]] = {
+    name: _of_a_function(fetch.read) if name.startswith("__") else fetch.read
+    for name, fetch in FETCHES.items()
+} | {
+    "attribute": _attribute,
     "module": _module,
     "member": lambda owner, name: (_MEMBERS if issubclass(type(owner), type) else vars)(owner)[name],
     "namespace": lambda module, _: vars(module),
     "type": lambda item, _: type(item),
     "base": lambda kind, position: _MRO(kind)[position],
-    "cell": lambda function, position: function.__closure__[position],
+    "cell": _of_a_function(lambda function, position: function.__closure__[position]),
 }
 
 
@@ -64,9 +81,7 @@ def links(item: Any) -> Iterator[tuple[str, Any]]:
         yield "namespace", None
     elif issubclass(kind, type):
         yield from (("base", position) for position in range(len(_MRO(item))))
-        yield from (
-            ("member", name) for name in _MEMBERS(item).get("_member_map_", ()) if name in _MEMBERS(item)
-        )
+        yield from (("member", name) for name in fingerprints.members_of(item) if name in _MEMBERS(item))
     elif issubclass(kind, tuple):
         yield from (("tuple_item", position) for position in range(min(tuple.__len__(item), 256)))
     elif kind in (property, types.BuiltinFunctionType):

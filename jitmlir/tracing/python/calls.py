@@ -109,7 +109,15 @@ def _name(function: AVal) -> str:
 
 def _is_named_tuple(kind: AVal) -> bool:
     generated = getattr(kind.__new__, "__module__", "") or ""
-    return generated.startswith("namedtuple_") and kind.__init__ is tuple.__init__
+    is_plain = generated.startswith("namedtuple_") and kind.__init__ is tuple.__init__
+    return is_plain and all(map(_is_literal, kind.__new__.__defaults__ or ()))
+
+
+def _is_literal(value: object) -> bool:
+    """Any other default is an object from outside, which no guard would cover."""
+    if type(value) is tuple:
+        return all(map(_is_literal, value))
+    return value is None or type(value) in (bool, int, float, complex, str, bytes, type)
 
 
 def _construct(t: Trace, kind: type, args: Sequence[AVal], kwargs: dict[str, AVal]) -> AVal:

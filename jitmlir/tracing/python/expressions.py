@@ -11,7 +11,7 @@ from typing import Any
 
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise
 from jitmlir.syntax import desugaring, rewriting, trees
-from jitmlir.tracing import joins, outside
+from jitmlir.tracing import constants, joins, outside
 from jitmlir.tracing.objects import api, boxing, containers, python_calls, streams
 from jitmlir.tracing.python import calls, inlining, iteration, numbers, objects, operators
 from jitmlir.tracing.python.interpreter import EXPRESSIONS, condition, evaluate, locate, narrow, variable
@@ -150,6 +150,10 @@ def _set(t: Trace, node: ast.Set) -> AVal:
     items = tuple(_spread(t, node.elts))
     t.frame.calling = node
     if is_concrete(items) and (folded := _folded(t, node)):
+        loops = ast.walk(t.frame.statement or node)
+        if any(isinstance(loop, ast.For | ast.comprehension) and loop.iter is node for loop in loops):
+            t.is_portable = False  # Python iterates over the constant itself, in this process's order
+            return tuple(folded)
         made = api.apply(t, set, api.constant(t, folded))
         return containers.made(t, set, containers.items_of(t, items), made)
     return calls.call(t, set, [items], {})
@@ -245,6 +249,7 @@ def _f_string(t: Trace, node: ast.JoinedStr) -> AVal:
         if not (is_concrete(values) and all(map(is_immutable, values))):
             is_counted = all(is_concrete(value) or kind_of(value) is int for value in values)
             raise (NeedsConstant if is_counted else Unsupported)("formatting a run-time value")
+        constants.require_steady_text(values)
         return attempt(template.format, *values)
 
     return python_calls.or_else(t, node, folded, str.format, [template, *values])

@@ -12,7 +12,7 @@ import numpy as np
 from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise
 from jitmlir.tracing import exits, joins, library, outside, registry, shared
-from jitmlir.tracing.guards import Binding
+from jitmlir.tracing.guards import Binding, Guard, class_attribute
 from jitmlir.tracing.numpy import encoded, index_arrays, indexing, intrinsics, parts
 from jitmlir.tracing.objects import attributes, boxing, containers, instances, rows, streams
 from jitmlir.tracing.python import calls, iteration, numbers
@@ -75,7 +75,7 @@ def find_attribute(t: Trace, owner: AVal, name: str, is_optional: bool = True) -
         return getattr(owner, name)
     if isinstance(owner, np.dtype) and name == "type":
         return owner.type
-    if isinstance(owner, tuple) and name in getattr(kind, "_fields", ()):
+    if isinstance(owner, tuple) and type(class_attribute(kind, name)) is type(vars(Guard)["kind"]):  # a field
         return getattr(owner, name)
     if kind is str:
         return Method(getattr(str, name), owner, name)
