@@ -48,14 +48,7 @@ def is_scipys(function: object) -> bool:
 
 
 def find(subject: Any, member: str | None = None) -> Entry:
-    if is_scipys(subject) and id(subject) not in ENTRIES:
-        subject, member = FunctionType, f"{subject.__module__.split('.')[1]}.{subject.__name__}"
     return ENTRIES.get(_key(subject, member), _UNKNOWN)
-
-
-def in_scipy(name: str) -> Entry:
-    """The entry for one of SciPy's functions. It goes by name, so that SciPy need not be loaded."""
-    return entry(FunctionType, name)
 
 
 def _key(subject: Any, member: str | None) -> int | tuple[type, str]:

@@ -68,11 +68,11 @@ def memory_of(result, args):
 def test_every_composition_has_an_example():
     assert library.find(np.sort).composition
     composed = {key: entry.subject for key, entry in registry.ENTRIES.items() if entry.composition}
-    draws = ("distributions", "sampling")  # which have tests of their own
+    apart = (".distributions", ".sampling", ".scipy.")  # which have tests of their own
     composed = {
         key: x
         for key, x in composed.items()
-        if not registry.ENTRIES[key].composition.__module__.endswith(draws)
+        if not any(part in registry.ENTRIES[key].composition.__module__ for part in apart)
     }
     functions = [subject for key, subject in composed.items() if isinstance(key, int)]
     methods = [

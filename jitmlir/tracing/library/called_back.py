@@ -1,8 +1,9 @@
-"""NumPy's functions that compiled code may call back for, where no composition will do."""
+"""NumPy's and SciPy's functions that compiled code may call back for, where no composition will do."""
 
 from __future__ import annotations
 
 import operator
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,19 @@ _NAMES = """
     linalg.svd linalg.eigh linalg.eigvalsh fft.fftshift fft.ifftshift
 """
 
+_IN_SCIPY = """
+    linalg.cholesky linalg.inv linalg.solve linalg.solve_triangular linalg.det linalg.expm linalg.pinv
+    linalg.norm linalg.eigh linalg.eigvalsh linalg.svd linalg.qr linalg.lu linalg.block_diag linalg.toeplitz
+    special.logsumexp special.softmax special.log_softmax signal.convolve signal.convolve2d
+    signal.fftconvolve signal.correlate signal.correlate2d
+"""
 
-for _name in _NAMES.split():
-    registry.entry(operator.attrgetter(_name)(np)).is_called_back = True
+
+def declare() -> None:
+    for name in _NAMES.split():
+        registry.entry(operator.attrgetter(name)(np)).is_called_back = True
+
+
+def is_listed(function: Any) -> bool:
+    """Of a function of SciPy's. It goes by name, so that SciPy need not be loaded."""
+    return f"{function.__module__.split('.')[1]}.{function.__name__}" in _IN_SCIPY.split()

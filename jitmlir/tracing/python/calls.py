@@ -57,8 +57,10 @@ def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]
         if entry.definition and not any(real is eager for eager in t.mode.eager):
             return composed(t, entry.definition, args, kwargs, _name(real))
         return opaque.call(t, real, args, kwargs, about(real, Code.CALL.of(_name(real))))
-    if isinstance(function, Outside) and registry.is_scipys(real) and library.find(real).is_called_back:
-        function = t.guards.check("identity", function.source)
+    if isinstance(function, Outside) and registry.is_scipys(real):
+        known = library.find(real)
+        if known.composition or known.is_called_back:
+            function = t.guards.check("identity", function.source)
     if isinstance(function, Outside):
         return _call_outside(t, function, args, kwargs)
     if isinstance(function, registry.Rule):
