@@ -7,7 +7,7 @@ import numpy as np
 from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start
 from jitmlir.tracing.numpy.intrinsics import constant, raises_unless, require
-from jitmlir.tracing.numpy.native import sorted_rows
+from jitmlir.tracing.numpy.sorts import sorted_rows
 from jitmlir.tracing.numpy.unchecked import look_up
 
 _JUST_PAST = np.quantile(np.array([0, 0, 1], np.float32), 0.5 + 1e-12)

@@ -28,14 +28,14 @@ _FAILED = -(2**63)  # the sign bit of what a `native.call` gives
 _LARGE = 1 << 14
 
 
-class _Batch(NamedTuple):
+class Batch(NamedTuple):
     """One axis that a loop is repeated along, and each operand's stride on it."""
 
     extent: Extent
     strides: Index
 
 
-def _symbol(t: Trace, name: str, address: int) -> str:
+def symbol_for(t: Trace, name: str, address: int) -> str:
     known = {found: symbol for symbol, found in t.native_symbols.items()}
     symbol = known.get(address) or f"native{len(known)}.{re.sub('[^A-Za-z0-9_]', '', name)}"
     t.native_symbols[symbol] = address
@@ -44,8 +44,8 @@ def _symbol(t: Trace, name: str, address: int) -> str:
 
 def _loop_symbols(t: Trace, ufunc: np.ufunc, dtypes: Sequence[DType]) -> dict[str, AVal]:
     function, data = (inner_loops.part_of_loop(ufunc, dtypes, part) for part in range(2))
-    symbols = {"of": ufunc.__name__, "symbol": _symbol(t, ufunc.__name__, function)}
-    return symbols | ({"data": _symbol(t, "data", data)} if data else {})
+    symbols = {"of": ufunc.__name__, "symbol": symbol_for(t, ufunc.__name__, function)}
+    return symbols | ({"data": symbol_for(t, "data", data)} if data else {})
 
 
 @contextmanager
@@ -56,20 +56,20 @@ def fenced(t: Trace, quiet: bool = False) -> Iterator[None]:
     t.b.add("func.restore_flags", (before,), ignored=_ALL_FLAGS * quiet)
 
 
-def _batches(t: Trace, operands: Sequence[Array], shape: Index) -> list[_Batch]:
+def batches_of(t: Trace, operands: Sequence[Array], shape: Index) -> list[Batch]:
     """The leading axes, slowest first, with neighbours merged where every operand allows."""
-    merged: list[_Batch] = []
+    merged: list[Batch] = []
     for axis in arrays.memory_order(operands[-1:], operands[-1].shape):
         if axis < len(shape) and shape[axis] != 1:
-            batch = _Batch(shape[axis], tuple(operand.strides[axis] for operand in operands))
+            batch = Batch(shape[axis], tuple(operand.strides[axis] for operand in operands))
             if merged and merged[-1].strides == tuple(t.b.multiply(s, batch.extent) for s in batch.strides):
                 batch = batch._replace(extent=t.b.multiply(merged.pop().extent, batch.extent))
             merged.append(batch)
     return merged
 
 
-def _call_repeatedly(
-    t: Trace, operands: Sequence[Array], batches: list[_Batch], fatal: int, may_raise: bool, **attrs: Any
+def call_repeatedly(
+    t: Trace, operands: Sequence[Array], batches: list[Batch], fatal: int, may_raise: bool, **attrs: Any
 ) -> None:
     """Call a function at each position in the batches. If it fails or raises a `fatal` flag, NumPy raises."""
     b = t.b
@@ -124,11 +124,11 @@ def _run_loop(
     operands = [
         arrays.broadcast(x, shape + _split(x, core)[1]) for x, core in zip(operands, cores, strict=True)
     ]
-    *outer, inner = _batches(t, operands, shape) or [_Batch(1, (0,) * len(operands))]
+    *outer, inner = batches_of(t, operands, shape) or [Batch(1, (0,) * len(operands))]
     steps = [stride * x.dtype.itemsize for x, stride in zip(operands, inner.strides, strict=True)]
     steps += [stride * x.dtype.itemsize for x in operands for stride in x.strides[len(shape) :]]
     if 0 not in shape:
-        _call_repeatedly(
+        call_repeatedly(
             t,
             operands,
             outer,
@@ -223,7 +223,7 @@ def _on_whole_arrays(
     if out is not None:
         arrays.require_broadcast(t, shape, out.shape)
     corners = [
-        _without_core(x, len(core)) for x, core in zip(operands, cores, strict=False) if isinstance(x, Array)
+        without_core(x, len(core)) for x, core in zip(operands, cores, strict=False) if isinstance(x, Array)
     ]
     order, outputs = arrays.memory_order(corners, shape), []
     for core, dtype in zip(cores[ufunc.nin :], dtypes[ufunc.nin :], strict=True):
@@ -239,7 +239,7 @@ def _on_whole_arrays(
     return results if ufunc.nout > 1 else results[0]
 
 
-def _without_core(array: Array, core: int) -> Array:
+def without_core(array: Array, core: int) -> Array:
     rank = array.ndim - core
     return array.view(maps.D[:rank] + (0,) * core, array.shape[:rank], array.strides[:rank])
 
@@ -274,30 +274,3 @@ def call_loop(
         if found is not output:
             arrays.assign(t, output, found)
     t.may_warn(ufunc.__name__)
-
-
-@intrinsic
-def sorted_rows(t: Trace, a: Array, stable: bool = False, *, positions: bool = False) -> Array:
-    """A copy of an array sorted along its last axis, or the positions that would sort it."""
-    last = a.ndim - 1
-    outer = range(last) if positions else arrays.memory_order([_without_core(a, 1)], a.shape[:last])
-    operands = [arrays.holding(t, arrays.tensor(t, a), a.shape, [*outer, last])]
-    if positions:
-        operands.append(arrays.holding(t, creation.positions(t, maps.D[last], a.shape), a.shape))
-    name = "argsort" if positions else "sort"
-    symbol = _symbol(t, name, inner_loops.sort_of(a.dtype, stable, positions))
-    if 0 not in a.shape:
-        _call_repeatedly(
-            t,
-            operands,
-            _batches(t, operands, a.shape[:last]),
-            fatal=0,
-            may_raise=False,
-            of=name,
-            symbol=symbol,
-            convention="sort",
-            reads=len(operands) - 1,
-            sizes=a.shape[last:],
-            flag=0,
-        )
-    return operands[-1]
