@@ -16,10 +16,13 @@ from jitmlir.ir.kinds import (
     declare,
 )
 from jitmlir.ir.memory import FLAGS, INTERPRETER, accumulates, reads, whole, writes
+from jitmlir.ir.schedule import CallSchedule
 
 _CALLEE = {"of": TEXT, "symbol": TEXT, "data": ~TEXT}
 
+# Takes a step at each position in `batches`, along each of which each operand has one of the `strides`.
 # May write to all but the first `reads` operands. Gives the flags that it raised; those in `flag` warn.
+# If the `cycles` of a step are given, threads may share out the steps, `granule` at a time.
 declare(
     "native.call",
     [~BUFFER],
@@ -33,11 +36,17 @@ declare(
     | {
         "convention": TEXT,
         "reads": INT,
+        "batches": EXTENTS,
+        "strides": EXTENTS,
         "sizes": EXTENTS,
         "steps": ~EXTENTS,
         "flag": INT,
         "may_raise": TRUTH,
-    },
+        "cycles": ~INT,
+        "granule": ~INT,
+    }
+    | CallSchedule.attributes(),
+    check=lambda op: len(op.attrs["strides"]) == len(op.attrs["batches"]) * len(op.operands) > 0,
     cycles=through_each_buffer,
 )(beyond_the_interpreter("it calls one of NumPy's C functions"))
 

@@ -9,7 +9,7 @@ from jitmlir.dialects.linalg import Generic
 from jitmlir.ir import affine, maps
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import Memory, effects, underlying
-from jitmlir.ir.schedule import LoopSchedule
+from jitmlir.ir.schedule import CallSchedule, LoopSchedule
 from jitmlir.runtime import host
 
 Kind = Literal["loops", "blas", "native", "scalar"]
@@ -110,6 +110,8 @@ def _kernels_in(region: Region, threads: int, memory: Memory, scalar: set[Line])
 
 
 def _threads(op: Op) -> int:
+    if op.name == "native.call" and (schedule := CallSchedule(op.attrs)).threaded:
+        return maps.volume(op.attrs["batches"]) // (schedule.share * op.attrs.get("granule", 1)) or 1
     return maps.estimate(op.attrs["count"]) if LoopSchedule(op.attrs).threaded else 1
 
 

@@ -67,6 +67,12 @@ class LoopSchedule(Schedule):
     in_cache = Field(TRUTH, False)  # each iteration's data stays there, so no store should go past it
 
 
+class CallSchedule(Schedule):
+    __slots__ = ()
+    threaded = Field(TRUTH, False)
+    share = Field(INT, 1)  # the fewest granules that are worth handing to a thread
+
+
 class BufferSchedule(Schedule):
     __slots__ = ()
     free_layout = Field(TRUTH, False)  # the nest that writes it may choose its strides

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jitmlir.dialects import LINALG, LOOPS, PLACED, TENSORS, TRACED, VECTORS
 from jitmlir.passes.dce import remove_dead_code
+from jitmlir.passes.linalg.calls import share_calls
 from jitmlir.passes.linalg.early_exit import stop_early
 from jitmlir.passes.linalg.fuse import fuse
 from jitmlir.passes.linalg.order import order_loops
@@ -62,6 +63,7 @@ PIPELINE = {
         Pass(pack_operands, LINALG),
         Pass(stop_early, LINALG),
         Pass(parallelise, LINALG),  # before tiling, so that threads go to the outermost loop
+        Pass(share_calls, LINALG),
         Pass(tile_time_steps, LINALG),
         Pass(tile, LINALG),
     ),

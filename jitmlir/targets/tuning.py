@@ -33,6 +33,7 @@ class Tuning(NamedTuple):
     # Threads, in cycles. Inside a loop the workers are still spinning, so far less work pays for them.
     worth_waking: int = 40_000
     worth_sharing: int = 6_000
+    worth_the_gil: int = 200_000  # which each takes in turn, round a C loop that may raise
     # BLAS starts its own threads for a larger product than this. They spin long afterwards, so ours must
     # then win a core from them, and would still be spinning on it at the next product.
     serial_product: int = 64**3

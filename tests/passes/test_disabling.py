@@ -46,7 +46,7 @@ def test_results_do_not_change(disable):
 
 # These need huge arrays or a function of the library, and have tests of their own.
 @pytest.mark.parametrize(
-    "name", sorted(set(OPTIONAL) - {"tile_time_steps", "zero_lazily", "drop_library_fences"})
+    "name", sorted(set(OPTIONAL) - {"tile_time_steps", "zero_lazily", "drop_library_fences", "share_calls"})
 )
 def test_the_program_gives_each_pass_work(name):
     given, left = (repr(stop(name, work_for_every_pass, *arguments())) for stop in (before, after))

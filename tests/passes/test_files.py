@@ -51,6 +51,10 @@ def test_every_pass_changes_some_file():
     assert changing == {entry.name for entry in PASSES}
 
 
+def can_be_interpreted(path):
+    return "vector" not in passes_of(path)[-1].leaves.dialects and "native.call" not in path.read_text()
+
+
 def example(value, rng):
     if value.type.kind == "scalar":
         return min(3, affine.greatest(affine.of(value)) or 3)
@@ -61,7 +65,7 @@ def example(value, rng):
 
 @pytest.mark.parametrize(
     "path",
-    [path for path in FILES if "vector" not in passes_of(path)[-1].leaves.dialects],
+    [path for path in FILES if can_be_interpreted(path)],
     ids=lambda p: p.stem,
 )
 def test_output_computes_what_the_input_does(path):

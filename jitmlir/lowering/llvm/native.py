@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from jitmlir.ir import frame
 from jitmlir.ir.core import Op
 from jitmlir.ir.llvm import Module, Val
+from jitmlir.ir.schedule import CallSchedule
+from jitmlir.lowering.llvm.control import outlined
 from jitmlir.lowering.llvm.data import from_memory, stored_type
 from jitmlir.lowering.llvm.emitter import Emitter, emits
 from jitmlir.lowering.math import libm
 
 _FLAG_BITS = 4
 _ALL_FLAGS = (1 << _FLAG_BITS) - 1
+
+#: Several, so that a thread which comes late holds nobody up.
+_TASKS_PER_THREAD = 8
 
 
 def _isolating_wrapper(module: Module, returns: str, parameters: list[str]) -> str:
@@ -45,36 +51,116 @@ def _invoke(e: Emitter, op: Op, returns: str, arguments: list[Val], warns_of: in
 
 
 @contextmanager
-def _without_the_gil(e: Emitter, failed: Val) -> Iterator[None]:
-    """On the caller's thread only. Drops any exception that the body sets, and stores whether it did."""
+def _without_the_gil(e: Emitter, raised: Val) -> Iterator[None]:
+    """On the caller's thread only. Marks `raised` if the body sets an exception."""
     fn, released = e.fn, e.cell(frame.THREAD_STATE).load("ptr")
     state = fn.variable(released)
     with fn.when(released.eq(0)):
         state.set(fn.call("ptr", "PyEval_SaveThread"))
     yield
     fn.call("void", "PyEval_RestoreThread", state.get())
-    failed.store(fn.call("ptr", "PyErr_Occurred").ne(0))
-    fn.call("void", "PyErr_Clear")
+    _drop_exception(raised)
     with fn.when(released.ne(0)):
         fn.call("ptr", "PyEval_SaveThread")
 
 
-def _call_on_buffers(e: Emitter, op: Op) -> Val:
-    pointers, sizes = [e.values[buffer] for buffer in op.operands], list(map(e.number, op.attrs["sizes"]))
-    if op.attrs["convention"] == "sort":
-        return _invoke(e, op, "i32", [*pointers, *sizes], op.attrs["flag"])
-    tables = (pointers, sizes, list(map(e.number, op.attrs["steps"])))
-    return _invoke(e, op, "void", [e.fn.words(table) for table in tables], op.attrs["flag"])
+@contextmanager
+def _with_a_thread_state(e: Emitter, raised: Val) -> Iterator[None]:
+    """Without one, a worker would lose an exception that the body sets. Marks `raised` if there is one."""
+    fn = e.fn
+    status, state = fn.variable(fn.constant("i32", 0)), fn.variable(fn.constant("ptr", 0))
+    with fn.when(e.thread.ne(0)):
+        status.set(fn.call("i32", "PyGILState_Ensure"))
+        state.set(fn.call("ptr", "PyEval_SaveThread"))
+    yield
+    with fn.when(e.thread.ne(0)):
+        fn.call("void", "PyEval_RestoreThread", state.get())
+        _drop_exception(raised)
+        fn.call("void", "PyGILState_Release", status.get())
+
+
+def _drop_exception(raised: Val) -> None:
+    _accumulate(raised, raised.fn.call("ptr", "PyErr_Occurred").ne(0).cast("sext", "i64"))
+    raised.fn.call("void", "PyErr_Clear")
+
+
+def _accumulate(raised: Val, flags: Val) -> None:
+    with flags.fn.when(flags.ne(0), unlikely=True):
+        flags.fn.value("i64", f"atomicrmw or {raised}, {flags} monotonic")
+
+
+def _granules(e: Emitter, op: Op) -> tuple[Val, Val]:
+    """How many there are along the last batch, and in all."""
+    *outer, last = map(e.number, op.attrs["batches"])
+    granule = op.attrs.get("granule", 1)
+    in_a_line = (last + (granule - 1)) / granule
+    return in_a_line, math.prod(outer, start=in_a_line)
+
+
+def _take_steps(e: Emitter, op: Op, first: Val, stop: Val, raised: Val) -> None:
+    """Those of a range of granules. A ufunc's loop takes all that lie along the last batch at once."""
+    fn, count, granule = e.fn, len(op.operands), op.attrs.get("granule", 1)
+    extents, sizes = (list(map(e.number, op.attrs[key])) for key in ("batches", "sizes"))
+    strides = [
+        e.number(stride * op.operands[n % count].dtype.itemsize)
+        for n, stride in enumerate(op.attrs["strides"])
+    ]
+    in_a_line, position = _granules(e, op)[0], fn.variable(first)
+    with fn.forever() as done:
+        fn.jump_if(position.get() >= stop, done)
+        rest, index = position.get(), []
+        for extent in [in_a_line, *extents[-2:0:-1]][: len(extents) - 1]:
+            index.append(rest.binary("urem", extent))
+            rest /= extent
+        along, *across = *index, rest
+        pointers = [e.values[buffer] for buffer in op.operands]
+        for axis, at in enumerate([*reversed(across), along * granule]):
+            pointers = [start.offset(at * strides[axis * count + n]) for n, start in enumerate(pointers)]
+        if op.attrs["convention"] == "sort":
+            taken, flags = fn.index(1), _invoke(e, op, "i32", [*pointers, *sizes], op.attrs["flag"])
+        else:
+            taken = (stop - position.get()).intrinsic("smin", in_a_line - along)
+            length = (taken * granule).intrinsic("smin", extents[-1] - along * granule)
+            tables = (pointers, [length, *sizes], [*strides[-count:], *map(e.number, op.attrs["steps"])])
+            flags = _invoke(e, op, "void", [fn.words(table) for table in tables], op.attrs["flag"])
+        _accumulate(raised, flags)
+        position.set(position.get() + taken)
+
+
+def _share_out(e: Emitter, op: Op, granules: Val, raised: Val) -> None:
+    fn, threads = e.fn, e.cell(frame.THREADS).load("i64")
+    takes_the_gil = op.attrs["may_raise"] and op.attrs["convention"] == "ufunc"
+    most = threads if takes_the_gil else (threads > 1).select(threads * _TASKS_PER_THREAD, 1)
+    tasks = (granules / CallSchedule(op.attrs).share).intrinsic("smin", most).intrinsic("smax", 1)
+    body = fn.module.function(f"{fn.name}.{fn.label()}", "i64", ["ptr", "i64", "i64"])
+    given, task, thread = body.args
+    captured, inner = outlined(e, op, given.load("ptr"), thread)
+    their_tasks, their_raised = given.offset(1, "i64").load("i64"), given.offset(2, "i64").load("ptr")
+    first, stop = (_granules(inner, op)[1] * edge / their_tasks for edge in (task, task + 1))
+    with _with_a_thread_state(inner, their_raised) if takes_the_gil else nullcontext():
+        _take_steps(inner, op, first, stop, their_raised)
+    inner.leave(0)
+    body.ret(inner.finish())
+    fn.call(
+        "i64",
+        "jitmlir_parallel",
+        e.cells,
+        fn.address(body.name),
+        fn.words([captured, tasks, raised]),
+        tasks,
+        1,
+    )
 
 
 @emits("native.call")
 def _call(e: Emitter, op: Op) -> Val:
-    if not op.attrs["may_raise"]:
-        return _call_on_buffers(e, op)
-    failed = e.fn.stack("i1")
-    with _without_the_gil(e, failed):
-        flags = _call_on_buffers(e, op)
-    return failed.load("i1").select(-1, flags)
+    raised, granules = e.fn.variable(e.fn.index(0)), _granules(e, op)[1]
+    with _without_the_gil(e, raised.address) if op.attrs["may_raise"] else nullcontext():
+        if CallSchedule(op.attrs).threaded:
+            _share_out(e, op, granules, raised.address)
+        else:
+            _take_steps(e, op, e.fn.index(0), granules, raised.address)
+    return raised.get()
 
 
 emits("native.libm")(lambda e, op: libm.call(op.attrs["symbol"], *(e.values[value] for value in op.operands)))

@@ -87,7 +87,7 @@ _unless_punned("memref.gather")
 
 @translates("native.call", "native.map", "native.libm")
 def _native(t: Translator, op: Op) -> Name | None:
-    numbers = (*op.attrs.get("sizes", ()), *op.attrs.get("steps", ()))
+    numbers = tuple(n for key in ("batches", "strides", "sizes", "steps") for n in op.attrs.get(key, ()))
     return _call(t, op, op.attrs["symbol"], numbers)
 
 

@@ -48,13 +48,14 @@ def wakes_blas_threads(op: Op, context: Context) -> bool:
     return op.name == "blas.matmul" and maps.volume(op.attrs["extents"]) > context.tuning.serial_product
 
 
+def cycles_worth_contending(function: Op, context: Context) -> int:
+    """The least work for which our threads pay, if they must win their cores from those of BLAS."""
+    return context.tuning.worth_contending * any(wakes_blas_threads(op, context) for op in function.walk())
+
+
 def tile(function: Op, context: Context) -> None:
     memory, users = Memory(function), count_users([function])
-    least = (
-        context.tuning.worth_contending
-        if any(wakes_blas_threads(op, context) for op in function.walk())
-        else 0
-    )
+    least = cycles_worth_contending(function, context)
 
     def visit(region: Region, in_loop: bool, in_tile: bool) -> None:
         """Inside a tile the threads are all in use, so only cache can be a reason to cut it again."""

@@ -24,6 +24,9 @@ _GET_DTYPE_FUNCTIONS, _SORTS, _ARGSORTS, _STABLE = 365, 33, 36, 2
 #: These allocate as much as their arguments ask for, and raise if they cannot.
 _ALLOCATING_SPECIAL_FUNCTIONS = ("mathieu_", "pro_", "obl_")
 
+#: The longest side for which OpenBLAS starts no threads of its own, in an iterative routine or a direct one.
+_SERIAL_ITERATIVE, _SERIAL_DIRECT = 16, 48
+
 _Table = ctypes.POINTER(ctypes.c_void_p)
 
 
@@ -45,6 +48,13 @@ class _Ufunc(ctypes.Structure):
 class Loop(NamedTuple):
     function: int
     data: int  # its last argument
+
+
+class Pace(NamedTuple):
+    """What threads must know of a loop to share out its steps."""
+
+    cycles: int  # of one step, roughly
+    granule: int  # its vectors take no more steps at once than this
 
 
 @functools.cache
@@ -92,6 +102,33 @@ def core_axes(ufunc: np.ufunc) -> list[list[str]]:
     if re.search(r"\?|\b\d", ufunc.signature):
         raise Unsupported(f"{ufunc.__name__}, which has optional or fixed axes")
     return [re.findall(r"\w+", names) for names in re.findall(r"\((.*?)\)", ufunc.signature)]
+
+
+def pace(family: str | None, ufunc: np.ufunc, sizes: Sequence[int]) -> Pace | None:
+    """That of a loop whose core axes have these sizes, or None if it must stay on one thread."""
+    longest = max(sizes, default=1)
+    if family == "elementwise":
+        return Pace(40, 64)
+    if family == "fft":
+        return Pace(50 + 2 * longest * longest.bit_length(), 8)
+    is_iterative = ufunc.__name__.startswith(("eig", "svd", "lstsq"))
+    if (
+        family != "linalg"
+        or not _has_lapack()
+        or longest > (_SERIAL_ITERATIVE if is_iterative else _SERIAL_DIRECT)
+    ):
+        return None
+    return Pace((200 + 15 * longest**2) * (10 if is_iterative else 1), 1)
+
+
+def cycles_to_sort(length: int) -> int:
+    return 30 + 2 * length * length.bit_length()
+
+
+def _has_lapack() -> bool:
+    """A NumPy without it has a stand-in, whose static variables threads would share."""
+    libraries = getattr(np.__config__, "CONFIG", {}).get("Build Dependencies", {})
+    return libraries.get("lapack", {}).get("found") is True
 
 
 def is_numpys(ufunc: np.ufunc) -> bool:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent, Index
-from jitmlir.ir.core import Value
 from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
 from jitmlir.ir.types import BOOL, INDEX, DType
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
@@ -65,37 +64,29 @@ def batches_of(t: Trace, operands: Sequence[Array], shape: Index) -> list[Batch]
             if merged and merged[-1].strides == tuple(t.b.multiply(s, batch.extent) for s in batch.strides):
                 batch = batch._replace(extent=t.b.multiply(merged.pop().extent, batch.extent))
             merged.append(batch)
-    return merged
+    return merged or [Batch(1, (0,) * len(operands))]
 
 
 def call_repeatedly(
     t: Trace, operands: Sequence[Array], batches: list[Batch], fatal: int, may_raise: bool, **attrs: Any
 ) -> None:
-    """Call a function at each position in the batches. If it fails or raises a `fatal` flag, NumPy raises."""
-    b = t.b
+    """Call a function at each position in the batches. If it fails or raises a `fatal` flag, NumPy raises.
+
+    The other arguments are attributes of `native.call`. Only one that is given `cycles` may get threads.
+    """
+    b, buffers = t.b, [t.buffer(x) for x in operands]
     may_raise = may_raise or any(maps.volume(operand.shape) >= _LARGE for operand in operands)
-    wholes = [t.buffer(x) for x in operands]
-    raised = arrays.holding(t, t.ir(0), ())
-    with fenced(t) if may_raise else nullcontext(), ExitStack() as loops:
-        position = [loops.enter_context(b.loop(batch.extent)) for batch in batches]
-        offsets = (
-            sum(b.multiply(at, batch.strides[n]) for at, batch in zip(position, batches, strict=True))
-            for n in range(len(operands))
-        )
-        buffers = [_shifted(t, whole, offset) for whole, offset in zip(wholes, offsets, strict=True)]
-        flags = b.value("native.call", buffers, INDEX, may_raise=may_raise, **attrs)
-        b.store(b.elementwise("np.bitwise_or", (b.load(raised.access), flags)), raised.access)
+    with fenced(t) if may_raise else nullcontext():
+        raised = b.value("native.call", buffers, INDEX, may_raise=may_raise, **repeats(batches), **attrs)
     if fatal or may_raise:
-        problems = b.elementwise("np.bitwise_and", (b.load(raised.access), t.ir(fatal | _FAILED)))
+        problems = b.elementwise("np.bitwise_and", (raised, t.ir(fatal | _FAILED)))
         exits.raise_in_numpy_if(t, b.cast(problems, BOOL), "one of NumPy's loops failed")
 
 
-def _shifted(t: Trace, buffer: Value, offset: Extent) -> Value:
-    """The same layout, starting `offset` elements further on."""
-    if offset == 0:
-        return buffer
-    line = t.b.reinterpret(maps.Access(buffer, (0,) * len(buffer.shape)), (offset + 1,), (1,))
-    return t.b.reinterpret(maps.Access(line, (offset,)), buffer.shape, buffer.type.strides)
+def repeats(batches: Sequence[Batch]) -> dict[str, AVal]:
+    """The batches, as attributes of `native.call`."""
+    strides = tuple(stride for batch in batches for stride in batch.strides)
+    return {"batches": tuple(batch.extent for batch in batches), "strides": strides}
 
 
 def _split(operand: Array, core: Sequence[str]) -> tuple[Index, Index]:
@@ -116,30 +107,39 @@ def _extents(t: Trace, ufunc: np.ufunc, operands: Sequence[Array]) -> tuple[Inde
 
 
 def _run_loop(
-    t: Trace, ufunc: np.ufunc, operands: Sequence[Array], fatal: int, may_raise: bool, reads: int
+    t: Trace,
+    ufunc: np.ufunc,
+    operands: Sequence[Array],
+    fatal: int,
+    may_raise: bool,
+    reads: int,
+    family: str | None,
 ) -> None:
-    """The operands have the loop's very dtypes, and the outputs overlap nothing."""
+    """The operands have the loop's very dtypes, and the outputs overlap nothing.
+
+    A loop with no `family` stays on the caller's thread.
+    """
     cores, (shape, extents) = inner_loops.core_axes(ufunc), _extents(t, ufunc, operands)
     symbols = _loop_symbols(t, ufunc, [operand.dtype for operand in operands])
     operands = [
         arrays.broadcast(x, shape + _split(x, core)[1]) for x, core in zip(operands, cores, strict=True)
     ]
-    *outer, inner = batches_of(t, operands, shape) or [Batch(1, (0,) * len(operands))]
-    steps = [stride * x.dtype.itemsize for x, stride in zip(operands, inner.strides, strict=True)]
-    steps += [stride * x.dtype.itemsize for x in operands for stride in x.strides[len(shape) :]]
+    sizes = tuple(extents.values())
+    pace = inner_loops.pace(family, ufunc, [maps.estimate(size) for size in sizes])
     if 0 not in shape:
         call_repeatedly(
             t,
             operands,
-            outer,
+            batches_of(t, operands, shape),
             fatal,
             may_raise,
             **symbols,
             convention="ufunc",
             reads=reads,
-            sizes=(inner.extent, *extents.values()),
-            steps=tuple(steps),
+            sizes=sizes,
+            steps=tuple(stride * x.dtype.itemsize for x in operands for stride in x.strides[len(shape) :]),
             flag=0 if fatal else _ALL_FLAGS,
+            **(pace._asdict() if pace else {}),
         )
 
 
@@ -231,7 +231,8 @@ def _on_whole_arrays(
             raise Unsupported(f"{ufunc.__name__}, whose inputs do not give the shape of its output")
         whole = (*shape, *(extents[name] for name in core))
         outputs.append(arrays.allocate(t, dtype, whole, [*order, *range(len(shape), len(whole))]))
-    _run_loop(t, ufunc, inputs + outputs, 0, may_raise, ufunc.nin)
+    family = None if may_raise or ufunc.signature else "elementwise"
+    _run_loop(t, ufunc, inputs + outputs, 0, may_raise, ufunc.nin, family)
     if out is not None:
         arrays.write(t, out, arrays.read(t, outputs[0], out.dtype, out.shape))
         return out
@@ -269,7 +270,8 @@ def call_loop(
         for output, dtype in zip(outputs, dtypes[ufunc.nin :], strict=True)
     ]
     operands = [_as_input(t, x, dtype) for x, dtype in zip(inputs, dtypes, strict=False)] + filled
-    _run_loop(t, ufunc, operands, INVALID * raises_if_invalid, may_raise, 0 if overwrites else ufunc.nin)
+    reads = 0 if overwrites else ufunc.nin
+    _run_loop(t, ufunc, operands, INVALID * raises_if_invalid, may_raise, reads, name.partition(".")[0])
     for output, found in zip(outputs, filled, strict=True):
         if found is not output:
             arrays.assign(t, output, found)

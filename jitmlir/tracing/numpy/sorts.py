@@ -32,5 +32,6 @@ def sorted_rows(t: Trace, a: Array, stable: bool = False, *, positions: bool = F
             reads=len(operands) - 1,
             sizes=a.shape[last:],
             flag=0,
+            cycles=inner_loops.cycles_to_sort(maps.estimate(a.shape[last])),
         )
     return operands[-1]
