@@ -57,7 +57,8 @@ def _short_dims(generic: Generic) -> list[int]:
     short = [
         dim for dim in short if sum(maps.estimate(extent) > _SHORT for extent in generic.extents[dim:]) < 2
     ]
-    if any(BufferSchedule.of(access.base).free_layout for access in generic.accesses()):
+    free = [access for access in generic.accesses() if BufferSchedule.of(access.base).free_layout]
+    if any(maps.dims_in(access.index).intersection(short) for access in free):
         return short
     # An axis that runs on from a long one is better merged with it.
     run = [dim for dim in dims if maps.estimate(generic.extents[dim]) > _SHORT]

@@ -1,6 +1,10 @@
 """The passes that turn nests into vector loops over placed buffers."""
 
+import math
+
 import numpy as np
+import pytest
+from oracle import assert_same
 
 from passes.pipeline import TARGET, after, before
 
@@ -32,6 +36,23 @@ class TestInterchange:
         (nest,) = ir.inside("scf.for").nests()
         assert nest.extents[nest.vector] == 1000
         assert nest.vector == 0
+
+
+class TestRuns:
+    @staticmethod
+    def picked(table, rows):
+        return table[rows] + 1
+
+    @pytest.mark.parametrize("shape", [(9, 37), (9, 20, 3)])
+    def test_rows_of_a_table_are_loaded_whole(self, shape):
+        table, rows = np.arange(math.prod(shape)).astype(np.uint8).reshape(shape), np.array([8, 0, -2, 3, 3])
+        assert not after("vectorise", self.picked, table, rows).count("memref.gather")
+        assert_same(self.picked, table[::-1], rows)
+
+    def test_rows_with_gaps_are_still_gathered(self):
+        table, rows = np.arange(360.0).reshape(9, 40)[:, ::2], np.array([8, 0, -2, 3, 3])
+        assert after("vectorise", self.picked, table, rows).count("memref.gather")
+        assert_same(self.picked, table, rows)
 
 
 class TestFlattenNests:

@@ -22,7 +22,7 @@ from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.ir.types import BOOL
 from jitmlir.passes import masked
 from jitmlir.passes.linalg.order import distance
-from jitmlir.passes.loops import accumulate
+from jitmlir.passes.loops import accumulate, runs
 from jitmlir.passes.loops.accumulate import State
 from jitmlir.passes.loops.lanes import Lanes
 from jitmlir.targets.pipeline import Context
@@ -49,13 +49,14 @@ def _lane_count(generic: Generic, target: Target) -> int:
     if generic.vector is None:
         return 1
     step = max(distance(access, generic.vector) for access in generic.accesses())
-    is_mostly_loads = generic.size() < 16 and (generic.gathered() or step > target.tuning.longest_record)
+    is_scattered = len(generic.gathered()) > len(runs.find(generic))
+    is_mostly_loads = generic.size() < 16 and (is_scattered or step > target.tuning.longest_record)
     # A vector that is filled lane by lane gains nothing from the widest registers, and has a longer tail.
     register_bytes = min(target.vector_bytes, 32) if is_mostly_loads else target.vector_bytes
     lanes = max(register_bytes // generic.widest_element(), 2)
     # Several registers at a time hide the latency of a running value, or of a long chain of operations.
     reductions = sum(output.combiner is not None for output in generic.outputs)
-    gathers = generic.gathered() or step > 1
+    gathers = is_scattered or step > 1
     registers = 1 if gathers or generic.size() > 250 else 4 if reductions == 1 and generic.size() < 16 else 2
     extent = maps.estimate(generic.extents[generic.vector])
     registers = 2 if generic.schedule.in_panels else registers
@@ -109,6 +110,7 @@ class _Nest:
         for op in generic.body:
             own = maps.dims_in([op.attrs["expr"]]) if op.name == "affine.apply" else set()
             self.dims[op.result] = own.union(*(self.dims.get(value, ()) for value in op.operands))
+        self.runs = runs.find(generic)
         #: By output: the outermost of the innermost loops that all reduce it.
         self.first_reduced = {
             n: max(maps.dims_in(output.access.index), default=-1) + 1
@@ -176,6 +178,10 @@ class _Nest:
             b.location = op.location
             if op.name == "affine.apply":
                 values[op.result] = lanes.positions(op.attrs["expr"], position, vector)
+                continue
+            if op in self.runs:
+                line = runs.line_of(b, op, self.runs[op], values)
+                (values[op.result],) = lanes.load([line], position, vector)
                 continue
             width = self.width if vector in self.dims[op.result] else 1
             operands = [lanes.widened(values.get(value, value), width) for value in op.operands]

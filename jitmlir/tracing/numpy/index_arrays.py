@@ -14,6 +14,7 @@ import numpy as np
 
 from jitmlir.ir import maps, types
 from jitmlir.ir.affine import Extent, Index
+from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, INT64
 from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.tracing import exits
@@ -116,22 +117,27 @@ def _checked(t: Trace, index: Array, size: Extent, shape: Index) -> Array:
     return arrays.broadcast(arrays.holding(t, counted, index.shape), shape)
 
 
+def gather(t: Trace, plan: Plan) -> Value:
+    b, view, shape, rank = t.b, plan.view, plan.result_shape, len(plan.shape)
+    dims, count = maps.identity(shape), len(plan.indices)
+    inside = dims[plan.place : plan.place + rank]
+    picked = (b.view(arrays.tensor(t, index, INT64), inside, shape) for index in plan.indices)
+    steps = list(zip(picked, view.strides, strict=False))
+    others = list(zip(dims[: plan.place] + dims[plan.place + rank :], view.strides[count:], strict=True))
+    if others and maps.is_static(view.strides[count:]):  # as one expression, their loops can be merged
+        others = [(sum(b.multiply(dim, stride) for dim, stride in others), 1)]
+    steps += [(creation.positions(t, expr, shape), stride) for expr, stride in others]
+    offsets = [b.elementwise("np.multiply", (step, b.apply(stride))) for step, stride in steps]
+    offset = functools.reduce(lambda x, y: b.elementwise("np.add", (x, y)), offsets)
+    return b.value("memref.gather", (offset, t.buffer(view)), types.tensor(view.dtype, shape))
+
+
 def get(t: Trace, array: Array, key: AVal) -> AVal:
     if mask := _covering_mask(array, key):
         return masks.select(t, array, mask)
-    b, plan = t.b, _plan(t, array, key)
+    plan = _plan(t, array, key)
     view, shape, rank, count = plan.view, plan.result_shape, len(plan.shape), len(plan.indices)
-    dims = maps.identity(shape)
-    inside = dims[plan.place : plan.place + rank]
-    steps = [b.view(arrays.tensor(t, index), inside, shape) for index in plan.indices]
-    steps += [creation.positions(t, dim, shape) for dim in dims[: plan.place] + dims[plan.place + rank :]]
-    offsets = [
-        b.elementwise("np.multiply", (step, b.apply(stride)))
-        for step, stride in zip(steps, view.strides, strict=True)
-    ]
-    base = t.buffer(view)
-    offset = functools.reduce(lambda x, y: b.elementwise("np.add", (x, y)), offsets)
-    gathered = b.value("memref.gather", (offset, base), types.tensor(array.dtype, shape))
+    gathered = gather(t, plan)
     # NumPy lays the indexed axes out first, and then transposes.
     one_pick = view.view((0,) * count + maps.D[: view.ndim - count], plan.others, view.strides[count:])
     rest = arrays.memory_order([one_pick], plan.others)

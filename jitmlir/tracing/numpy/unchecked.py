@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 
-from jitmlir.ir import types
 from jitmlir.ir.types import INT64
-from jitmlir.tracing.numpy import arrays, creation, native
+from jitmlir.tracing.numpy import arrays, creation, index_arrays, native
 from jitmlir.tracing.registry import intrinsic
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array, AVal
@@ -14,12 +13,11 @@ from jitmlir.tracing.values import Array, AVal
 
 @intrinsic
 def look_up(t: Trace, table: Array, positions: AVal) -> AVal:
-    """`table[positions]`, for a vector and integer positions that are certain to be from 0 to its last."""
-    b, positions = t.b, creation.as_array(t, positions)
-    base = t.buffer(table)
-    offsets = b.elementwise("np.multiply", (arrays.tensor(t, positions, INT64), b.apply(table.strides[0])))
-    found = b.value("memref.gather", (offsets, base), types.tensor(table.dtype, positions.shape))
-    return arrays.result(t, found, positions.shape, arrays.memory_order([positions], positions.shape))
+    """`table[positions]`, for integer positions that are certain to be from 0 to its last."""
+    positions = creation.as_array(t, positions)
+    found = index_arrays.gather(t, index_arrays.Plan(table, [positions], positions.shape, 0))
+    order = [*arrays.memory_order([positions], positions.shape), *range(positions.ndim, len(found.shape))]
+    return arrays.result(t, found, found.shape, order)
 
 
 @intrinsic
