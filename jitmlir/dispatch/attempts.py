@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from jitmlir.dispatch import estimates, flow
 from jitmlir.dispatch.outcomes import Outcome
-from jitmlir.dispatch.policy import Verdict
+from jitmlir.dispatch.policy import Funds, Verdict
 from jitmlir.driver.compilation import Compilation
 from jitmlir.support.reasons import Unsupported
 from jitmlir.tracing.profiles import Lessons
@@ -17,8 +17,8 @@ from jitmlir.tracing.tracer import Stretch, Traced
 if TYPE_CHECKING:
     from jitmlir.dispatch.versions import Versions
 
-#: Machine code is likely to cost this many times the trace that it is made from.
-_BACKEND_OVER_TRACE = 2
+#: With its machine code, a trace is likely to cost this many times what it does alone.
+_WITH_THE_BACKEND = 2
 
 
 class TooCostly(Exception):
@@ -26,10 +26,10 @@ class TooCostly(Exception):
 
 
 class Attempt:
-    def __init__(self, versions: Versions, funds: float, mispredicted: Callable[[str], None]) -> None:
+    def __init__(self, versions: Versions, funds: Funds, mispredicted: Callable[[str], None]) -> None:
         self._versions, self._funds, self._mispredicted = versions, funds, mispredicted
         self._compilations: list[Compilation] = []
-        self._limit = funds
+        self._limit = funds.at_hand + funds.look_ahead * funds.saving
         self._lessons: Lessons | None = None  # of the last trace, if it came to an end
         self.can_be_kept = True
 
@@ -47,9 +47,8 @@ class Attempt:
         self._compilations.append(self._versions.compilation(function, args, kwargs, ignored))
         self.compilation.lessons, self._lessons = self._lessons, None
         self.compilation.mispredicted = self._mispredicted
-        if self._funds < math.inf:
+        if self._limit < math.inf:
             self.compilation.on_statement = self._check_funds
-            self._extend_limit(self._versions.expected_saving(args))
         traced = self.compilation.trace()
         self._lessons = self.compilation.t.lessons
         return traced
@@ -61,13 +60,10 @@ class Attempt:
         t = self.compilation.t
         return estimates.saving(t, [*(routine.op for routine in t.routines), *t.body])
 
-    def _extend_limit(self, saving: float) -> None:
-        self._limit = max(self._limit, self._funds + self._versions.unit.look_ahead * saving)
-
     def _check_funds(self) -> None:
-        expected = self._spent() + _BACKEND_OVER_TRACE * estimates.cost_of_tracing(self.compilation.t)
+        expected = self._spent() + _WITH_THE_BACKEND * estimates.cost_of_tracing(self.compilation.t)
         if expected > self._limit:
-            self._extend_limit(self._saving_so_far())
+            self._limit = self._funds.at_hand + self._funds.look_ahead * self._saving_so_far()
             if expected > self._limit:
                 raise TooCostly
             # It goes a little further each time, or looking would take longer than tracing.
@@ -81,7 +77,7 @@ class Attempt:
         is_exact = verdict in (Verdict.COMPILED, Verdict.TOO_COSTLY)
         guards = compilation.guards(assumed=verdict is not Verdict.UNEARNED, consulted=is_exact)
         return Outcome(
-            verdict.name, guards, sighting, self._funds, self._spent(), too_large=too_large, **facts
+            verdict.name, guards, sighting, self._funds.at_hand, self._spent(), too_large=too_large, **facts
         )
 
     def stopped(self) -> Outcome:
@@ -95,14 +91,18 @@ class Attempt:
         return self.outcome(verdict, reasons=reasons)
 
     def compiled_if_earned(self, traced: Traced, saving: float, threshold: float) -> Outcome:
-        """Code that saves less than the threshold on each run must first have lost that much."""
-        versions, compilation = self._versions, self.compilation
-        price = estimates.cost_of_compiling(traced.function)
-        costs = price - versions.unit.look_ahead * max(saving, 0)  # the trace is paid for either way
-        if self._funds < math.inf and (costs > self._funds or saving < threshold):
+        """Nothing is compiled until it would have saved the threshold."""
+        versions, compilation, (at_hand, look_ahead, _) = self._versions, self.compilation, self._funds
+        price, saved = estimates.cost_of_compiling(traced.function), look_ahead * max(saving, 0)
+        if at_hand < math.inf and (
+            price - saved > at_hand or saved < threshold
+        ):  # the trace is paid for anyway
             return self.outcome(Verdict.UNEARNED, price=price, saving=saving)
         unit, guards = versions.unit, compilation.t.guards
-        is_early = unit.threshold and not unit.options.strict and (costs > unit.balance or saving < threshold)
+        saved = unit.look_ahead * max(saving, 0)
+        is_early = (
+            unit.threshold and not unit.options.strict and (price - saved > unit.balance or saved < threshold)
+        )
         if is_early and not flow.is_main():  # or when the main thread switched would depend on this one
             guards.check("identity", guards.fetch(guards.constant(flow.is_main), "call"))
             self.can_be_kept = False

@@ -40,6 +40,9 @@ LEAST_TOLL = 18_000_000.0
 #: A function's first counts for more: whoever decorated it has said that it matters.
 _LOOK_AHEAD, _FIRST_LOOK_AHEAD = 4, 32
 
+#: A loop whose length is unknown is taken to do this much work, since it cannot be left once it has begun.
+OPEN_LOOP = 1_000_000
+
 #: A residual function that has found nothing to compile in this many calls gives way to the plain one.
 TRIAL_CALLS = 5
 
@@ -49,14 +52,12 @@ CHANCES = 4
 #: However much has been spent in vain, this share of what Python is estimated to lose may be spent.
 _LEAST_TRUST = 0.3
 
-#: Counting a run in Python costs this much. A site gives up once that is so far ahead of what it has earned.
-WAITING, MOST_LOST_BY_WAITING = 6000, 5_000_000
 
 #: In nanoseconds: a region that saves less on each run is left alone.
 LEAST_SAVING = 1500
 
-#: A region is compiled once it would have saved this much: in a decorated function, and under `jitmlir run`.
-THRESHOLD, THRESHOLD_WHEN_WATCHING = 500_000, 20_000_000
+#: No allowance is spent on a region until it would have saved this much.
+THRESHOLD = 500_000
 
 #: `jitmlir run` takes over a place that has done this much work. Loading the compiler takes about as long.
 HOT = 100_000_000
@@ -70,6 +71,17 @@ class Verdict(enum.Enum):
     RAISES = "it is left to Python, so that the exception is Python's own"
     IN_PARTS = "what is round the problem may still be compiled"
     NOT_AT_ALL = "no part of it is tried"
+
+
+class Funds(NamedTuple):
+    """A trace may spend what is at hand, and what so many runs would save."""
+
+    at_hand: float
+    look_ahead: float
+    saving: float  # on a run, as far as is known before the trace
+
+
+UNLIMITED_FUNDS = Funds(math.inf, 0, 0)
 
 
 class Fallback(NamedTuple):
@@ -92,12 +104,9 @@ class Unit:
     ) -> None:
         self.options = options
         self.threshold = threshold  # with none, nothing waits to be earned
-        self.balance = ALLOWANCE  # what may be spent on compiling
-        self.fruitful, self.wasted = (
-            ALLOWANCE / 4,
-            0.0,
-        )  # spent on what leads to machine code, and on the rest
-        self.look_ahead = _LOOK_AHEAD if main_flow_only else _FIRST_LOOK_AHEAD
+        self.balance = 0.0 if main_flow_only else ALLOWANCE  # what may be spent on compiling
+        self._fruitful, self._wasted = ALLOWANCE / 4, 0.0  # spent on what led to code, and on the rest
+        self.look_ahead = 0 if main_flow_only else _FIRST_LOOK_AHEAD
         self.explains = explains  # whether to keep the kernels, and to seek a reason for every line in Python
         self.main_flow_only = main_flow_only  # other threads would meet the regions at a chance moment
         self.runs: list[array.array[int]] = []  # of each table of versions
@@ -113,15 +122,14 @@ class Unit:
         """Whether compiling must be earned. Which calls a thread or a worker gets is a matter of chance."""
         return bool(self.threshold) and not self.options.strict and is_main_flow()
 
-    def credit(self, lost: float) -> float:
+    def credit(self, lost: float) -> None:
         """Count what Python has lost by an estimate, which is trusted as far as trying has led to code."""
-        trusted = lost * max(self.fruitful / (self.fruitful + self.wasted), _LEAST_TRUST)
-        self.balance += trusted
-        return trusted
+        self.balance += lost * max(self._fruitful / (self._fruitful + self._wasted), _LEAST_TRUST)
 
     def charge(self, cost: float, is_wasted: bool) -> None:
         self.balance, self.look_ahead = self.balance - cost, _LOOK_AHEAD
-        self.fruitful, self.wasted = self.fruitful + cost * (not is_wasted), self.wasted + cost * is_wasted
+        self._fruitful += cost * (not is_wasted)
+        self._wasted += cost * is_wasted
 
     def judge(
         self, problem: Exception, code: CodeType | None

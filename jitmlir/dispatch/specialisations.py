@@ -6,12 +6,14 @@ import math
 import opcode
 import threading
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from jitmlir.dispatch import INTERCEPTORS, policy, unavailable
 from jitmlir.dispatch.outcomes import Outcome
-from jitmlir.dispatch.policy import Unit, Verdict
+from jitmlir.dispatch.policy import Funds, Unit, Verdict
 from jitmlir.dispatch.versions import Versions
 from jitmlir.runtime import capi
 from jitmlir.runtime.artefact import Loaded, forwarding
@@ -25,6 +27,22 @@ if TYPE_CHECKING:
 _COPIED = ("__code__", "__defaults__", "__kwdefaults__")
 
 
+#: Of the calls that fit no version and are not traced, the history is shown this many after each attempt.
+_GLIMPSES = 4
+
+
+def _weight(arguments: Iterable[Any]) -> float:
+    """What the work of a call is likely to grow with. Calling NumPy costs a thousand elements."""
+    total = 1000.0
+    for value in arguments:
+        kind = type(value)
+        if kind is np.ndarray:
+            total += value.size
+        elif kind is int or kind is list:
+            total += 100 * min(abs(value) if kind is int else len(value), 2**40)
+    return total
+
+
 class Specialisations(Versions):
     def __init__(
         self, plain: Callable[..., Any], unit: Unit, on_change: Callable[[Callable[..., Any]], None]
@@ -34,6 +52,56 @@ class Specialisations(Versions):
         self.plain, self._on_change = plain, on_change
         self._on_trial: set[int] = set()  # the threads that are in a residual function's first calls
         self._recursive: tuple[types.CodeType, Any] | None = None  # its code and twin, if it calls itself
+        self._runs_credited = self._glimpses = 0
+        # What the last trace would save on a call, and that call's weight. Others are judged by these.
+        self._saving, self._weight = float(policy.LEAST_SAVING), _weight(())
+        self._toll = 0.0  # beyond the least, what there must be to spend before the next trace
+
+    def funds(self, arguments: tuple[Any, ...]) -> Funds:
+        unit = self.unit
+        return Funds(unit.balance, unit.look_ahead, self._saving * _weight(arguments) / self._weight)
+
+    def must_wait(self, arguments: tuple[Any, ...]) -> bool:
+        self.unit.balance += (self.runs[0] - self._runs_credited) * self._saving
+        self._runs_credited = self.runs[0]
+        at_hand, look_ahead, saving = self.funds(arguments)
+        if at_hand + look_ahead * saving >= policy.LEAST_TOLL + self._toll:
+            return False
+        self.unit.credit(saving)
+        if self._glimpses:
+            self._glimpses -= 1
+            self.history.glimpse(arguments)
+        return True
+
+    def pay(self, outcome: Outcome, arguments: tuple[Any, ...]) -> None:
+        verdict = Verdict[outcome.verdict]
+        cost = outcome.spent + outcome.price * (verdict is Verdict.COMPILED)
+        self.unit.charge(cost, is_wasted=verdict not in (Verdict.COMPILED, Verdict.UNEARNED))
+        self._saving, self._weight = max(outcome.saving, policy.LEAST_SAVING), _weight(arguments)
+        # Each trace that leads to nothing doubles the wait for the next.
+        self._toll = outcome.spent + 2 * self._toll * (verdict is not Verdict.COMPILED)
+        self._toll += 5 * outcome.spent * (verdict is Verdict.TOO_COSTLY)
+        self._glimpses = _GLIMPSES
+
+    def _postpone(self, outcome: Outcome) -> Callable[..., Any]:
+        """Leave such calls to Python until they have lost what compiling costs, or one is far larger."""
+        unit, saving, weight = self.unit, self._saving, self._weight
+        cost = max(outcome.spent + outcome.price, policy.LEAST_TOLL)
+
+        def count(*args: Any, **kwargs: Any) -> Any:
+            if (
+                unit.is_frugal
+                and unit.balance < cost
+                and saving * _weight(args) / weight < max(cost, 2 * saving)
+            ):
+                unit.credit(saving)
+                return self.in_python()(*args, **kwargs)
+            self._toll = 0
+            self.drop(program)
+            return self.enter(*args, **kwargs)
+
+        program: Loaded = self.refuse(outcome, count, counts=False)
+        return count
 
     def install(self, entry: Callable[..., Any]) -> None:
         super().install(entry)
@@ -74,6 +142,8 @@ class Specialisations(Versions):
         verdict = Verdict[outcome.verdict]
         if verdict is Verdict.COMPILED and self.compiles == 1:
             self.unit.balance = min(self.unit.balance, policy.ALLOWANCE_LEFT)
+        if verdict is Verdict.UNEARNED:
+            return self._postpone(outcome)
         if verdict is Verdict.TOO_COSTLY and _has_a_loop(self.code) and (residual := self._residual()):
             twin: Callable[..., Any] = residual.like(self.plain)  # this call may be a long one
             return twin

@@ -5,6 +5,9 @@ import pytest
 from oracle import define, difference
 
 import jitmlir
+from jitmlir.dispatch.policy import Unit
+from jitmlir.dispatch.regions.residual import rewrite
+from jitmlir.driver import options
 
 SMALL, LARGE = np.linspace(1, 2, 6), np.linspace(1, 2, 2_000_000)
 
@@ -110,3 +113,38 @@ def test_huge_zeros_in_a_loop_are_not_filled():
     f = jitmlir.compile(sparse, strict=True)
     assert difference(sparse(5), f(5)) is None
     assert "zeroed" in f.lower(5).as_text("loops", dialect="jitmlir")
+
+
+def lines_compiled(function, *args):
+    unit = Unit(options.checked(cache=False), main_flow_only=True)
+    residual = rewrite(function.__code__, function.__globals__, unit)
+    np.testing.assert_allclose(residual.like(function)(*args), function(*args))
+    return [first - function.__code__.co_firstlineno for _, _, first, _ in unit.regions]
+
+
+def two_regions(large, small, count):
+    for _ in range(count):
+        spare = np.sqrt(small) * 2 + small.sum()
+        del spare
+        large = np.exp(-large * large) + 0.5 * large
+    return large
+
+
+def test_without_an_allowance_each_region_pays_its_own_way():
+    assert lines_compiled(two_regions, LARGE[:200_000], SMALL, 3) == []
+    assert lines_compiled(two_regions, LARGE[:200_000], SMALL, 100) == [4]
+
+
+def helper(x):
+    return np.exp(-x * x) + 0.5 * x
+
+
+def calls_a_helper(x, count):
+    for _ in range(count):
+        x = helper(x)
+        del _
+    return x
+
+
+def test_caller_does_not_earn_what_its_compiled_helper_saves():
+    assert len(lines_compiled(calls_a_helper, LARGE[:200_000], 300)) == 1

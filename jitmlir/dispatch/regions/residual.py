@@ -20,6 +20,7 @@ import itertools
 import types
 from typing import Any
 
+from jitmlir.dispatch import policy
 from jitmlir.dispatch.flow import FLOW
 from jitmlir.dispatch.policy import Unit
 from jitmlir.dispatch.regions import stretches
@@ -184,7 +185,7 @@ class _Rewriter:
             statement, site = member.statement, None
             if self.splitter.has_work(statement):
                 site = Site(self.enclosing, members[position:], sorted(inputs[position]), sites, position)
-                site.is_earned = self.is_hot and not in_loop
+                site.account.debt = -2 * policy.HOT * (self.is_hot and not in_loop)
                 self.switches.append(site)
                 result += placed([self._entry(site)], statement)
             elif self.enclosing.unit.explains and self.splitter.may_not_compile(statement):

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import ast
+import collections
 import functools
-import math
 import types
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jitmlir.dispatch import policy
+from jitmlir.dispatch import peeking, policy
+from jitmlir.dispatch.flow import FLOW
 from jitmlir.dispatch.outcomes import Outcome
-from jitmlir.dispatch.policy import Unit, Verdict
+from jitmlir.dispatch.policy import Funds, Unit, Verdict
 from jitmlir.dispatch.regions import constants, stretches
+from jitmlir.dispatch.regions.accounts import Account
 from jitmlir.dispatch.regions.stretches import SCOPE, Member
 from jitmlir.dispatch.versions import Versions
+from jitmlir.dispatch.work import Estimate, InliningMeter
 from jitmlir.driver.options import is_set
+from jitmlir.runtime.artefact import Loaded
 from jitmlir.support.ownership import is_users
 from jitmlir.support.reasons import TooLarge, Unsupported
 from jitmlir.syntax import rewriting, scope
@@ -86,7 +90,11 @@ class Site(Switch, Versions):
         self.enclosing, self.members, self.parameters = enclosing, members, parameters
         self._run, self._position = run, position
         self._longest = len(members)  # the most statements that are worth trying
-        self._has_prospects, self._declines, self._arrears = False, 0, 0.0
+        self._has_prospects, self._declines = False, 0
+        self.account, self._skips = Account(enclosing.unit), 0
+        self._own: Estimate | None = None  # of its first statement
+        self._leader: Site | None = None  # the earlier site that counts for it
+        self._affordable = len(members)
 
     def is_useful(self) -> bool:
         return self.on and self._has_prospects
@@ -96,19 +104,90 @@ class Site(Switch, Versions):
         if self._declines >= policy.CHANCES and not self._has_prospects:
             self.switch_off()
 
-    def wait(self, saving: float) -> float:
-        earned = super().wait(saving)
-        self._arrears += policy.WAITING - earned
-        if self._arrears > policy.MOST_LOST_BY_WAITING and not self.compiles:
+    def _miss(self, tried: list[Loaded], /, *args: Any, **kwargs: Any) -> Any:
+        if self._skips and FLOW.is_main:
+            self._skips -= 1
+            return None
+        return super()._miss(tried, *args)
+
+    def must_wait(self, arguments: tuple[Any, ...]) -> bool:
+        account, leader, meter = self.account, self._leader, self._meter(arguments)
+        estimates = self._estimates(meter)
+        if leader:
+            account.inherit(leader.account, estimates)
+        else:
+            account.record(estimates, meter.nodes)
+        is_worthwhile = account.saving >= policy.LEAST_SAVING or account.debt < 0
+        if is_worthwhile and account.is_usual():
+            self._affordable = account.affordable(estimates, leader.account if leader else None)
+            if self._affordable:
+                return False
+        if leader:
+            self.on = False  # until it is woken
+            return True
+        self._has_prospects |= is_worthwhile
+        self.history.glimpse(arguments)
+        for follower in self._followers(self._longest):
+            follower.on, follower._leader = True, self
+        if self._has_prospects or self._declines < policy.CHANCES:
+            self._skips, self._declines = account.stride - 1, self._declines + 1
+        else:
+            self._release(0)
             self.switch_off()
-        return earned
+        return True
+
+    def _meter(self, arguments: tuple[Any, ...]) -> InliningMeter:
+        given, enclosing = dict(zip(self.parameters, arguments[1:], strict=True)), self.enclosing
+        variables = collections.ChainMap(given, peeking.closure_of(arguments[0]), enclosing.namespace)
+        return InliningMeter(variables, self.unit.regions, enclosing.code.co_filename)
+
+    def _estimates(self, meter: InliningMeter) -> list[Estimate]:
+        """For each statement. Those that follow are measured by their own sites, once they have run."""
+        estimates: list[Estimate] = []
+        sites = self._run[self._position :] or [self]
+        is_first_time = any(site and site._own is None for site in sites)
+        for site, member in zip(sites, self.members[: self._longest], strict=False):
+            if site is self or is_first_time:
+                own = meter.estimate([member.statement])
+                is_open = meter.was_guessed and isinstance(member.statement, ast.For | ast.While)
+                if site:
+                    site._own = own._replace(
+                        work=max(own.work, policy.OPEN_LOOP * is_open * (not own.spared))
+                    )
+            estimates.append(site._own if site and site._own else Estimate(0, 0))
+        return estimates
+
+    def _followers(self, count: int) -> list[Site]:
+        """The sites of the next statements that are still in play."""
+        later = self._run[self._position + 1 : self._position + count]
+        return [site for site in later if site and not site.compiles and (site.on or site._leader)]
+
+    def _release(self, covered: int) -> None:
+        """The statements after so many are left to a site of their own, which takes over the count."""
+        for site in self._followers(covered):
+            site._leader = None
+            site.switch_off()
+        rest = self._followers(len(self.members))
+        if rest and (leader := (first := rest[0])._leader):
+            first.account.inherit(leader.account, [site._own for site in rest if site._own])
+            first.on, first._leader = True, None
+            for site in rest[1:]:
+                site._leader = first
+
+    def funds(self, arguments: tuple[Any, ...]) -> Funds:
+        return self.account.funds()
+
+    def pay(self, outcome: Outcome, arguments: tuple[Any, ...]) -> None:
+        if Verdict[outcome.verdict] is not Verdict.TOO_COSTLY:
+            self._release(outcome.statements)
+        self.account.settle(outcome)
 
     def in_python(self) -> Callable[..., Any]:
         """A site that has had no chance yet keeps them all."""
         return self.otherwise if self.has_given_up else _nothing
 
     def subject(self) -> tuple[object, object]:
-        members, enclosing = self.members[: self._longest], self.enclosing
+        members, enclosing = self.members[: self._affordable], self.enclosing
         text = [
             (_dumped(one.statement), one.outputs, one.may_return, one.sure, one.live_after) for one in members
         ]
@@ -119,7 +198,7 @@ class Site(Switch, Versions):
         from jitmlir.dispatch import estimates
         from jitmlir.dispatch.attempts import TooCostly
 
-        count, members = self._longest, list(self.members)
+        count, members = self._affordable, list(self.members)
         while True:
             node = self._region(members[:count])
             try:
@@ -141,18 +220,22 @@ class Site(Switch, Versions):
             cells = rewriting.cells_of(args[0])
             code = rewriting.compile_function(node, self.enclosing.code, cells)
             compilation.reference = rewriting.closed_over(code, args[0], cells)
-        threshold = 0 if self.is_earned else self.unit.threshold
+        threshold = 0 if self.account.debt < 0 else self.unit.threshold
         return attempt.compiled_if_earned(traced, saving, threshold)._replace(statements=count)
 
     def follow(self, outcome: Outcome) -> None:
         verdict, count, code = Verdict[outcome.verdict], outcome.statements, self.enclosing.code
         self._has_prospects |= verdict in (Verdict.COMPILED, Verdict.UNEARNED, Verdict.TOO_COSTLY)
-        if verdict is Verdict.TOO_COSTLY or (outcome.too_large and verdict is not Verdict.RAISES):
-            self._longest = max(count, 1)
+        if verdict is Verdict.TOO_COSTLY:
             return
-        for covered in self._run[self._position + 1 : self._position + count]:
-            if covered is not None and not covered.is_useful():
-                covered.switch_off()
+        if verdict is Verdict.UNEARNED or (outcome.too_large and verdict is not Verdict.RAISES):
+            self._longest = self._affordable = max(count, 1)
+        if self._leader:  # it goes its own way now, so the earlier sites stop short of it
+            self._leader = None
+            for earlier in filter(None, self._run[: self._position]):
+                earlier._longest = min(earlier._longest, self._position - earlier._position)
+        for covered in self._followers(count):
+            covered.switch_off()
         if verdict is Verdict.COMPILED:
             first, last = self.members[0].statement, self.members[count - 1].statement
             self.unit.regions[
@@ -213,7 +296,12 @@ class Probe(Site):
 
         self.switch_off()
         try:
-            self._trace(Attempt(self, math.inf, _nothing), self._region(self.members), self.members, args)
+            self._trace(
+                Attempt(self, policy.UNLIMITED_FUNDS, _nothing),
+                self._region(self.members),
+                self.members,
+                args,
+            )
         except Unsupported as problem:
             self.unit.judge(problem, self.enclosing.code)
         return _nothing

@@ -9,18 +9,9 @@ import types
 from collections.abc import Mapping
 from typing import Any
 
+from jitmlir.dispatch.peeking import attribute
+
 _CO_OPTIMIZED = 1  # `inspect` is slow to import
-
-#: These go round any metaclass.
-_DICT_OF, _BASES_OF = (vars(type)[name].__get__ for name in ("__dict__", "__mro__"))
-
-
-def is_one_of(value: Any, *kinds: type) -> bool:
-    return any(type(value) is kind for kind in kinds)
-
-
-def is_array(value: Any) -> bool:
-    return type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
 
 
 def in_sight(frame: types.FrameType) -> Mapping[str, Any]:
@@ -37,19 +28,6 @@ def within_reach(frame: types.FrameType, node: ast.AST) -> list[Any]:
     attributes = dict.fromkeys(part.attr for part in parts if isinstance(part, ast.Attribute))
     values = list(map(known.get, names))
     return values + [attribute(holder, name) for holder in values for name in attributes]
-
-
-def attribute(holder: Any, name: str) -> Any:
-    """What an object or its class holds under a name, or None."""
-    classes = [_DICT_OF(kind) for kind in _BASES_OF(type(holder))]
-    getter = next((members["__dict__"] for members in classes if "__dict__" in members), None)
-    if issubclass(type(holder), type) or not is_one_of(
-        getter, types.GetSetDescriptorType, types.MemberDescriptorType
-    ):
-        return None
-    namespaces = (object.__getattribute__(holder, "__dict__"), *classes)
-    plain = (one for one in namespaces if is_one_of(one, dict, types.MappingProxyType))
-    return next((namespace[name] for namespace in plain if name in namespace), None)
 
 
 def variables(frame: types.FrameType) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import sys
 import types
 from typing import Any, NamedTuple
 
+from jitmlir.dispatch import peeking
 from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.dispatch.watching import frames
 from jitmlir.dispatch.watching.places import Place, Watching
@@ -69,7 +70,7 @@ class Loop(Place):
     @staticmethod
     def iterator(iterable: Any) -> Any:
         """`chain` asks for an iterator once, as the loop would, and may itself be asked many times."""
-        return iter(iterable) if frames.is_array(iterable) and iterable.ndim else itertools.chain(iterable)
+        return iter(iterable) if peeking.is_array(iterable) and iterable.ndim else itertools.chain(iterable)
 
     def can_finish(self, iterator: Any) -> bool:
         frame = sys._getframe(1)
@@ -97,7 +98,7 @@ class Loop(Place):
             _, (whole,), spent = iterator.__reduce__()
             rest = whole[spent:]
             return state | {".range": range, ".start": rest.start, ".stop": rest.stop, ".step": rest.step}
-        if type(iterator) is _INDEXING_ITERATOR and frames.is_array((how := iterator.__reduce__())[1][0]):
+        if type(iterator) is _INDEXING_ITERATOR and peeking.is_array((how := iterator.__reduce__())[1][0]):
             return state | {".items": how[1][0][how[2] :]}
         return state if iterator is None else state | {".items": iterator}
 

@@ -14,7 +14,7 @@ import types
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from jitmlir.dispatch import policy
+from jitmlir.dispatch import peeking, policy
 from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.driver import options
 from jitmlir.support import hooks
@@ -44,7 +44,7 @@ class Watcher:
         from jitmlir.dispatch.regions.constants import release_at_exit
 
         release_at_exit(self)  # it outlasts the program's modules, and leads to their globals
-        return policy.Unit(self._options, policy.THRESHOLD_WHEN_WATCHING, main_flow_only=True)
+        return policy.Unit(self._options, main_flow_only=True)
 
     def compile(self, source: bytes, filename: str, is_main: bool) -> types.CodeType:
         """A module's code. If it uses NumPy, its loops can be taken over while they run."""
@@ -70,8 +70,7 @@ class Watcher:
             from jitmlir.dispatch.regions.residual import rewrite
 
             residual = rewrite(code, namespace, self.unit, is_hot)
-            if residual is not None:  # the work that has led to this is its own to spend
-                self.unit.balance = max(self.unit.balance, 0) + policy.HOT
+
         except RecursionError:  # the program has left too little of the stack to load the compiler
             residual = None
         self._overhead += time.perf_counter() - start
@@ -81,7 +80,8 @@ class Watcher:
 
     def sample(self, place: Place, frame: types.FrameType) -> None:
         """Charge the work that a place has counted to it, and to every place that it is running in."""
-        from jitmlir.dispatch.watching import frames, work
+        from jitmlir.dispatch.watching import frames
+        from jitmlir.dispatch.work import Meter
 
         if self._is_busy or self._has_stopped or not sys.modules.get("numpy") or not is_main_flow():
             place.count(0)
@@ -89,7 +89,7 @@ class Watcher:
         self._is_busy = True  # a finaliser or a signal handler may run the program's code meanwhile
         try:
             counted = {other.node for other in self._places_in(frame)}
-            done = place.count(work.estimate(place.node.body, frames.in_sight(frame), counted))
+            done = place.count(Meter(frames.in_sight(frame), counted).estimate(place.node.body).work)
             for other, caller in (self._running(frame) | {place: frame}).items():
                 other.work += done
                 if other.work >= policy.HOT:
@@ -115,7 +115,7 @@ class Watcher:
         from jitmlir.dispatch.watching import frames, loops
 
         nearby, code = frames.within_reach(frame, place.node), frame.f_code
-        has_arrays = any(value is sys.modules["numpy"] or frames.is_array(value) for value in nearby)
+        has_arrays = any(value is sys.modules["numpy"] or peeking.is_array(value) for value in nearby)
         if isinstance(place, loops.Loop):
             place.on = place.is_hot = has_arrays
             place.wait(1)
