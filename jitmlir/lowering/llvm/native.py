@@ -21,6 +21,9 @@ _ALL_FLAGS = (1 << _FLAG_BITS) - 1
 #: Several, so that a thread which comes late holds nobody up.
 _TASKS_PER_THREAD = 8
 
+#: By convention, for the functions that take their buffers as arguments.
+_RETURNS_OF_ONE_STEP = {"sort": "i32", "fortran": "void"}
+
 
 def _isolating_wrapper(module: Module, returns: str, parameters: list[str]) -> str:
     """A function that calls its first argument with the rest, and tells the callee's flags from ours.
@@ -116,8 +119,8 @@ def _take_steps(e: Emitter, op: Op, first: Val, stop: Val, raised: Val) -> None:
         pointers = [e.values[buffer] for buffer in op.operands]
         for axis, at in enumerate([*reversed(across), along * granule]):
             pointers = [start.offset(at * strides[axis * count + n]) for n, start in enumerate(pointers)]
-        if op.attrs["convention"] == "sort":
-            taken, flags = fn.index(1), _invoke(e, op, "i32", [*pointers, *sizes], op.attrs["flag"])
+        if returns := _RETURNS_OF_ONE_STEP.get(op.attrs["convention"]):
+            taken, flags = fn.index(1), _invoke(e, op, returns, [*pointers, *sizes], op.attrs["flag"])
         else:
             taken = (stop - position.get()).intrinsic("smin", in_a_line - along)
             length = (taken * granule).intrinsic("smin", extents[-1] - along * granule)
