@@ -13,6 +13,7 @@ from jitmlir.ir.memory import underlying
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing import constants, exits
 from jitmlir.tracing.numpy import arrays, creation, indexing, shapes
+from jitmlir.tracing.objects import attributes, instances
 from jitmlir.tracing.python import iteration, numbers, operators
 from jitmlir.tracing.registry import intrinsic, member
 from jitmlir.tracing.trace import Trace
@@ -71,8 +72,8 @@ def likely_shape(t: Trace, a: Array) -> tuple[int, ...]:
 
 
 @intrinsic
-def has_fixed_shape(t: Trace, a: Array) -> bool:
-    return maps.is_static(a.shape)
+def has_fixed_shape(t: Trace, a: Array, axes: tuple[int, ...] | None = None) -> bool:
+    return maps.is_static(a.shape if axes is None else tuple(a.shape[axis] for axis in axes))
 
 
 @intrinsic
@@ -111,6 +112,15 @@ def reindexed(t: Trace, a: Array, shape: AVal, axes: AVal) -> Array:
 @intrinsic
 def read_only(t: Trace, a: Array) -> Array:
     return Array(a.access, a.dtype, a.shape, a.strides, writeable=False, whole=False)
+
+
+@intrinsic
+def instance_with(t: Trace, kind: type, names: tuple[str, ...], values: tuple[AVal, ...]) -> AVal:
+    """An object of a library's class that has these attributes, and whose `__init__` has not run."""
+    made = instances.allocate(t, kind)
+    for name, value in zip(names, values, strict=True):
+        attributes.put(t, made, name, value)
+    return made
 
 
 # `.flags` and `.flat` are held as the calls that make them, so that Python can be handed the real ones.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 
-from jitmlir.ir.types import INT64
+from jitmlir.ir.types import INDEX, INT64
 from jitmlir.tracing.numpy import arrays, creation, index_arrays, native
+from jitmlir.tracing.python import iteration, numbers
 from jitmlir.tracing.registry import intrinsic
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, AVal
+from jitmlir.tracing.values import Array, AVal, Lazy, integer
 
 
 @intrinsic
@@ -29,3 +30,30 @@ def tally(t: Trace, totals: Array, positions: Array, weights: Array | None = Non
         total = totals.access.through((b.symbol(position, (0,), (totals.shape[0] - 1,)),))
         weight = t.ir(1) if weights is None else b.load(weights.access.through((item,)))
         b.store(b.elementwise("np.add", (b.load(total), b.cast(weight, totals.dtype))), total)
+
+
+@intrinsic
+def trusted(t: Trace, position: AVal, length: AVal) -> AVal:
+    """A position that is taken to lie within the length, as the library's own C code takes it."""
+    return integer(t.b.symbol(t.b.cast(t.ir(position), INT64), (0,), (numbers.extent(t, length) - 1,)))
+
+
+@intrinsic
+def clamped(t: Trace, position: AVal, length: AVal) -> AVal:
+    """The same, for a write: one that is out of bounds after all becomes the last."""
+    operands = (t.b.cast(t.ir(position), INT64), t.b.apply(numbers.extent(t, length) - 1))
+    return trusted.function(t, integer(t.b.symbol(t.b.value("arith.minui", operands, INDEX))), length)
+
+
+@intrinsic
+def span(t: Trace, start: AVal, stop: AVal) -> Lazy:
+    """A `range` that cannot overflow, for a loop that LLVM is to leave as it is."""
+    return t.heap.add(Lazy(span.function, start, stop))
+
+
+def _span_items(t: Trace, *ends: AVal) -> iteration.Items:
+    start, stop = (numbers.extent(t, end) for end in ends)
+    return iteration.Items(stop - start, lambda position: integer(start + position), is_final=True)
+
+
+iteration.ADAPTERS[span.function] = _span_items

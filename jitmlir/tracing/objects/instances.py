@@ -20,6 +20,7 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     INT_MAX,
     PYTHON_NUMBERS,
+    Array,
     AVal,
     Boxed,
     Instance,
@@ -153,7 +154,8 @@ def operate(
     name, left, right = function.__name__.rstrip("_"), operands[0], operands[-1]
     ours, theirs = class_of(left), class_of(right)
     reflected = f"__{_REFLECTED.get(name, 'r' + name)}__"
-    if ours is None and not (kind_of(left) or left is None or type(left) is str):
+    defers = isinstance(left, Array) and name in ("matmul", "mul") and _outranks_arrays(t, right)
+    if ours is None and not (defers or kind_of(left) or left is None or type(left) is str):
         raise Unsupported(outside.unfit("an operator on {}", right))
     if ours is None and kind_of(left) not in (None, *PYTHON_NUMBERS):
         left = _as_numpy_passes_it(t, left, python_type(right), name)
@@ -173,6 +175,16 @@ def operate(
         if not _declines(result := call_method(t, function, args, node, *then)):
             return result
     return MISSING
+
+
+def _outranks_arrays(t: Trace, instance: AVal) -> bool:
+    """Whether an array leaves a product to it, as to a sparse matrix."""
+    kind = python_type(instance)
+    priority, protocol = (
+        outside.special_method(t, kind, f"__array_{name}__") for name in ("priority", "ufunc")
+    )
+    is_scipys = kind.__module__.startswith("scipy.sparse.")  # whose instances have no priorities of their own
+    return is_scipys and protocol is MISSING and type(priority) is float and priority > 0
 
 
 def _way(

@@ -35,6 +35,7 @@ class Items(NamedTuple):
     at: Callable[[AVal], AVal]
     of_objects: bool = False  # then positions must be known now
     check_unchanged: Callable[[], None] = lambda: None
+    is_final: bool = False  # the library has written the loop as it should run
 
 
 def items_of(t: Trace, iterable: AVal) -> Items:

@@ -12,6 +12,7 @@ from typing import NoReturn
 from jitmlir.ir import affine, maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Op, Region, Value
+from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.ir.types import INDEX, Type
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported
@@ -67,7 +68,7 @@ def _unrolled_iteration(t: Trace, node: ast.For | ast.While, after: Join, body: 
 
 def _region(
     t: Trace, node: ast.For | ast.While, after: Join, count: Extent | None, body: Callable[[Extent], None]
-) -> None:
+) -> Op:
     """Trace the body until the forms of the carried variables hold for every way round the loop."""
     frame, live = t.frame, t.frame.definition.liveness.head[node]
     t.has_branched = True
@@ -110,6 +111,7 @@ def _region(
     t.set_variables(
         entry | {n: forms.instantiate(t, s, op.add_result) for n, s in zip(names, shapes, strict=True)}
     )
+    return op
 
 
 def _iterate(t: Trace, after: Join, head: Join, body: Callable[[Extent], None], counter: Extent) -> None:
@@ -157,7 +159,7 @@ def _expect_first_shape(carried: object, initial: object, region: Region) -> Non
                 symbol.typical = max(maps.estimate(first), maps.estimate(extent))
 
 
-def _run(t: Trace, node: ast.For | ast.While, ways: list[Callable[[Join, bool], None]]) -> None:
+def _run(t: Trace, node: ast.For | ast.While, ways: list[Callable[[Join, bool], object]]) -> None:
     """Trace the loop in the first of these ways that works. Each is told if an earlier one has a remedy."""
     location, restore = t.b.location, joins.checkpoint(t)
     problems: list[Unsupported] = []
@@ -332,7 +334,7 @@ def _over_items(t: Trace, node: ast.For, iterable: AVal) -> None:
             interpreter.run_block(t, node.body)
 
     def as_region(after: Join, has_remedy: bool) -> None:
-        _region(t, node, after, items.length, body)
+        LoopSchedule(_region(t, node, after, items.length, body).attrs).of_user = not items.is_final
         interpreter.run_block(t, node.orelse)
 
     def unrolled(after: Join, has_remedy: bool) -> None:
