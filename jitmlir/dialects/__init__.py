@@ -4,7 +4,7 @@ from jitmlir.dialects import func, linalg, memref, native, py, random, scalars, 
 from jitmlir.ir.verifier import Stage
 
 _ALWAYS = frozenset({"func", "scf", "affine", "memref", "arith", "blas", "native", "py", "random"})
-TRACED = Stage("traced", _ALWAYS | {"np", "tensor", "complex"}, ("memref.assume_apart",))
+TRACED = Stage("traced", _ALWAYS | {"np", "tensor", "complex", "linalg"}, ("memref.assume_apart",))
 TENSORS = Stage("tensor", TRACED.dialects, (*TRACED.lacks, "tensor.compress", "tensor.matmul", "complex."))
 LINALG = Stage("linalg", _ALWAYS | {"np", "linalg"}, TRACED.lacks)
 VECTORS = Stage("vector", _ALWAYS | {"np", "vector"}, TRACED.lacks)

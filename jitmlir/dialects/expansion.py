@@ -163,4 +163,4 @@ def flags_of(op: Op) -> int:
     """The floating-point flags of which a traced op may have NumPy warn."""
     if op.name == "tensor.matmul" or op.attrs.get("combiner") in ("np.add", "np.multiply"):
         return PRIMITIVES["arith.addf"].flags if op.operands[0].dtype.kind in "fc" else 0
-    return 0 if op.attrs.get("python") else traits(op).flags
+    return 0 if op.attrs.get("python") or op.attrs.get("quiet") else traits(op).flags

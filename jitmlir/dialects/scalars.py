@@ -113,7 +113,7 @@ def _shapes_agree(op: Op) -> bool:
 
 #: `python`: its flags are discarded, as a Python float's are. `contract`: a product that may join its sum.
 #: `filler` and `masked`: a `where` that stands for a mask, on the way into an op or out to memory.
-_HINTS = dict.fromkeys(("python", "contract", "filler", "masked"), ~TRUTH)
+_HINTS = dict.fromkeys(("python", "contract", "filler", "masked", "quiet"), ~TRUTH)
 
 
 def _elementwise(name: str, arity: int | None, **attributes: Constraint) -> Callable[[Function], Function]:

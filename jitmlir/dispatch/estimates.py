@@ -14,6 +14,7 @@ from jitmlir.tracing.trace import Trace
 # All in nanoseconds.
 _OUR_CALL, _NUMPY_CALL, _NUMPY_REDUCTION, _SCALAR_OP, _CALL_BACK = 500, 500, 2000, 40, 2500
 _OBJECT_OP, _CALL_INTO_PYTHON, _PER_DRAW = 10, 500, 2
+_LAPACK_CALL, _PER_UNROLLED_OP = 3000, 1
 _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 
 #: Generous, since to leave a long loop to Python is worse than to compile a short one.
@@ -46,6 +47,8 @@ def cost_of_compiling(function: Op) -> float:
     ops = list(function.walk())
 
     def of(op: Op) -> float:
+        if op.name == "linalg.generic":
+            return _PER_REDUCTION + 3 * _PER_INSTRUCTION * len(op.body.ops)
         tensors = [value for value in (*op.operands, *op.results) if value.type.kind == "tensor"]
         if not any(maps.volume(value.shape) > _SMALL for value in tensors):
             return _PER_HANDOVER * len(op.operands) * ("exit" in op.attrs)
@@ -71,6 +74,9 @@ def saving(t: Trace, ops: Iterable[Op]) -> float:
             return -_CALL_INTO_PYTHON if op.attrs["touches"] == "everything" else _OBJECT_OP
         if op.name == "scf.for" and "of_user" not in op.attrs:  # NumPy has such a loop too, in C
             return _NUMPY_CALL + _iterations(t, op, _UNKNOWN_EXTENT) * _PER_UNIT_OF_COST
+        if op.name == "linalg.generic":  # an unrolled factorisation, which LAPACK would have done
+            matrices = math.prod(_at_most(t, extent, _UNKNOWN_EXTENT) for extent in op.attrs["extents"])
+            return _LAPACK_CALL + matrices * len(op.body.ops) * _PER_UNROLLED_OP
         if op.regions:
             count = _iterations(t, op, guess)
             guess = _UNKNOWN_EXTENT if count == guess else guess  # or guesses would multiply

@@ -149,12 +149,12 @@ def _cycles(op: Op, at_most: bool) -> float:
         count = op.attrs.get("count")
         unknown = math.inf if at_most else _UNBOUNDED_EXTENT
         return (unknown if count is None else _size(count, at_most)) * _inside(op, at_most)
-    if op.regions:
-        return _inside(op, at_most)
 
     def volume(shape: Sequence[Extent]) -> float:
         return math.prod(_size(extent, at_most) for extent in shape)
 
+    if op.regions:
+        return _inside(op, at_most) * volume(op.attrs.get("extents", ()))
     if op.kind.cycles:
         return op.kind.cycles(op, volume)
     tensors = [value for value in (*op.operands, *op.results) if value.type.kind == "tensor"]

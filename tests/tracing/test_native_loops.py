@@ -143,7 +143,8 @@ def test_a_singular_matrix_raises_after_the_writes_before_it():
         for k in range(len(stack)):
             stack[k] = np.linalg.inv(stack[k])
 
-    assert assert_same(invert_each, np.stack([DEFINITE, 0 * DEFINITE, DEFINITE])) == "raised LinAlgError"
+    stack = np.stack([DEFINITE, 0 * DEFINITE, DEFINITE])
+    assert assert_same(invert_each, stack, rtol=1e-14) == "raised LinAlgError"
 
 
 def test_threads_may_share_out_small_systems():
@@ -154,7 +155,7 @@ def test_threads_may_share_out_small_systems():
         return x
 
     stack = RNG.random((3000, 4, 4))
-    assert_same(solve_each, stack, VECTOR[:4], threads=2)
+    assert_same(solve_each, stack, VECTOR[:4], threads=2, rtol=1e-8)
     stack[-1] = 0
     assert assert_same(solve_each, stack, VECTOR[:4], threads=2) == "raised LinAlgError"
 

@@ -1,13 +1,22 @@
-"""`numpy.linalg`, by way of the LAPACK loops that NumPy itself calls, which always work in doubles."""
+"""`numpy.linalg`, by way of the LAPACK loops that NumPy itself calls, which always work in doubles.
+
+Small real matrices are unrolled where that pays, and LAPACK then gets only those that are in doubt.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from jitmlir.tracing.library import composes
+from jitmlir.tracing.library import composes, small_matrices
 from jitmlir.tracing.library.arguments import Array, Given, Result
-from jitmlir.tracing.numpy.intrinsics import constant, require
+from jitmlir.tracing.numpy.intrinsics import constant, empty_in_order, has_fixed_shape, require
 from jitmlir.tracing.numpy.native import call_loop
+from jitmlir.tracing.numpy.unrolled import call_loop_where, pays_to_unroll, unroll
+
+_LARGEST_UNROLLED = 8
+
+#: By order: the sweeps of Jacobi's method that are enough for all but a few matrices in a thousand.
+_SWEEPS = (0, 0, 1, 4, 5, 6, 6, 7, 7)
 
 
 def _result_class(function: Given) -> Result:
@@ -64,21 +73,51 @@ def _delivered(result: Given, dtype: Given) -> Result:
     return (result if result.ndim else result[()]).astype(dtype, copy=False)
 
 
-def _same_shaped(loop: str, a: Array) -> Result:
+def _is_small(a: Array, columns: Given = 0) -> Result:
+    """Whether to unroll the elimination of these matrices, with so many more columns."""
+    n = a.shape[-1]
+    if a.dtype.kind == "c" or a.size == 0 or not has_fixed_shape(a, (-2, -1)) or n > _LARGEST_UNROLLED:
+        return False
+    return pays_to_unroll(a, n * n * (n + 8 + 3 * columns))
+
+
+def _settle(doubts: Array, loop: str, inputs: Given, outputs: Given, **options: Given) -> None:
+    """Let LAPACK do again the matrices that are in doubt: singly, unless there are many."""
+    count = np.count_nonzero(doubts) if doubts.ndim else doubts[()]
+    if count > doubts.size // 8:
+        call_loop(loop, inputs, outputs, **options)
+    elif doubts.ndim and count:
+        call_loop_where(doubts, loop, inputs, outputs, **options)
+
+
+def _factorise(loop: str, kernel: Given, inputs: Given, outputs: Given, **options: Given) -> None:
+    """By the kernel if there is one. Then the inputs and outputs must have the same leading axes."""
+    if kernel is None:
+        call_loop(loop, inputs, outputs, **options)
+    else:
+        doubts = np.empty(inputs[0].shape[:-2], bool)
+        unroll(kernel, doubts.ndim, inputs, (*outputs, doubts))
+        _settle(doubts, loop, inputs, outputs, **options)
+
+
+def _same_shaped(loop: str, kernel: Given, a: Array) -> Result:
     a, dtype = _square_matrices(a)
     result = _stack_like(a, a.shape[-2:], a.dtype)
-    call_loop(loop, (a,), (result,), raises_if_invalid=True)
+    is_small = _is_small(a, a.shape[-1] * (loop == "linalg.inv"))
+    _factorise(loop, kernel if is_small else None, (a,), (result,), raises_if_invalid=True)
     return _delivered(result, dtype)
 
 
 @composes(np.linalg.inv)
 def inv(a: Array) -> Result:
-    return _same_shaped("linalg.inv", a)
+    return _same_shaped("linalg.inv", small_matrices.inv, a)
 
 
 @composes(np.linalg.cholesky)
 def cholesky(a: Array, /, *, upper: bool = False) -> Result:
-    return _same_shaped("linalg.cholesky_up" if upper else "linalg.cholesky_lo", a)
+    if upper:
+        return _same_shaped("linalg.cholesky_up", small_matrices.cholesky_up, a)
+    return _same_shaped("linalg.cholesky_lo", small_matrices.cholesky_lo, a)
 
 
 @composes(np.linalg.solve)
@@ -91,7 +130,14 @@ def solve(a: Array, b: Array) -> Result:
         x = _stack_like(a, b.shape, a.dtype)
     else:
         x = np.empty(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:], a.dtype)
-    call_loop("linalg.solve1" if b.ndim == 1 else "linalg.solve", (a, b), (x,), raises_if_invalid=True)
+    loop, core = ("linalg.solve1", (-1,)) if b.ndim == 1 else ("linalg.solve", (-2, -1))
+    batch, kernel = x.shape[: core[0]], None
+    if x.size and has_fixed_shape(b, core) and a.shape[-2] == a.shape[-1] == b.shape[core[0]]:
+        stack = np.broadcast_to(a, batch + a.shape[-2:])
+        if _is_small(stack, 1 if b.ndim == 1 else b.shape[-1]):
+            kernel = small_matrices.solve_for_vector if b.ndim == 1 else small_matrices.solve
+            a, b = stack, np.broadcast_to(b, x.shape)
+    _factorise(loop, kernel, (a, b), (x,), raises_if_invalid=True)
     return _delivered(x, dtype)
 
 
@@ -99,7 +145,7 @@ def solve(a: Array, b: Array) -> Result:
 def det(a: Array) -> Result:
     a, dtype = _square_matrices(a)
     result = _stack_like(a, (), a.dtype)
-    call_loop("linalg.det", (a,), (result,))
+    _factorise("linalg.det", small_matrices.det if _is_small(a) else None, (a,), (result,))
     return _delivered(result, dtype)
 
 
@@ -107,7 +153,7 @@ def det(a: Array) -> Result:
 def slogdet(a: Array) -> Result:
     a, dtype = _square_matrices(a)
     sign, logarithm = _stack_like(a, (), a.dtype), _stack_like(a, (), np.float64)
-    call_loop("linalg.slogdet", (a,), (sign, logarithm))
+    _factorise("linalg.slogdet", small_matrices.slogdet if _is_small(a) else None, (a,), (sign, logarithm))
     return _Slogdet(_delivered(sign, dtype), _delivered(logarithm, _real(dtype)))
 
 
@@ -121,11 +167,27 @@ def _triangle(name: Given) -> str:
     return "_lo" if name in "Ll" else "_up"
 
 
+def _jacobi(a: Array, values: Array) -> Array:
+    """Fill in the eigenvalues, from the lower triangles. Gives which are in doubt."""
+    batch, n, rank = a.shape[:-2], a.shape[-1], a.ndim - 2
+    packed = empty_in_order((*batch, n * (n + 1) // 2), np.float64, (rank, *range(rank)))
+    doubts = np.empty(batch, bool)
+    unroll(small_matrices.pack, rank, (a,), (packed, doubts))
+    unroll(small_matrices.sweep, rank, (packed,), (packed,), _SWEEPS[n])
+    unroll(small_matrices.eigenvalues, rank, (packed, doubts), (values, doubts))
+    return doubts
+
+
 @composes(np.linalg.eigvalsh)
 def eigvalsh(a: Array, UPLO: str = "L") -> Result:
     a, dtype = _square_matrices(a)
     values = _stack_like(a, a.shape[-1:], np.float64)
-    _decompose("linalg.eigvalsh" + _triangle(UPLO), (a,), (values,))
+    loop = "linalg.eigvalsh" + _triangle(UPLO)
+    if _is_small(a, a.shape[-1] // 2) and a.shape[-1] > 1:
+        doubts = _jacobi(a if UPLO in "Ll" else a.mT, values)
+        _settle(doubts, loop, (a,), (values,), raises_if_invalid=True, may_raise=True)
+    else:
+        _decompose(loop, (a,), (values,))
     return _delivered(values, _real(dtype))
 
 
