@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 
+from jitmlir.dialects.expansion import traits
 from jitmlir.dialects.linalg import Generic, rewrite_generics
 from jitmlir.ir import affine, maps
 from jitmlir.ir.builder import Builder
@@ -14,6 +15,7 @@ from jitmlir.ir.core import Op, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.schedule import BufferSchedule
+from jitmlir.passes import runs
 from jitmlir.targets.pipeline import Context
 
 
@@ -84,6 +86,7 @@ def _cost(generic: Generic, dim: int, context: Context) -> float:
         run *= extents[first]
     vectors = math.ceil(run / lanes)
     cost = generic.cost() + context.tuning.loop_entry_cost / vectors
+    cost -= sum(traits(op).cost - 1 for op in runs.find(generic, dim))
     for position, access in enumerate(generic.accesses()):
         step = 1 if BufferSchedule.of(access.base).free_layout else distance(access, dim)
         used = maps.dims_in(access.index)

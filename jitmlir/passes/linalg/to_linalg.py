@@ -21,7 +21,7 @@ from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, effects, is_flag_fence
 from jitmlir.ir.schedule import BufferSchedule
 from jitmlir.ir.types import INDEX, DType
-from jitmlir.passes import masked
+from jitmlir.passes import masked, runs
 from jitmlir.targets.pipeline import HORIZON, Context
 
 _MOST_COPIED_COST = 600
@@ -66,6 +66,7 @@ class _Lowering:
     def __init__(self, region: Region, memory: Memory, context: Context) -> None:
         self.region, self.memory, self.context = region, memory, context
         self.users = Counter(value for op in region.ops for value in _tensors(op))
+        self.like_reads = {value for op in region.ops for value in runs.parts_of(op)}
         self.deadline: dict[Value, float] = {}  # the position of the first write that spoils its inputs
         self.cost: dict[Value, float] = {}  # with its share of its operands' costs
         self.needs: dict[Value, dict[tuple[Nest, Index], None]] = {}  # who wants which of its elements
@@ -104,7 +105,8 @@ class _Lowering:
                     )
                     deadline = min(deadline, next(spoilers, math.inf))
             self.deadline[op.result] = deadline
-            self.cost[op.result] = own + sum(self.cost[value] / self.users[value] for value in operands)
+            cost = own + sum(self.cost[value] / self.users[value] for value in operands)
+            self.cost[op.result] = 1 if op.result in self.like_reads else cost
 
     def _must_store(self, op: Op, position: int) -> bool:
         if op.name == "tensor.view":
@@ -114,7 +116,7 @@ class _Lowering:
 
     def _pays_to_store(self, op: Op) -> bool:
         value, needs = op.result, self.needs[op.result]
-        if op.name.startswith("tensor."):
+        if op.name.startswith("tensor.") or value in self.like_reads:
             return False
         size = max(maps.volume(value.shape), 1)
         repeats = sum(maps.volume(nest.generic.extents) for nest, _ in needs) / size - 1

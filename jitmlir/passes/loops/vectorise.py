@@ -20,9 +20,9 @@ from jitmlir.ir.memory import Memory, underlying
 from jitmlir.ir.rewrite import replace_ops
 from jitmlir.ir.schedule import LoopSchedule
 from jitmlir.ir.types import BOOL
-from jitmlir.passes import masked
+from jitmlir.passes import masked, runs
 from jitmlir.passes.linalg.order import distance
-from jitmlir.passes.loops import accumulate, runs
+from jitmlir.passes.loops import accumulate
 from jitmlir.passes.loops.accumulate import State
 from jitmlir.passes.loops.lanes import Lanes
 from jitmlir.targets.pipeline import Context
@@ -49,7 +49,7 @@ def _lane_count(generic: Generic, target: Target) -> int:
     if generic.vector is None:
         return 1
     step = max(distance(access, generic.vector) for access in generic.accesses())
-    is_scattered = len(generic.gathered()) > len(runs.find(generic))
+    is_scattered = len(generic.gathered()) > len(runs.find(generic, generic.vector))
     is_mostly_loads = generic.size() < 16 and (is_scattered or step > target.tuning.longest_record)
     # A vector that is filled lane by lane gains nothing from the widest registers, and has a longer tail.
     register_bytes = min(target.vector_bytes, 32) if is_mostly_loads else target.vector_bytes
@@ -110,7 +110,7 @@ class _Nest:
         for op in generic.body:
             own = maps.dims_in([op.attrs["expr"]]) if op.name == "affine.apply" else set()
             self.dims[op.result] = own.union(*(self.dims.get(value, ()) for value in op.operands))
-        self.runs = runs.find(generic)
+        self.runs = runs.find(generic, generic.vector)
         #: By output: the outermost of the innermost loops that all reduce it.
         self.first_reduced = {
             n: max(maps.dims_in(output.access.index), default=-1) + 1

@@ -14,9 +14,18 @@ def _terms(offset: Value) -> list[Value]:
     return [term for value in total.operands for term in _terms(value)] if total else [offset]
 
 
-def find(generic: Generic) -> dict[Op, list[Value]]:
-    """Each such gather, with the terms of its offset that are the same in every lane."""
-    vector, found = generic.vector, dict[Op, list[Value]]()
+def parts_of(op: Op) -> list[Value]:
+    """If this gathers whole rows of a tensor: those, and the offsets, which will be worked out once a row."""
+    total = op.operands[0].producer("np.add") if op.name == "memref.gather" else None
+    iota = total.operands[1].producer("tensor.iota") if total else None
+    if total is None or iota is None or all(step != 1 for _, step in maps.dim_terms(iota.attrs["expr"])):
+        return []
+    return [op.result, total.result, *total.operands]
+
+
+def find(generic: Generic, vector: int | None) -> dict[Op, list[Value]]:
+    """Each such gather along a dimension, with the terms of its offset that are the same in every lane."""
+    found: dict[Op, list[Value]] = {}
     if vector is None:
         return found
     varying = {value for access, value in generic.inputs.items() if vector in maps.dims_in(access.index)}
