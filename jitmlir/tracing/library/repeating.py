@@ -17,6 +17,7 @@ from jitmlir.tracing.library.arguments import (
 )
 from jitmlir.tracing.library.views import with_axes
 from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, raises_unless, require, while_tracing
+from jitmlir.tracing.numpy.unchecked import look_up
 
 #: Keeps the sum of the counts from wrapping.
 _MOST_REPEATS = 2**31
@@ -57,11 +58,21 @@ def _widths(pad_width: Given, ndim: int) -> Result:
     return tuple(map(tuple, np.broadcast_to(widths, (ndim, 2)).tolist()))
 
 
+def extension(length: int, start: int, stop: int, mode: str) -> Result:
+    """Where positions `start` to `stop` of an axis's endless extension come from, in one of `pad`'s modes."""
+    if mode == "edge":
+        return np.clip(np.arange(start, stop), 0, length - 1)
+    skipped = 1 if mode == "reflect" else 0
+    period = length if mode == "wrap" else max(2 * (length - skipped), 1)
+    phase = np.arange(start, stop) % period
+    return np.where(phase < length, phase, period - 1 + skipped - phase)
+
+
 def _margin(inner: Given, axis: int, start: int, stop: int, mode: str) -> Result:
     """Positions `start` to `stop` of the endless extension of `inner`. They all lie on one side of it."""
     length = inner.shape[axis]
     require(length > 0)
-    if mode == "edge" or constant(length) == 1:
+    if mode == "edge" or length == 1:
         return inner[along(axis, 0, 1) if start < 0 else along(axis, length - 1, None)]
     skipped = 1 if mode == "reflect" else 0
     width = stop - start
@@ -70,9 +81,7 @@ def _margin(inner: Given, axis: int, start: int, stop: int, mode: str) -> Result
             return inner[along(axis, length - width, None) if start < 0 else along(axis, 0, width)]
         nearest = skipped if start < 0 else length - skipped - width
         return np.flip(inner[along(axis, nearest, nearest + width)], axis)
-    period = length if mode == "wrap" else 2 * (length - skipped)
-    phase = np.arange(start, stop) % period
-    return np.take(inner, np.where(phase < length, phase, period - 1 + skipped - phase), axis)
+    return np.moveaxis(look_up(np.moveaxis(inner, axis, 0), extension(length, start, stop, mode)), 0, axis)
 
 
 @composes(np.pad)

@@ -47,6 +47,13 @@ def raises_unless(t: Trace, condition: AVal) -> None:
 
 
 @intrinsic
+def unless_any(t: Trace, doubtful: Array) -> None:
+    """Leave the call to the real function if any is true. The work that follows may fuse with the check."""
+    found = arrays.anywhere(t, arrays.tensor(t, doubtful))
+    arrays.leave_to_numpy_if(t, found, "values that only the library's own function handles")
+
+
+@intrinsic
 def require_apart(t: Trace, a: Array, b: Array) -> None:
     """Refuse the function if these may share memory."""
     t.b.add("memref.assume_apart", [underlying(x.access.base) for x in (a, b)])

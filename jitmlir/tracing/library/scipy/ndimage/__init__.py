@@ -1,0 +1,5 @@
+"""The filters of `scipy.ndimage`, as stencils that fuse with the work round them."""
+
+from jitmlir.tracing.library.scipy.ndimage import boxes, linear
+
+__all__ = ["boxes", "linear"]
