@@ -28,6 +28,13 @@ from jitmlir.support.markers import MISSING
 
 _METH_FASTCALL_WITH_KEYWORDS = 0x82
 
+
+def _generate_transforms(precision: str, module: Module) -> None:
+    from jitmlir.runtime.fourier import kernels
+
+    kernels.generate(precision, module)
+
+
 #: The generators of each part, by the symbols that it exports.
 _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
     ("dispatch", "jitmlir_interpret", "jitmlir_report", "jitmlir_unlock"): (
@@ -45,8 +52,16 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
     ),
     objects.EXPORTS: (objects.generate,),
     ("jitmlir_allocate",): (services.generate_allocate,),
+    **{
+        (f"jitmlir_transform_{char}", f"jitmlir_mirror_{char}"): (
+            functools.partial(_generate_transforms, char),
+        )
+        for char in "fd"
+    },
 }
 
+#: Only the parts with these run often enough to be worth good code generation.
+_HOT = {"dispatch", "jitmlir_array", "jitmlir_transform_f", "jitmlir_transform_d"}
 
 #: Whether the function being compiled allows code on disk.
 uses_disk = False
@@ -71,6 +86,10 @@ def address_of(name: str) -> int | None:
 
 
 def _of_numpy(name: str) -> int | None:
+    if name.startswith("plan_"):
+        from jitmlir.runtime.fourier import plans
+
+        return plans.address_of(name)
     if not name.startswith(("random_", "jumps_", "layers_")):
         return capi.numpy_symbols().get(name)
     from jitmlir.runtime import generators
@@ -107,11 +126,10 @@ def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
     module = Module()
     for generate in _PARTS[exports]:
         generate(module)
-    # Only the dispatcher and the helpers for objects run often enough to be worth good code generation.
     code = linker.object_code(
         linker.optimise(str(module), target, thoroughly=False),
         target,
-        quickly={"dispatch", "jitmlir_array"}.isdisjoint(exports),
+        quickly=_HOT.isdisjoint(exports),
     )
     if uses_disk:
         disk.store(key, module.imports(), code)

@@ -44,7 +44,9 @@ def entry(subject: object, member: str | None = None) -> Entry:
 
 
 def is_scipys(function: object) -> bool:
-    return type(function) is FunctionType and str(function.__module__).startswith("scipy.")
+    kind = type(function)
+    is_multimethod = type(kind) is type and kind.__module__ == "uarray"  # as those of `scipy.fft` are
+    return (kind is FunctionType or is_multimethod) and str(function.__module__).startswith("scipy.")
 
 
 def find(subject: Any, member: str | None = None) -> Entry:

@@ -124,8 +124,13 @@ def _take_steps(e: Emitter, op: Op, first: Val, stop: Val, raised: Val) -> None:
         else:
             taken = (stop - position.get()).intrinsic("smin", in_a_line - along)
             length = (taken * granule).intrinsic("smin", extents[-1] - along * granule)
-            tables = (pointers, [length, *sizes], [*strides[-count:], *map(e.number, op.attrs["steps"])])
-            flags = _invoke(e, op, "void", [fn.words(table) for table in tables], op.attrs["flag"])
+            # Our transforms are called as a ufunc's loop is, but are told where they start, and may fail.
+            returns, start = (
+                ("i32", [along * granule]) if op.attrs["convention"] == "transform" else ("void", [])
+            )
+            steps = [*strides[-count:], *map(e.number, op.attrs["steps"])]
+            tables = (pointers, [length, *sizes, *start], steps)
+            flags = _invoke(e, op, returns, [fn.words(table) for table in tables], op.attrs["flag"])
         _accumulate(raised, flags)
         position.set(position.get() + taken)
 

@@ -81,7 +81,7 @@ def shape_named(t: Trace, shape: AVal) -> Index:
     return tuple(extents)
 
 
-def _axis_order(t: Trace, order: AVal, ndim: int, model: Array | None = None) -> list[int]:
+def axis_order(t: Trace, order: AVal, ndim: int, model: Array | None = None) -> list[int]:
     order = constants.constant(t, order, "an order")
     if order not in ("C", "F") and (model is None or order not in ("K", "A")):
         raise Unsupported(f"order={order!r}")
@@ -112,7 +112,7 @@ def _filled(t: Trace, result: Array, value: AVal) -> Array:
 
 def _new(value: AVal, t: Trace, shape: AVal, dtype: AVal = None, order: AVal = "C") -> Array:
     shape = shape_named(t, shape)
-    result = arrays.allocate(t, arrays.dtype_named(t, dtype), shape, _axis_order(t, order, len(shape)))
+    result = arrays.allocate(t, arrays.dtype_named(t, dtype), shape, axis_order(t, order, len(shape)))
     return _filled(t, result, value)
 
 
@@ -122,7 +122,7 @@ def new_like(
     a = as_array(t, a)
     dtype = a.dtype if dtype is None else arrays.dtype_named(t, dtype)
     shape = a.shape if shape is None else shape_named(t, shape)
-    return _filled(t, arrays.allocate(t, dtype, shape, _axis_order(t, order, len(shape), a)), value)
+    return _filled(t, arrays.allocate(t, dtype, shape, axis_order(t, order, len(shape), a)), value)
 
 
 for _name, _value in {"empty": None, "zeros": 0, "ones": 1}.items():
@@ -304,7 +304,7 @@ def _from_items(t: Trace, value: AVal, dtype: DType | None, order: AVal) -> Arra
 
     def build(items: tuple[AVal, ...]) -> Array:
         natural = functools.reduce(np.promote_types, map(arrays.dtype_of, items)) if items else FLOAT64
-        axes = _axis_order(t, "C" if order in ("K", "A") else order, len(shape))
+        axes = axis_order(t, "C" if order in ("K", "A") else order, len(shape))
         result = arrays.allocate(t, natural if dtype is None else dtype, shape, axes)
         for at, item in zip(found, items, strict=True):
             arrays.assign(t, arrays.part(result, *at), item)
@@ -325,7 +325,7 @@ def array(t: Trace, object: AVal, dtype: AVal = None, *, copy: AVal = True, orde
     if not isinstance(object, Array):
         return _from_items(t, object, wanted, order)
     wanted = object.dtype if wanted is None else wanted
-    axes = _axis_order(t, "K" if order == "A" and wanted != object.dtype else order, object.ndim, object)
+    axes = axis_order(t, "K" if order == "A" and wanted != object.dtype else order, object.ndim, object)
     if (
         copy is None
         and wanted == object.dtype

@@ -21,7 +21,7 @@ from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array, AVal, attempt, kind_of
 
 _ALL_FLAGS = DIVIDE | OVERFLOW | UNDERFLOW | INVALID
-_FAILED = -(2**63)  # the sign bit of what a `native.call` gives
+FAILED = -(2**63)  # the sign bit of what a `native.call` gives
 
 #: From this many elements on, a call may run out of memory, and is long enough to let other threads run.
 _LARGE = 1 << 14
@@ -79,7 +79,7 @@ def call_repeatedly(
     with fenced(t) if may_raise else nullcontext():
         raised = b.value("native.call", buffers, INDEX, may_raise=may_raise, **repeats(batches), **attrs)
     if fatal or may_raise:
-        problems = b.elementwise("np.bitwise_and", (raised, t.ir(fatal | _FAILED)))
+        problems = b.elementwise("np.bitwise_and", (raised, t.ir(fatal | FAILED)))
         exits.raise_in_numpy_if(t, b.cast(problems, BOOL), "one of NumPy's loops failed")
 
 
@@ -143,7 +143,7 @@ def _run_loop(
         )
 
 
-def _resolved(
+def resolved(
     ufunc: np.ufunc, operands: Sequence[AVal], outputs: Sequence[DType | None], **options: Any
 ) -> list[DType]:
     weak = [kind_of(x) in (int, float, complex) for x in operands]
@@ -191,7 +191,7 @@ def apply_ufunc(
         raise Unsupported(Code.UFUNC.of(name))
     operands = [creation.operand(t, value) for value in operands]
     options = {} if dtype is None else {"signature": (None,) * ufunc.nin + (dtype,) * ufunc.nout}
-    dtypes = _resolved(ufunc, operands, [out.dtype if out else None] * ufunc.nout, casting=casting, **options)
+    dtypes = resolved(ufunc, operands, [out.dtype if out else None] * ufunc.nout, casting=casting, **options)
     inner_loops.loop_of(ufunc, dtypes)
     is_harmless = _leaves_python_alone(t, ufunc, dtypes)
     is_real = all(one.kind != "c" for one in dtypes)
@@ -264,7 +264,7 @@ def call_loop(
     ufunc = inner_loops.private_ufunc(name)
     if (ufunc.nin, ufunc.nout) != (len(inputs), len(outputs)):
         raise Unsupported(Code.RELEASE.of(f"NumPy's loop named {name} has other operands"))
-    dtypes = _resolved(ufunc, inputs, [output.dtype for output in outputs])
+    dtypes = resolved(ufunc, inputs, [output.dtype for output in outputs])
     filled = [
         output if output.dtype == dtype else creation.new_like(None, t, output, dtype)
         for output, dtype in zip(outputs, dtypes[ufunc.nin :], strict=True)
