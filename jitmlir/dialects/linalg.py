@@ -7,7 +7,7 @@ different dimensions. All inputs are read before any output is written.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jitmlir.dialects.elementwise import IDENTITIES
@@ -180,9 +180,9 @@ class Generic:
         """Of the body, roughly in LLVM instructions."""
         return sum(traits(op).size for op in self.body) + len(self.inputs) + len(self.outputs)
 
-    def widest_element(self) -> int:
+    def widest_element(self, but: Container[Value] = ()) -> int:
         values = [*self.inputs.values(), *(op.result for op in self.body), *(o.value for o in self.outputs)]
-        return max(value.dtype.itemsize for value in values)
+        return max(value.dtype.itemsize for value in values if value not in but)
 
     def bytes_touched(self, access: Access) -> int:
         return (

@@ -99,8 +99,8 @@ def _streams_in(op: Op, context: Context) -> bool:
 
 
 def _is_near(load: Op, other: Op, context: Context) -> bool:
-    if load.operands != other.operands:
-        return False
+    if load.operands != other.operands:  # as for rows that are gathered, of which most will be in cache
+        return underlying(load.operands[0]) is underlying(other.operands[0])
     *outer, gap = (x - y for x, y in zip(load.attrs["index"], other.attrs["index"], strict=True))
     is_on_one_line = isinstance(gap, int) and all(difference == 0 for difference in outer)
     return is_on_one_line and abs(gap) * load.result.dtype.itemsize < context.tuning.prefetch_bytes

@@ -45,15 +45,15 @@ def vectorise(function: Op, context: Context) -> None:
     replace_ops(function, "linalg.generic", build)
 
 
-def _lane_count(generic: Generic, target: Target) -> int:
+def _lane_count(generic: Generic, target: Target, found: dict[Op, runs.Run]) -> int:
     if generic.vector is None:
         return 1
     step = max(distance(access, generic.vector) for access in generic.accesses())
-    is_scattered = len(generic.gathered()) > len(runs.find(generic, generic.vector))
+    is_scattered = len(generic.gathered()) > len(found)
     is_mostly_loads = generic.size() < 16 and (is_scattered or step > target.tuning.longest_record)
     # A vector that is filled lane by lane gains nothing from the widest registers, and has a longer tail.
     register_bytes = min(target.vector_bytes, 32) if is_mostly_loads else target.vector_bytes
-    lanes = max(register_bytes // generic.widest_element(), 2)
+    lanes = max(register_bytes // generic.widest_element(runs.offsets(generic, found)), 2)
     # Several registers at a time hide the latency of a running value, or of a long chain of operations.
     reductions = sum(output.combiner is not None for output in generic.outputs)
     gathers = is_scattered or step > 1
@@ -105,12 +105,13 @@ class _Nest:
     ) -> None:
         self.masks = masks  # for an output that is to be stored only where one of them holds
         self.b, self.generic, self.context, self.may_stream = b, generic, context, may_stream
-        self.rank, self.width = len(generic.extents), _lane_count(generic, context.target)
+        self.runs = runs.find(generic, generic.vector)
+        self.offsets = runs.offsets(generic, self.runs)
+        self.rank, self.width = len(generic.extents), _lane_count(generic, context.target, self.runs)
         self.dims = {value: maps.dims_in(access.index) for access, value in generic.inputs.items()}
         for op in generic.body:
             own = maps.dims_in([op.attrs["expr"]]) if op.name == "affine.apply" else set()
             self.dims[op.result] = own.union(*(self.dims.get(value, ()) for value in op.operands))
-        self.runs = runs.find(generic, generic.vector)
         #: By output: the outermost of the innermost loops that all reduce it.
         self.first_reduced = {
             n: max(maps.dims_in(output.access.index), default=-1) + 1
@@ -176,11 +177,13 @@ class _Nest:
         values.update(zip(due.values(), lanes.load(list(due), position, vector), strict=True))
         for op in (op for op in self.generic.body if is_due(op.result)):
             b.location = op.location
+            if op.result in self.offsets and vector in self.dims[op.result]:
+                continue
             if op.name == "affine.apply":
                 values[op.result] = lanes.positions(op.attrs["expr"], position, vector)
                 continue
             if op in self.runs:
-                line = runs.line_of(b, op, self.runs[op], values)
+                line = self.runs[op].access(b, op.operands[1], values)
                 (values[op.result],) = lanes.load([line], position, vector)
                 continue
             width = self.width if vector in self.dims[op.result] else 1
