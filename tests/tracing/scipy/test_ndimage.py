@@ -65,7 +65,7 @@ def test_large_kernels_are_loops_in_the_same_order():
     assert_same(lambda a, k: ndimage.correlate(a, k), SPOILT, sparse)
 
 
-@pytest.mark.parametrize("size", [4, 27])
+@pytest.mark.parametrize("size", [4, 27, 40])
 def test_means(size):
     assert_same(lambda a: ndimage.uniform_filter(a, size, origin=-1), BYTES)
     assert_same(lambda a: ndimage.uniform_filter1d(a + 9, size, 0), IMAGE, rtol=1e-14)

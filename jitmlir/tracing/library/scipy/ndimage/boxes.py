@@ -35,6 +35,9 @@ from jitmlir.tracing.numpy.intrinsics import (
 #: A window of more than the first many parts is made of shorter ones, each of the second many.
 _MOST_PARTS, _RADIX = 12, 4
 
+#: From this size on, it is quicker to carry a sum along as SciPy does.
+_LEAST_CARRIED = 32
+
 #: A double holds the sum of so many whole numbers, none greater than this.
 _LONGEST_EXACT, _GREATEST_EXACT = 2**20, 2.0**32
 
@@ -52,6 +55,16 @@ def _slid(combine: Given, a: Array, axis: int, count: int, step: int = 1) -> Res
     return total
 
 
+def _sums(a: Array, axis: int, size: int) -> Result:
+    if size < _LEAST_CARRIED:
+        return _slid(np.add, a, axis, size)
+    lines = np.moveaxis(a, axis, 0)
+    sums = np.empty_like(lines[size - 1 :])
+    sums[0] = lines[:size].sum(axis=0)
+    sums[1:] = lines[size:] - lines[:-size]
+    return np.moveaxis(np.cumsum(sums, axis=0), 0, axis)
+
+
 def _boxes(a: Array, size: Given, mode: Given, origin: Given, axes: Given) -> Result:
     """The axis, size, margins and mode of each pass."""
     axes = distinct_axes(axes, a.ndim)
@@ -66,7 +79,7 @@ def _box(a: Array, size: Given, axis: Given, mode: Given, origin: Given) -> Resu
 
 def _mean(a: Array, boxes: Given, output: Given, cval: Given) -> Result:
     def one(axis: int, size: int, reach: Given, mode: str) -> Pass:
-        return Pass(axis, reach, mode, lambda wider: _slid(np.add, wider, axis, size) / size)
+        return Pass(axis, reach, mode, lambda wider: _sums(wider, axis, size) / size)
 
     out, fill = destination(output, a), fill_value(cval)
     require(len(boxes) > 0)
