@@ -28,6 +28,13 @@ def after(a, b):
     return root + a / b
 
 
+def between(a, b):
+    doubled = b * 2
+    with np.errstate(divide="ignore"):
+        ratio = a / doubled
+    return ratio + 1
+
+
 def another_flag(a, b):
     with np.errstate(over="ignore"):
         return a / b
@@ -42,7 +49,9 @@ def in_a_loop(a, b):
 
 
 @pytest.mark.parametrize("size", [3, 300_000])
-@pytest.mark.parametrize("function", [inside, returned_from_inside, before, after, another_flag, in_a_loop])
+@pytest.mark.parametrize(
+    "function", [inside, returned_from_inside, before, after, between, another_flag, in_a_loop]
+)
 def test_warnings_are_those_of_numpy(function, size):
     divisors = np.ones(size)
     divisors[[0, -1]] = 0

@@ -90,7 +90,9 @@ class _Lowering:
             if not _is_tensor(op):
                 continue
             operands = [] if op.name == "tensor.reduce" else _tensors(op)
-            deadline = min((self.deadline[value] for value in operands), default=math.inf)
+            # An operand whose deadline has passed is stored, so it sets none.
+            deadlines = (self.deadline[value] for value in operands)
+            deadline = min((at for at in deadlines if at > position), default=math.inf)
             own = traits(op).cost + (op.name in ("tensor.read", "tensor.reduce"))
             if traits(op).flags:
                 deadline = min(deadline, next((at for at in fences if at > position), math.inf))
