@@ -68,7 +68,8 @@ PRIMITIVES = {
     **_math(25, DIVIDE | INVALID, "log log2 log10 log1p atanh"),
     **_math(30, INVALID, "sin cos tan asin acos acosh fmod"),
     **_math(35, 0, "tanh atan atan2 asinh cbrt"),
-    **_math(60, 0, "erf erfc"),  # of scalars only
+    **_math(45, 0, "erf erfc ndtr"),
+    **_math(70, 0, "lgamma"),
     **_math(70, DIVIDE | OVERFLOW | INVALID, "pow"),
     # Its operand, hidden from LLVM, which would otherwise fold away a flag that must be raised.
     "arith.opaque": Primitive("opaque", "", 0),

@@ -26,6 +26,9 @@ class Elementwise(NamedTuple):
 
 ELEMENTWISE: dict[str, Elementwise] = {}
 
+#: How the names start of the entries for `scipy.special`, which raise no flags.
+SPECIAL = "np.special."
+
 _KINDS = {
     "bool": "b",
     "signed": "i",
@@ -155,7 +158,8 @@ def traits(op: Op) -> Traits:
         else:
             expand_op(builder, op, [Value(types.scalar(value.dtype)) for value in op.operands])
         costs, flags, sizes = zip(Traits(0, 0, 0), *map(traits, builder.ops), strict=True)
-        _traits[key] = Traits(sum(costs), functools.reduce(int.__or__, flags), sum(sizes))
+        raised = 0 if op.name.startswith(SPECIAL) else functools.reduce(int.__or__, flags)
+        _traits[key] = Traits(sum(costs), raised, sum(sizes))
     return _traits[key]
 
 

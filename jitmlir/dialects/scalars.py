@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dialects import elementwise  # noqa: F401 - importing it fills `ELEMENTWISE`
+from jitmlir.dialects import elementwise, special  # noqa: F401 - importing them fills `ELEMENTWISE`
 from jitmlir.dialects.arith import PRIMITIVES
 from jitmlir.dialects.complex_parts import COMPLEX
 from jitmlir.dialects.expansion import ELEMENTWISE
@@ -99,6 +99,8 @@ _FUNCTIONS: dict[str, Function] = {
     "math.gcd": _taking("u", np.gcd),
     "math.erf": np.vectorize(math.erf, otypes="d"),
     "math.erfc": np.vectorize(math.erfc, otypes="d"),
+    "math.ndtr": ELEMENTWISE["np.special.ndtr"].reference,
+    "math.lgamma": ELEMENTWISE["np.special.gammaln"].reference,
     "complex.create": _complex,
     "complex.re": np.real,
     "complex.im": np.imag,

@@ -8,7 +8,7 @@ import pytest
 from oracle import define, difference
 
 import jitmlir
-from jitmlir.dialects.expansion import ELEMENTWISE
+from jitmlir.dialects.expansion import ELEMENTWISE, SPECIAL
 
 DTYPES = [np.dtype(code) for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]]
 UFUNCS = {name: entry.reference for name, entry in ELEMENTWISE.items() if type(entry.reference) is np.ufunc}
@@ -129,4 +129,6 @@ def test_astype(source):
 
 
 def test_no_entry_is_left_out():
-    assert set(ELEMENTWISE) - set(UFUNCS) == {"np.where", "np.astype"}
+    """Those for SciPy are tested with its compositions."""
+    numpys = {name for name in ELEMENTWISE if not name.startswith(SPECIAL)}
+    assert numpys - set(UFUNCS) == {"np.where", "np.astype"}

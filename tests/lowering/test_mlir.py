@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import special
 
 import jitmlir
 from jitmlir.ir.core import KINDS
@@ -77,6 +78,14 @@ def test_calls_become_calls_to_declared_functions():
     lowered = jitmlir.compile(calls_out).lower(np.eye(700), np.ones(64, complex), 3)
     verify(lowered)
     assert "func.func private @numpy_matmul_d(" in lowered.as_text("loops")
+
+
+@needs_tools
+def test_special_functions_verify():
+    def f(x):
+        return special.erf(x) + special.ndtr(x) + special.gammaln(x) + special.xlogy(x, special.expit(x))
+
+    verify(jitmlir.compile(f, strict=True).lower(np.ones(100, np.float32)))
 
 
 @needs_tools

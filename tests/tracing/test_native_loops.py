@@ -187,7 +187,7 @@ def test_a_numpy_without_the_hooks_falls_back(monkeypatch):
 
 def test_special_functions_fuse():
     pytest.importorskip("scipy", minversion="1.15")  # the oldest NumPy comes with an older one
-    compiled = jitmlir.compile(lambda x: special.erf(2 * x) + special.xlogy(x, 2), strict=True)
+    compiled = jitmlir.compile(lambda x: special.exprel(2 * x) + special.kv(2, x), strict=True)
     assert_faithful(compiled, RNG.random(50_001))
     assert len(compiled.explain(VECTOR).kernels) == 1
 

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable
 
 from jitmlir.ir.llvm import Val, bits_of, mangled
-from jitmlir.lowering.math import exact, exponential, libm, logarithm, power, trigonometric
+from jitmlir.lowering.math import exact, exponential, libm, logarithm, power, special, trigonometric
 from jitmlir.lowering.math.floats import opaque
 from jitmlir.targets.target import Target
 
@@ -42,6 +42,18 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
     "nextafter": exact.nextafter,
 }
 
+#: Each is within 4 ULP, and raises none of those flags.
+SPECIAL_FUNCTIONS: dict[str, Callable[..., Val]] = {
+    "erf": special.erf,
+    "erfc": special.erfc,
+    "ndtr": special.ndtr,
+    "lgamma": special.lgamma,
+}
+
+_EMITTERS = FUNCTIONS | SPECIAL_FUNCTIONS
+
+#: glibc's cbrt is 3 ULP out, and misses even the cube root of 27. It has no ndtr. Its lgamma raises flags.
+_OWN_FOR_SCALARS = frozenset({"cbrt", "ndtr", "lgamma"})
 _NEED_FMA = frozenset({"log2", "log10", "pow", "sin", "cos", "tan", "fmod"})
 _MOST_COPIES = 12
 
@@ -51,8 +63,7 @@ _NARROWEST_REGISTER_BITS = 128
 def apply(name: str, target: Target, *args: Val) -> Val:
     """Emit the C function `name` of `args`, which all have one float type."""
     lanes = args[0].lanes
-    if lanes == 1 and name == "cbrt":
-        # glibc's is 3 ULP out, and misses even the cube root of 27.
+    if lanes == 1 and name in _OWN_FOR_SCALARS:
         return apply(name, target, args[0].splat(2)).extract(0)
     if lanes == 1 or (name in _NEED_FMA and not target.has_fma):
         return libm.call(name, *args)
@@ -71,8 +82,8 @@ def _inline_or_called(name: str, target: Target, args: list[Val]) -> Val:
     fn, symbol = args[0].fn, f"math.{name}.{mangled(args[0].type)}"
     fn.module.copies[symbol] += 1
     if fn.module.copies[symbol] <= _MOST_COPIES:
-        return FUNCTIONS[name](target, *args)
+        return _EMITTERS[name](target, *args)
     if symbol not in fn.module:
         body = fn.module.function(symbol, args[0].type, [arg.type for arg in args], attributes="noinline")
-        body.ret(FUNCTIONS[name](target, *body.args))
+        body.ret(_EMITTERS[name](target, *body.args))
     return fn.call(args[0].type, symbol, *args)

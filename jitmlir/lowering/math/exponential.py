@@ -60,9 +60,13 @@ def zero_if_vanishing(target: Target, x: Val, n: Whole) -> Val:
     return replace(x, vanishes, 0.0)
 
 
+def reduced_exp(r: Val) -> Val:
+    """`exp(r)`, for `|r|` up to half of log(2)."""
+    return muladd(muladd(polynomial(r, EXPM1), r, 1.0), r, 1.0)
+
+
 def _scaled_exp(target: Target, r: Val, n: Whole, argument: Val) -> Val:
-    near_one = muladd(muladd(polynomial(r, EXPM1), r, 1.0), r, 1.0)
-    return scale(target, zero_if_vanishing(target, near_one, n), n, argument)
+    return scale(target, zero_if_vanishing(target, reduced_exp(r), n), n, argument)
 
 
 def exp(target: Target, x: Val) -> Val:

@@ -53,10 +53,12 @@ def _series(f: Val) -> tuple[Val, Val]:
     return s, muladd(square, polynomial(square, LOG), f * -0.5)
 
 
-def _natural(k: Val, f: Val) -> Val:
+def natural(k: Val, f: Val, plus: int = 0) -> Val:
+    """The logarithm of what was split. A small whole number is added to it at no cost in accuracy."""
     ln2_high, ln2_low = LN2[f.scalar]
     s, w = _series(f)
-    return muladd(k, ln2_high, f + muladd(s, w, k * ln2_low))
+    rest = f + muladd(s, w, k * ln2_low)
+    return muladd(k, ln2_high, plus) + rest if plus else muladd(k, ln2_high, rest)
 
 
 def _times_log(f: Val, factor: Table) -> Val:
@@ -94,7 +96,7 @@ def _logarithm(name: str, combine: Callable[[Val, Val], Val], target: Target, x:
 
 
 def log(target: Target, x: Val) -> Val:
-    return _logarithm("log", _natural, target, x)
+    return _logarithm("log", natural, target, x)
 
 
 def log2(target: Target, x: Val) -> Val:

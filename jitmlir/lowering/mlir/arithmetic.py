@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from jitmlir.dialects.arith import PRIMITIVES
-from jitmlir.dialects.expansion import ELEMENTWISE, expand_op
+from jitmlir.dialects.expansion import ELEMENTWISE, Expander, expand_op
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op
 from jitmlir.ir.types import FLOAT16, FLOAT32
@@ -110,9 +112,17 @@ def _call_by_lane(t: Translator, op: Op, callee: str) -> Name:
     return t.pure(f"vector.from_elements {listed(lanes)} : {operands[0].type}", operands[0].type)
 
 
-@translates("math.hypot", "math.nextafter")
+@translates("math.hypot", "math.nextafter", "math.lgamma")
 def _from_libm(t: Translator, op: Op) -> Name:
     return _call_by_lane(t, op, PRIMITIVES[op.name].llvm + "f" * (op.result.dtype == FLOAT32))
+
+
+@translates("math.ndtr")
+def _by_erfc(t: Translator, op: Op) -> Name:
+    b = Expander(Builder())
+    result = b.multiply(b.primitive("math.erfc", b.multiply(op.operands[0], -math.sqrt(0.5))), 0.5)
+    t.translate(b.builder.ops)
+    return t.names[result]
 
 
 @translates(*_LOOPS)

@@ -135,6 +135,10 @@ def is_numpys(ufunc: np.ufunc) -> bool:
     return vars(np).get(ufunc.__name__) is ufunc
 
 
+def is_special_function(ufunc: np.ufunc) -> bool:
+    return getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None) is ufunc
+
+
 def is_plain_special_function(ufunc: np.ufunc) -> bool:
     """Whether it is one of those in SciPy that use Python only as `scipy.special.errstate` tells them to."""
     name, module = ufunc.__name__, sys.modules.get("scipy.special._special_ufuncs")

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jitmlir.dialects.expansion import ELEMENTWISE, SPECIAL
 from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW, UNDERFLOW
 from jitmlir.ir.types import BOOL, INDEX, DType
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import exits
+from jitmlir.tracing.library import scipy
 from jitmlir.tracing.numpy import arrays, creation, inner_loops
 from jitmlir.tracing.registry import intrinsic
 from jitmlir.tracing.trace import Trace
@@ -162,9 +164,16 @@ def _as_input(t: Trace, operand: AVal, dtype: DType) -> Array:
     return arrays.holding(t, arrays.number(t, operand, dtype), ())
 
 
+def _own_special_op(ufunc: np.ufunc) -> str | None:
+    """The op for one of those in `scipy.special` that have an entry in the elementwise table."""
+    name = SPECIAL + ufunc.__name__
+    is_known = name in ELEMENTWISE and "special" in scipy.in_use()
+    return name if is_known and inner_loops.is_special_function(ufunc) else None
+
+
 def _leaves_python_alone(t: Trace, ufunc: np.ufunc, dtypes: Sequence[DType]) -> bool:
     """Whether the loop neither takes the GIL nor sets an exception, so that any thread may run it."""
-    if inner_loops.is_plain_special_function(ufunc):
+    if inner_loops.is_plain_special_function(ufunc) or _own_special_op(ufunc):
         policy = t.guards.fetch(t.guards.constant(inner_loops.SPECIAL_ERRORS), "attribute", "are_ignored")
         return bool(t.guards.check("identity", policy))
     return inner_loops.is_numpys(ufunc) and not (ufunc is np.power and dtypes[-1].kind == "i")
@@ -209,7 +218,11 @@ def _mapped(t: Trace, ufunc: np.ufunc, operands: list[AVal], out: Array | None, 
         arrays.require_broadcast(t, shape, out.shape)
         shape = out.shape
     values = [arrays.read(t, x, one, shape) for x, one in zip(operands, dtypes, strict=False)]
-    value = t.b.elementwise("native.map", values, dtypes[-1], **_loop_symbols(t, ufunc, dtypes))
+    # Ours may raise the underflow flag, which only a function that can be run again may do falsely.
+    if (name := _own_special_op(ufunc)) and not t.mode.precise:
+        value = t.b.elementwise(name, values, dtypes[-1])
+    else:
+        value = t.b.elementwise("native.map", values, dtypes[-1], **_loop_symbols(t, ufunc, dtypes))
     if out is not None:
         arrays.write(t, out, value)
     return out or arrays.result(t, value, shape, arrays.memory_order(operands, shape))

@@ -1,0 +1,131 @@
+"""The error functions and the logarithm of the gamma function. Like SciPy's, they raise no flags."""
+
+from __future__ import annotations
+
+import math
+
+from jitmlir.ir.llvm import Val
+from jitmlir.lowering.math import exponential, libm, logarithm
+from jitmlir.lowering.math.coefficients import (
+    ERF,
+    ERFC,
+    LGAMMA,
+    LGAMMA_LIMIT,
+    LN2,
+    LOG_ERFC,
+    NDTR,
+    STIRLING,
+    STIRLING_CONSTANT,
+)
+from jitmlir.lowering.math.floats import (
+    Table,
+    at_least,
+    clamp,
+    format_of,
+    from_bits,
+    horner,
+    is_nan,
+    is_negative,
+    magnitude,
+    muladd,
+    nearest_whole,
+    polynomial,
+    replace,
+    with_sign,
+    within,
+)
+from jitmlir.targets.target import Target
+
+#: From here on erf rounds to one, and erfc and ndtr's tail round to zero.
+_ERF_END = {"float": 4.0, "double": 6.0}
+_ERFC_END = {"float": 10.25, "double": 27.5}
+_NDTR_END = {"float": 14.5, "double": 39.0}
+
+_STIRLING_START = 3.0
+
+
+def _rational(x: Val, table: Table) -> Val:
+    coefficients = table[x.scalar]
+    terms = len(coefficients) // 2
+    return horner(x, coefficients[:terms]) / horner(x, coefficients[terms:])
+
+
+def erf(target: Target, x: Val) -> Val:
+    a = clamp(magnitude(x), -1.0, _ERF_END[x.scalar])
+    result = x.fn.variable(muladd(a, polynomial(a * a, ERF), a))
+    far = a.bits() >= format_of(x).encode(1.0)
+    with x.fn.when(far.any()):
+        n, r_high = exponential.reduce(polynomial(a - 1.0, LOG_ERFC))
+        near_one = exponential.reduced_exp(muladd(n.value, -LN2[x.scalar][1], r_high))
+        complement = muladd(near_one, -n.power_of_two(), 1.0)
+        result.set(is_nan(x).select(x, far.select(complement, result.get())))
+    return with_sign(result.get(), x)
+
+
+def _gaussian_tail(
+    target: Target, x: Val, end: float, rate: float, line: tuple[float, float], table: Table
+) -> Val:
+    """`exp(-rate a^2) / D(a)` for `a = |x|`. D is nearly a line, so its curve's error hardly counts."""
+    a = clamp(magnitude(x), -1.0, end)
+    intercept, slope = line
+    divisor = muladd(a, slope, muladd(a, _rational(a, table), intercept))
+    # The exponential would magnify the rounding of the square. That of the upper half of the bits is exact.
+    high = from_bits(a.bits() & -(1 << (format_of(x).fraction_bits + 2) // 2))
+    ln2_high, ln2_low = (piece / rate for piece in LN2[x.scalar])
+    n = nearest_whole(a * a, -rate / math.log(2))
+    exact = muladd(high, high, n.value * ln2_high)
+    r = (exact + muladd(a - high, a + high, n.value * ln2_low)) * -rate
+    quotient = exponential.zero_if_vanishing(target, exponential.reduced_exp(r) / divisor, n)
+    return is_nan(x).select(x, exponential.scale(target, quotient, n))
+
+
+def erfc(target: Target, x: Val) -> Val:
+    tail = _gaussian_tail(target, x, _ERFC_END[x.scalar], 1.0, (1.0, 1.75), ERFC)
+    return is_negative(x).select(2.0 - tail, tail)
+
+
+def ndtr(target: Target, x: Val) -> Val:
+    """The normal distribution function. By way of erfc, its tail would be hundreds of ULP out."""
+    tail = _gaussian_tail(target, x, _NDTR_END[x.scalar], 0.5, (2.0, 2.5), NDTR)
+    return is_negative(x).select(tail, 1.0 - tail)
+
+
+def _stirling(x: Val, k: Val, f: Val) -> Val:
+    inverse = 1.0 / x
+    remainder = muladd(inverse, polynomial(inverse * inverse, STIRLING), STIRLING_CONSTANT[x.scalar][0])
+    return muladd(x - 0.5, logarithm.natural(k, f, plus=-1), remainder)
+
+
+def _lgamma_of_one_plus(w: Val) -> Val:
+    """With both of its zeros as factors, so that it stays accurate beside them."""
+    zeros = w * (w - 1.0)
+    return muladd(zeros, _rational(w + 0.5, LGAMMA), zeros * 0.5) + 0.0
+
+
+def _lgamma_specials(x: Val, result: Val, unusual: Val) -> Val:
+    """Poles and overflows are kept from libm, which would raise flags. SciPy leaves -inf as it is."""
+    is_infinite = within(magnitude(x), LGAMMA_LIMIT[x.scalar][0], math.inf) | x.intrinsic("floor").eq(x)
+    is_kept = is_nan(x) | x.eq(-math.inf)
+    fixed = unusual.select(is_kept.select(x, math.inf), result)
+    # In doubles, because glibc's lgammaf is 6 ULP out below zero.
+    wide = (one.cast("fpext", "double") for one in (fixed, x))
+    return libm.patch("lgamma", unusual & ~is_infinite & ~is_kept, *wide).cast("fptrunc", x.scalar)
+
+
+def lgamma(target: Target, argument: Val) -> Val:
+    fn, form = argument.fn, format_of(argument)
+    unusual = ~within(argument, form.smallest_normal, LGAMMA_LIMIT[argument.scalar][0])
+    x = replace(argument, unusual, _STIRLING_START)
+    large, tiny = at_least(x, _STIRLING_START), ~at_least(x, 0.5)
+    result = fn.variable(x)
+    with fn.when(large.any()):
+        bounded = replace(x, ~large, _STIRLING_START)
+        result.set(_stirling(bounded, *logarithm.split(bounded)))
+    with fn.when((~large).any()):
+        small = _lgamma_of_one_plus(replace(tiny.select(x, x - 1.0), large, 0.0))
+        result.set(large.select(result.get(), small))
+        with fn.when(tiny.any()):
+            result.set(tiny.select(small - logarithm.natural(*logarithm.split(x)), result.get()))
+    with fn.when(unusual.any(), unlikely=True):
+        result.set(_lgamma_specials(argument, result.get(), unusual))
+    return result.get()
