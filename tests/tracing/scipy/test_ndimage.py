@@ -89,6 +89,13 @@ def test_large_integers_whose_sums_round_are_left_to_scipy():
     assert_same(lambda a: ndimage.uniform_filter1d(a, 3), RNG.integers(0, 2**60, 50))
 
 
+def test_erosion_and_dilation():
+    assert_same(lambda a: ndimage.binary_dilation(a, iterations=2), IMAGE > 1)
+    assert_same(lambda a, k: ndimage.binary_opening(a // 60, k, border_value=1), BYTES, KERNEL > 0)
+    assert_same(lambda a: ndimage.binary_closing(a, ndimage.generate_binary_structure(2, 2)), IMAGE > 1)
+    assert_same(lambda a: ndimage.binary_erosion(a), np.where(IMAGE > -1, SPOILT, 0).T)
+
+
 def test_output_arrays():
     assert_same(lambda a: ndimage.gaussian_filter(a, 0.5, output=a) is a, IMAGE)
     assert_same(lambda a, out: ndimage.sobel(a, output=out), SPOILT, np.zeros((21, 19), np.float32).T)
