@@ -7,6 +7,7 @@ number to the next, and from a real part to its imaginary one. It fails if a row
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 #: The same on every CPU, so that a plan is too.
@@ -42,6 +43,11 @@ class Plan(NamedTuple):
     def named(cls, symbol: str) -> Plan:
         _, stage, precision, length, is_inverse, rows = symbol.split("_")
         return cls(stage, precision, int(length), is_inverse == "1", int(rows))
+
+
+def smooth_length(least: int) -> int:
+    """The first even one from here on that the kernels take."""
+    return next(n for n in itertools.count(max(least + least % 2, 4), 2) if radices(n))
 
 
 def radices(length: int) -> tuple[int, ...] | None:

@@ -15,6 +15,7 @@ from jitmlir.tracing.trace import Trace
 _OUR_CALL, _NUMPY_CALL, _NUMPY_REDUCTION, _SCALAR_OP, _CALL_BACK = 500, 500, 2000, 40, 2500
 _OBJECT_OP, _CALL_INTO_PYTHON, _PER_DRAW = 10, 500, 2
 _LAPACK_CALL, _PER_UNROLLED_OP = 3000, 1
+_PER_TRANSFORM_CYCLE, _PER_SHARED_CYCLE = 0.4, 0.1
 _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 
 #: Generous, since to leave a long loop to Python is worse than to compile a short one.
@@ -34,6 +35,7 @@ _INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.discard_fl
 _TRACE, _PER_VALUE, _PER_STATEMENT = 3_000_000, 55_000, 150_000
 _BACKEND, _PER_OP, _PER_OPTIMISED_OP, _PER_HANDOVER = 12_000_000, 80_000, 200_000, 300_000
 _PER_REDUCTION, _PER_WRITE, _PER_INSTRUCTION = 6_000_000, 1_200_000, 130_000
+_PER_NATIVE_CALL = 4_000_000
 
 #: Work on fewer elements than this becomes little code.
 _SMALL = 64
@@ -47,6 +49,8 @@ def cost_of_compiling(function: Op) -> float:
     ops = list(function.walk())
 
     def of(op: Op) -> float:
+        if op.name == "native.call":
+            return _PER_NATIVE_CALL
         if op.name == "linalg.generic":
             return _PER_REDUCTION + 3 * _PER_INSTRUCTION * len(op.body.ops)
         tensors = [value for value in (*op.operands, *op.results) if value.type.kind == "tensor"]
@@ -77,6 +81,10 @@ def saving(t: Trace, ops: Iterable[Op]) -> float:
         if op.name == "linalg.generic":  # an unrolled factorisation, which LAPACK would have done
             matrices = math.prod(_at_most(t, extent, _UNKNOWN_EXTENT) for extent in op.attrs["extents"])
             return _LAPACK_CALL + matrices * len(op.body.ops) * _PER_UNROLLED_OP
+        if op.name == "native.call":
+            steps = math.prod(_at_most(t, extent, _UNKNOWN_EXTENT) for extent in op.attrs["batches"])
+            gain = _PER_TRANSFORM_CYCLE if op.attrs["convention"] == "transform" else _PER_SHARED_CYCLE
+            return _NUMPY_REDUCTION + gain * int(steps * op.attrs.get("cycles", 0)) * (steps > 1)
         if op.regions:
             count = _iterations(t, op, guess)
             guess = _UNKNOWN_EXTENT if count == guess else guess  # or guesses would multiply

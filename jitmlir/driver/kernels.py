@@ -12,7 +12,7 @@ from jitmlir.ir.memory import Memory, effects, underlying
 from jitmlir.ir.schedule import CallSchedule, LoopSchedule
 from jitmlir.runtime import host
 
-Kind = Literal["loops", "blas", "native", "scalar"]
+Kind = Literal["loops", "blas", "native", "transform", "scalar"]
 Line = tuple[str, int]  # a file, and a line of it
 
 _KINDS: dict[str, Kind] = {
@@ -165,7 +165,7 @@ def _described(kernel: Op, threads: int, memory: Memory) -> Kernel:
         flops=round(flops * _share_filled(kernel)),
         bytes_moved=sum(read.values()) + sum(written.values()),
         scratch_bytes=sum(maps.volume(buffer.shape) * buffer.dtype.itemsize for buffer in scratch),
-        kind=_KINDS[kernel.name],
+        kind="transform" if kernel.attrs.get("convention") == "transform" else _KINDS[kernel.name],
         places=tuple(places),
         tiles=tiles,
         tile_shape=tuple(map(maps.estimate, largest.extents)) if largest else (),

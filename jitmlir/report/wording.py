@@ -59,8 +59,11 @@ def operations(kernel: Kernel) -> str:
 
 
 def schedule(kernel: Kernel) -> str:
+    if kernel.kind == "blas":
+        return "by NumPy's BLAS"
     if kernel.kind != "loops":
-        return "by NumPy's BLAS" if kernel.kind == "blas" else "by NumPy's own C loop"
+        routine = "our Fourier kernel" if kernel.kind == "transform" else "NumPy's own C loop"
+        return f"by {routine}" + f", {kernel.threads} threads" * (kernel.threads > 1)
     shape = " x ".join(map(str, kernel.tile_shape or (1,)))
     vectors = f"vectors of {kernel.vector_width}" if kernel.vector_width > 1 else "no vectors"
     packing = f", after packing {counted(kernel.packed, 'operand')}" * bool(kernel.packed)
@@ -71,6 +74,6 @@ def schedule(kernel: Kernel) -> str:
 def cost(kernel: Kernel) -> str:
     flops = scaled(kernel.flops, ("FLOP", "kFLOP", "MFLOP", "GFLOP"))
     moved = f"{size(kernel.bytes_moved)} moved, {counted(kernel.outputs, 'output')}"
-    if kernel.kind == "native":  # whose work we cannot count
+    if kernel.kind in ("native", "transform"):  # whose work we cannot count
         return moved
     return f"{flops}, {moved}, {size(kernel.scratch_bytes) if kernel.scratch_bytes else 'no'} scratch"

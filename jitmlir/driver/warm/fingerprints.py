@@ -95,6 +95,8 @@ def _contents(item: Any) -> object:
         return item.__qualname__, of(item.__self__)
     if kind in (types.MethodDescriptorType, types.WrapperDescriptorType, types.GetSetDescriptorType):
         return item.__qualname__
+    if type(kind) is type and kind.__module__ == "uarray":  # as the functions of `scipy.fft` are
+        return vars(item).get("__module__"), vars(item).get("__qualname__"), _version("scipy")
     is_numpys_function = kind is type(np.sum) or kind.__name__ == "cython_function_or_method"
     return (item.__module__, item.__qualname__) if is_numpys_function else None
 

@@ -1,7 +1,4 @@
-"""The arithmetic of a transform, on complex numbers whose parts are LLVM values.
-
-Nothing is contracted, so it rounds alike on every CPU.
-"""
+"""The arithmetic of a transform, on complex numbers whose parts are LLVM values."""
 
 from __future__ import annotations
 
@@ -40,7 +37,8 @@ class Complex:
 
     def __mul__(self, other: Complex) -> Complex:
         return Complex(
-            self.real * other.real - self.imag * other.imag, self.real * other.imag + self.imag * other.real
+            self.real.intrinsic("fmuladd", other.real, -(self.imag * other.imag)),
+            self.real.intrinsic("fmuladd", other.imag, self.imag * other.real),
         )
 
     def scaled(self, factor: Operand) -> Complex:

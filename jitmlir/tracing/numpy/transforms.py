@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from typing import NamedTuple
 
 import numpy as np
 
 from jitmlir.ir import maps
 from jitmlir.ir.types import DType
+from jitmlir.support.fft_backends import BACKENDS
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.numpy import arrays, creation, fourier_kernels, inner_loops, native
 from jitmlir.tracing.numpy.fourier_kernels import stretch
@@ -18,8 +18,6 @@ from jitmlir.tracing.values import Array, AVal
 
 #: SciPy keeps its plans, so NumPy's loop, which makes one on each call, loses on fewer and longer rows.
 _ROWS_TO_PLAN_FOR, _QUICKLY_PLANNED = 16, 256
-
-_DOMAIN = "numpy.scipy.fft"
 
 
 class _Step(NamedTuple):
@@ -42,23 +40,6 @@ class _Step(NamedTuple):
         if (norm == "forward") != self.is_inverse:
             return 1 / real.type(self.n)
         return real.type(1) if is_scipys else 1
-
-
-class _Backends:
-    """Those of `scipy.fft`, as an attribute so that a guard can read it."""
-
-    @property
-    def are_the_usual(self) -> bool:
-        try:
-            everywhere, in_this_thread, _ = sys.modules["scipy._lib.uarray"].get_state()._pickle()
-            (backend, _, _), registered, _ = everywhere[_DOMAIN]
-            is_scipys = backend is sys.modules["scipy.fft._backend"]._ScipyBackend
-        except (AttributeError, LookupError, ValueError):
-            return False
-        return is_scipys and not registered and not any(in_this_thread.get(_DOMAIN, ()))
-
-
-BACKENDS = _Backends()
 
 
 @intrinsic

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from interpreters import run, written
 from oracle import assert_faithful, assert_same
-from scipy import fft
+from scipy import fft, signal
 
 import jitmlir
 from tracing.test_transforms import assert_close, noise
@@ -23,6 +24,21 @@ def of_several_axes(a):
 )
 def test_results_have_scipys_dtype_and_order(plain, a):
     assert_close(jitmlir.compile(plain, strict=True)(a), plain(a))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (noise((1001,)), noise((64,), "h")),
+        (noise((4, 3), "f"), noise((30, 41), "f").T[:30]),
+        (noise((5, 50), "D"), noise((1, 7))),
+    ],
+)
+def test_convolution(a, b):
+    def convolved(a, b):
+        return [signal.fftconvolve(a, b, mode) for mode in ("full", "same", "valid")]
+
+    assert_close(jitmlir.compile(convolved, strict=True)(a, b), convolved(a, b))
 
 
 def test_helpers():
@@ -54,3 +70,26 @@ def test_another_backend_is_obeyed():
     with fft.set_backend(Backend):
         assert assert_faithful(compiled, a).shape == (3,)
     assert compiled(a).shape == (64, 257)
+
+
+def test_a_second_process_loads_the_code_unless_it_is_stale(tmp_path):
+    program = """
+from scipy import fft
+
+transform = fft.rfft
+
+def work(x):
+    return np.fft.irfft(transform(x * np.hanning(64)))
+
+f, x = jitmlir.compile(work, strict=True), np.arange(640.0).reshape(10, 64)
+assert np.allclose(f(x), work(x))
+print("jitmlir.tracing.tracer" in sys.modules)
+with fft.skip_backend("scipy"):
+    try:
+        f(x)
+    except (jitmlir.FallbackError, NotImplementedError):
+        sys.exit()
+sys.exit("the backend was ignored")
+"""
+    texts = program, program, program.replace("= fft.rfft", "= fft.fft")
+    assert [run(written(tmp_path, text)) for text in texts] == ["True", "False", "True"]

@@ -1,15 +1,17 @@
-"""The direct convolutions of `scipy.signal`. They are summed in the operands' dtype, so integers wrap."""
+"""The convolutions of `scipy.signal`. The direct ones are summed in the operands' dtype, so integers wrap."""
 
 from __future__ import annotations
 
 import numpy as np
 from scipy import signal
 
+from jitmlir.dialects.fourier import smooth_length
 from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import Array, Given, Result
 from jitmlir.tracing.library.scipy.stencils import MOST_UNROLLED, extended, fold_over_kernel, holds
 from jitmlir.tracing.library.views import sliding_window_view
 from jitmlir.tracing.numpy.intrinsics import constant, require, while_tracing
+from jitmlir.tracing.numpy.transforms import has_scipys_backend, transformed
 
 #: SciPy's names for boundaries, and `np.pad`'s for the same.
 _PADDINGS = {"fill": "constant", "wrap": "wrap", "symm": "symmetric"}
@@ -89,3 +91,37 @@ def convolve(in1: Given, in2: Given, mode: Given = "full", method: Given = "auto
 @composes(signal.correlate)
 def correlate(in1: Given, in2: Given, mode: Given = "full", method: Given = "auto") -> Result:
     return convolve(in1, np.flip(np.asarray(in2)), mode, method)
+
+
+def _centred(size: int, other: int, mode: str) -> slice:
+    """The part of an axis of a full convolution that the mode keeps."""
+    full, is_broadcast = size + other - 1, size == 1 or other == 1
+    kept = size if mode == "same" else full if mode == "full" or is_broadcast else abs(size - other) + 1
+    return slice((full - kept) // 2, (full - kept) // 2 + kept)
+
+
+@composes(signal.fftconvolve)
+def fftconvolve(in1: Given, in2: Given, mode: Given = "full", axes: Given = None) -> Result:
+    a, b = np.asarray(in1), np.asarray(in2)
+    require(
+        isinstance(mode, str) and mode in ("full", "same", "valid") and axes is None and has_scipys_backend()
+    )
+    require(
+        a.ndim == b.ndim and a.size > 0 and b.size > 0 and a.dtype != np.float16 and b.dtype != np.float16
+    )
+    require(mode != "valid" or _covers(a, b) or _covers(b, a))
+    sizes = list(zip(constant(a.shape), constant(b.shape), strict=True))
+    lengths = [
+        (while_tracing(smooth_length, m + n - 1), axis)
+        for axis, (m, n) in enumerate(sizes)
+        if m > 1 and n > 1
+    ]
+    require(len(lengths) > 0)
+    last = "fft" if a.dtype.kind == "c" or b.dtype.kind == "c" else "rfft"
+    forward = [(last, *lengths[-1])] + [("fft", *one) for one in lengths[:-1]]
+    backward = [("i" + kind, n, axis) for kind, n, axis in forward[::-1]]
+    product = transformed(a, tuple(forward), None, is_scipys=True) * transformed(
+        b, tuple(forward), None, is_scipys=True
+    )
+    full = transformed(product, tuple(backward), None, is_scipys=True)
+    return full[tuple([_centred(m, n, mode) for m, n in sizes])].copy()
