@@ -32,12 +32,12 @@ def stencil(x, y, out):
     out[1:-1, 1:-1] = 0.25 * (x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:])
 
 
-def race(*calls, rounds=3, budget=0.15, pause=0):
+def race(*calls, rounds=3, budget=0.15, pause=0, fewest=3):
     """The best time of each function and arguments. They take turns, so a slow spell falls on them all."""
 
     def best_time(function, *args):
         time.sleep(pause)
-        return min(samples(function, lambda: args, budget))
+        return min(samples(function, lambda: args, budget, fewest))
 
     turns = [[best_time(*call) for call in calls] for _ in range(rounds)]
     return [min(times) for times in zip(*turns, strict=True)]

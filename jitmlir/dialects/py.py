@@ -32,6 +32,7 @@ _TOUCHES: dict[str, tuple[list[Resource], list[Resource]]] = {
     "nothing": ([], []),
     "containers": ([], [OBJECTS]),
     "reads_arrays": ([ARRAYS], []),
+    "writes_arrays": ([ARRAYS], [ARRAYS]),
     "iterator": ([ARRAYS], [OBJECTS]),
     "everything": ([ARRAYS], [OBJECTS, ARRAYS]),
 }

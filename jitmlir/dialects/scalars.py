@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jitmlir.dialects import elementwise, special  # noqa: F401 - importing them fills `ELEMENTWISE`
+from jitmlir.dialects import elementwise, networks, special  # noqa: F401 - importing them fills `ELEMENTWISE`
 from jitmlir.dialects.arith import PRIMITIVES
 from jitmlir.dialects.complex_parts import COMPLEX
 from jitmlir.dialects.expansion import ELEMENTWISE

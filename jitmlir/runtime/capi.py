@@ -29,6 +29,8 @@ _ARRAY_API = {
     "PyArray_EquivTypes": 182,
     "PyArray_Zeros": 183,
     "PyArray_SetBaseObject": 282,
+    "PyArray_Partition": 296,
+    "PyArray_ArgPartition": 297,
 }
 _UFUNC_API = {"PyUFunc_getfperr": 28, "PyUFunc_GiveFloatingpointErrors": 46}
 

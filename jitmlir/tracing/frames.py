@@ -53,6 +53,10 @@ class Frame:
         self.handling: dict[ast.ExceptHandler, Boxed] = {}  # the open `except` blocks, with their exceptions
         self.is_unwinding = False  # in a `finally` block, by way of a jump
         self.composing: Lazy | None = None  # the real call that a composition is being traced for
+        # The subscripts that follow each call; the keys that a composition has relied on; and its result.
+        self.subscripts: dict[ast.AST | None, list[ast.Subscript]] = {}
+        self.promises: dict[ast.Subscript, tuple[AVal]] = {}
+        self.partly_filled: AVal = None
         # For each open `np.errstate` block: the flags before it, and those that it ignores.
         self.errstates: list[tuple[Value, int]] = []
 

@@ -194,7 +194,7 @@ SIMPLE = [
 JUMPS = ["if $C: break", "if $C: continue"]
 LOOPS = [
     *("for i in range(n):", "for i in range(n):", "for k in range(3):", "for p in bodies[:12]:"),
-    *("for q in tuple(bodies):", "for x in $L[:20]:", "for i, y in enumerate(tuple($L)):"),
+    *("for q in tuple(bodies):", "for x in $L[:20]:", "for i, y in enumerate(tuple($L[:90])):"),
     *("for y in steps(n, $B):", "for i, x in list($D.items()):", "for k in $D:", "for i in sorted(seen):"),
     *("for q, x in zip(bodies, xs[:20]):", "for i, k in itertools.product(range(2), range(n)):"),
     *(

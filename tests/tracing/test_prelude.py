@@ -65,3 +65,13 @@ def test_vectorize_reports_the_flags_of_pythons_floats(mode):
     with np.errstate(over=mode):
         assert_same(lambda a: np.vectorize(lambda x: x * 1e308)(a), np.arange(3.0))
         assert_same(lambda a: np.vectorize(lambda x: 1 / x if x else 0.0)(a), np.arange(30.0))
+
+
+def test_sum_of_python_numbers_and_numpys():
+    def f(a):
+        out = [0]
+        for x in a:
+            out.append(x if x > 2 else max(0, float(x) - 1))
+        return sum(out)
+
+    assert_same(f, np.arange(30, dtype=np.float32) % 5)

@@ -69,7 +69,7 @@ def _never_falls(values: Array) -> Result:
     return (values[1:] >= values[:-1]).all()
 
 
-def _search_sorted(table: Array, keys: Array, after_equals: bool) -> Array:
+def search_sorted(table: Array, keys: Array, after_equals: bool) -> Array:
     """For a sorted table. As a rule this takes a fixed number of steps, which fuse into one kernel."""
     if not has_fixed_shape(table) or len(table) == 0 or keys.ndim == 0:
         return _search_in_turn(table, keys, after_equals)
@@ -91,7 +91,7 @@ def searchsorted(a: Array, v: Array, side: str = "left", sorter: Given = None) -
     if keys.ndim == 0:
         return np.intp(_bisect(table, keys[()], after_equals, 0, len(table)))
     if len(table) <= _SPARSE * keys.size and not _is_less(table[1:], table[:-1]).any():
-        return _search_sorted(table, keys, after_equals)
+        return search_sorted(table, keys, after_equals)
     return _search_in_turn(table, keys, after_equals)
 
 
@@ -118,7 +118,7 @@ def interp(
     x, xp, fp = x.astype(np.float64, order="C"), xp.astype(np.float64), fp.astype(np.float64)
     require(_never_falls(xp))
     before, after = fp[0] if left is None else float(left), fp[-1] if right is None else float(right)
-    piece = np.clip(_search_sorted(xp, x, after_equals=True) - 1, 0, len(xp) - 2)
+    piece = np.clip(search_sorted(xp, x, after_equals=True) - 1, 0, len(xp) - 2)
     x0, x1, y0, y1 = look_up(xp, piece), look_up(xp, piece + 1), look_up(fp, piece), look_up(fp, piece + 1)
     with np.errstate(all="ignore"):
         slope = (y1 - y0) / (x1 - x0)
@@ -207,7 +207,7 @@ def _counts_between(a: Array, edges: Array) -> Array:
     raises_unless(_never_falls(edges))
     dtype = np.promote_types(a.dtype, edges.dtype)
     a, edges, counts = a.astype(dtype), edges.astype(dtype), np.zeros(len(edges) + 1, np.intp)
-    tally(counts, np.where(a == edges[-1], len(edges) - 1, _search_sorted(edges, a, after_equals=True)))
+    tally(counts, np.where(a == edges[-1], len(edges) - 1, search_sorted(edges, a, after_equals=True)))
     return counts[1:-1].copy()
 
 

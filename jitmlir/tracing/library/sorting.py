@@ -1,19 +1,18 @@
-"""Sorting, by way of NumPy's own sorts, and the statistics that come from a sorted array."""
+"""Sorting and partitioning. Where the caller takes only one end of the result, only that is found."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from jitmlir.tracing.library import composes
+from jitmlir.tracing.library import composes, ranks
 from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start
-from jitmlir.tracing.numpy.intrinsics import constant, raises_unless, require
-from jitmlir.tracing.numpy.sorts import sorted_rows
+from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, require, while_tracing
+from jitmlir.tracing.numpy.sorts import by_network, partitioned, sorted_rows
 from jitmlir.tracing.numpy.unchecked import look_up
+from jitmlir.tracing.python.subscripts import foreseen, partly_filled
 
-_JUST_PAST = np.quantile(np.array([0, 0, 1], np.float32), 0.5 + 1e-12)
-
-#: Older releases round a quantile to the dtype of the data first, or give a double.
-_SINGLES_ARE_RANKED_IN_DOUBLES = bool(_JUST_PAST > 0 and _JUST_PAST.dtype == np.float32)
+#: A network gives each position by itself, so it sorts only rows as short as this.
+_LONGEST_FOR_A_NETWORK = 8
 
 
 def _is_stable(kind: str | None, order: Given, stable: bool) -> bool:
@@ -28,21 +27,68 @@ def _with_axis(a: Array, axis: Axes) -> Result:
     return (a.ravel(), 0) if axis is None else (a, counted_from_the_start(constant(axis), a.ndim))
 
 
-def _sorted_along(a: Array, axis: int, stable: bool, positions: bool = False) -> Result:
-    rows = sorted_rows(np.moveaxis(a, axis, -1), stable, positions=positions)
-    return rows if axis == a.ndim - 1 else np.moveaxis(rows, -1, axis)
+def _span(keys: tuple[Given, ...], ndim: int, axis: int, length: int) -> tuple[int, int]:
+    """From where to where on one axis some subscripts can reach."""
+    reach = range(length)
+    for key in keys:
+        parts = list(key) if isinstance(key, tuple) else [key]
+        if None in parts or parts.count(...) > 1 or len(parts) - parts.count(...) > ndim:
+            break
+        at = parts.index(...) if ... in parts else len(parts)
+        parts[at : at + 1] = [slice(None)] * (ndim - len(parts) + parts.count(...))
+        if not isinstance(own := parts[axis], slice):
+            return (reach[own], reach[own] + 1) if -len(reach) <= own < len(reach) else (0, length)
+        reach = reach[own] if own.step != 0 else reach
+        dropped = [not isinstance(part, slice) for part in parts]
+        ndim, axis = ndim - sum(dropped), axis - sum(dropped[:axis])
+    return (min(reach[0], reach[-1]), max(reach[0], reach[-1]) + 1) if reach else (0, length)
+
+
+def _wanted(keys: Given, a: Array, axis: int) -> Result:
+    """The span of the sorted axis that the caller takes, if that is not all of it."""
+    if not keys or a.dtype.kind not in "iuf" or a.dtype.char == "e" or not has_fixed_shape(a) or a.size == 0:
+        return None
+    span = while_tracing(_span, keys, a.ndim, axis, a.shape[axis])
+    return None if span == (0, a.shape[axis]) else span
+
+
+def _fill_one_end(result: Array, rows: Array, span: Given, stable: bool, positions: bool) -> bool:
+    """Gives False if the span is too far from both ends."""
+    length = rows.shape[-1]
+    are_largest = length - span[0] < span[1]
+    count = length - span[0] if are_largest else span[1]
+    if not ranks.are_few(count, rows):
+        return False
+    end = slice(length - count, None) if are_largest else slice(count)
+    places, values, is_certain = ranks.extremes(rows, count, are_largest)
+    result[..., end] = places if positions else values
+    if not is_certain:
+        result[..., end] = sorted_rows(rows, stable, positions=positions)[..., end]
+    return True
+
+
+def _sort_into(result: Array, rows: Array, stable: bool) -> None:
+    is_short = rows.dtype.kind in "iuf" and ranks.suits_a_network(rows, _LONGEST_FOR_A_NETWORK)
+    # The order of the two zeros is NumPy's own.
+    if is_short and (rows.dtype.kind != "f" or not (np.isnan(rows) | ((rows == 0) & np.signbit(rows))).any()):
+        for rank, column in enumerate([by_network(rows, rank) for rank in range(rows.shape[-1])]):
+            result[..., rank] = column
+    else:
+        result[...] = ranks.in_order(rows, stable)
 
 
 @composes(np.sort)
 def sort(
     a: Given, axis: Given = -1, kind: Given = None, order: Given = None, *, stable: Given = None
 ) -> Result:
-    a, axis = _with_axis(a, axis)
-    ordered = _sorted_along(a, axis, _is_stable(kind, order, stable))
-    if a.ndim == 1:
-        return ordered
-    result = np.empty_like(a)
-    result[...] = ordered
+    (a, axis), stable, keys = _with_axis(a, axis), _is_stable(kind, order, stable), foreseen()
+    result, span = np.empty_like(a), _wanted(keys, a, axis)
+    lines, rows = np.moveaxis(result, axis, -1), np.moveaxis(a, axis, -1)
+    if span is not None and _fill_one_end(lines, rows, span, stable, False):
+        return partly_filled(result, keys)
+    if axis == a.ndim - 1 and a.flags.c_contiguous and not ranks.suits_a_network(a, _LONGEST_FOR_A_NETWORK):
+        return ranks.in_order(a, stable)
+    _sort_into(lines, rows, stable)
     return result
 
 
@@ -50,137 +96,69 @@ def sort(
 def sort_in_place(
     a: Given, axis: Given = -1, kind: Given = None, order: Given = None, *, stable: Given = None
 ) -> None:
-    a[...] = _sorted_along(a, counted_from_the_start(constant(axis), a.ndim), _is_stable(kind, order, stable))
+    rows = np.moveaxis(a, counted_from_the_start(constant(axis), a.ndim), -1)
+    _sort_into(rows, rows, _is_stable(kind, order, stable))
 
 
 @composes(np.argsort, method="argsort")
 def argsort(
     a: Given, axis: Given = -1, kind: Given = None, order: Given = None, *, stable: Given = None
 ) -> Result:
-    a, axis = _with_axis(a, axis)
-    positions = _sorted_along(a, axis, _is_stable(kind, order, stable), positions=True)
-    return positions if axis == a.ndim - 1 else positions.copy()
+    (a, axis), stable, keys = _with_axis(a, axis), _is_stable(kind, order, stable), foreseen()
+    rows, span = np.moveaxis(a, axis, -1), _wanted(keys, a, axis)
+    if span is not None:
+        result = np.empty(a.shape, np.intp)
+        if _fill_one_end(np.moveaxis(result, axis, -1), rows, span, stable, True):
+            return partly_filled(result, keys)
+    positions = sorted_rows(rows, stable, positions=True)
+    return positions if axis == a.ndim - 1 else np.moveaxis(positions, -1, axis).copy()
 
 
-def _samples(a: Array, axis: Axes, out: Array | None, overwrite_input: bool) -> Result:
-    """The data with the given axes made into one, sorted, at the end; and those axes."""
-    a, axis = np.asarray(a), constant(axis)
-    require(out is None and not overwrite_input and a.ndim > 0 and a.dtype.kind != "c")
-    given = tuple(range(a.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
-    axes = tuple(counted_from_the_start(one, a.ndim) for one in given)
-    rows = np.moveaxis(a, axes, tuple(range(-len(axes), 0)))
-    if len(axes) != 1:
-        rows = rows.ravel() if len(axes) == a.ndim else rows.reshape((*rows.shape[: a.ndim - len(axes)], -1))
-    require(rows.shape[-1] > 0)
-    return sorted_rows(rows), axes
+@composes(np.lexsort)
+def lexsort(keys: Given, axis: Given = -1) -> Result:
+    require(isinstance(keys, (tuple, list, np.ndarray)) and 0 < constant(len(keys)) <= 16)
+    columns = [np.asarray(keys[at]) for at in range(len(keys))]
+    require(all(one.ndim == 1 and len(one) == len(columns[0]) for one in columns) and axis in (0, -1))
+    order = sorted_rows(columns[0], True, positions=True)
+    for column in columns[1:]:
+        order = look_up(order, sorted_rows(look_up(column, order), True, positions=True))
+    return order
 
 
-def _statistic(found: Given, rows: Array, kept_axes: Given) -> Array:
-    """A NaN sorts last, and spoils its row."""
-    if rows.dtype.kind == "f":
-        found = np.where(np.isnan(rows[..., -1]), np.nan, found)
-    if kept_axes:
-        return np.expand_dims(np.asarray(found), kept_axes)
-    return found if found.ndim else np.asarray(found)[()]
+def _ranks(kth: Given, kind: Given, order: Given) -> Result:
+    kth = np.asarray(kth)
+    require(kth.dtype.kind == "i" and kth.ndim < 2 and isinstance(kind, str) and kind == "introselect")
+    require(order is None)
+    return kth.astype(np.intp).reshape(-1)
 
 
-@composes(np.median)
-def median(
-    a: Array,
-    axis: Axes = None,
-    out: Array | None = None,
-    overwrite_input: bool = False,
-    keepdims: bool = False,
-) -> Array:
-    rows, axes = _samples(a, axis, out, overwrite_input)
-    count = rows.shape[-1]
-    middle = rows[..., (count - 1) // 2 : count // 2 + 1].mean(axis=-1)
-    return _statistic(middle, rows, axes if keepdims else ())
-
-
-def _at_rank(rows: Array, rank: int) -> Result:
-    """Between the two nearest values, from the nearer of them so that it never passes either."""
-    last, below = rows.shape[-1] - 1, int(rank)
-    fraction = rank + 1 if rank >= last else rank - np.floor(rank)
-    fraction = float(fraction) if type(rank) is float else fraction
-    low, high = rows[..., min(below, last)][()], rows[..., min(below + 1, last)][()]
-    gap = high - low
-    from_below, shortfall = low + gap * fraction, gap * (1 - fraction)
-    return high - shortfall if fraction >= 0.5 else from_below
-
-
-def _fractions(q: Given) -> Array:
-    return q if type(q) in (int, float) else np.asarray(q)
-
-
-@composes(np.quantile)
-def quantile(
-    a: Array,
-    q: Given,
-    axis: Axes = None,
-    out: Array | None = None,
-    overwrite_input: bool = False,
-    method: str = "linear",
-    keepdims: bool = False,
-) -> Array:
-    rows, axes = _samples(a, axis, out, overwrite_input)
-    q, last = _fractions(q), rows.shape[-1] - 1
-    require(method == "linear" and np.asarray(q).dtype == np.float64 and np.ndim(q) < 2)
-    require(rows.dtype.kind in "iu" or rows.dtype == np.float64 or _SINGLES_ARE_RANKED_IN_DOUBLES)
-    raises_unless(0 <= q <= 1 if type(q) is float else q.min() >= 0 and q.max() <= 1)
-    if np.ndim(q) == 0:
-        return _statistic(_at_rank(rows, last * q), rows, axes if keepdims else ())
-    found = np.empty(q.shape + rows.shape[:-1])
-    for at in range(len(q)):
-        found[at] = _at_rank(rows, last * q[at])
-    return _statistic(found, rows, tuple(one + 1 for one in axes) if keepdims else ())
-
-
-@composes(np.percentile)
-def percentile(
-    a: Array,
-    q: Given,
-    axis: Axes = None,
-    out: Array | None = None,
-    overwrite_input: bool = False,
-    method: str = "linear",
-    keepdims: bool = False,
-) -> Array:
-    return quantile(a, _fractions(q) / 100, axis, out, overwrite_input, method, keepdims)
-
-
-@composes(np.unique)
-def unique(
-    ar: Array,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    axis: Axes = None,
-    *,
-    equal_nan: bool = True,
+@composes(np.partition)
+def partition(
+    a: Given, kth: Given, axis: Given = -1, kind: Given = "introselect", order: Given = None
 ) -> Result:
-    ar = np.asarray(ar)
-    require(axis is None and ar.ndim > 0 and ar.dtype.kind != "c")
-    flat = ar.ravel()
-    if return_index or return_inverse:
-        origins = sorted_rows(flat, bool(return_index), positions=True)
-        ordered = look_up(flat, origins)
-    else:
-        ordered = sorted_rows(flat)
-    is_first = np.ones(len(flat), bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    if equal_nan and ar.dtype.kind == "f":
-        is_first[1:] &= ~np.isnan(ordered[:-1])
-    results = [ordered[is_first]]
-    if return_index:
-        results.append(origins[is_first])
-    if return_inverse:
-        inverse = np.empty(len(flat), np.intp)
-        inverse[origins] = np.cumsum(is_first) - 1
-        results.append(inverse if ar.ndim == 1 else inverse.reshape(ar.shape))
-    if return_counts:
-        starts = np.arange(len(flat))[is_first]
-        counts = len(flat) - starts
-        counts[:-1] = starts[1:] - starts[:-1]
-        results.append(counts)
-    return tuple(results) if len(results) > 1 else results[0]
+    (a, axis), kths, keys = _with_axis(a, axis), _ranks(kth, kind, order), foreseen()
+    result, span = np.empty_like(a), _wanted(keys, a, axis)
+    is_one = span is not None and span[0] + 1 == span[1] and type(kth) is int
+    if is_one and constant(kth) in (span[0], span[0] - a.shape[axis]):
+        lines, rows = np.moveaxis(result, axis, -1), np.moveaxis(a, axis, -1)
+        if not _fill_one_end(lines, rows, span, False, False):
+            lines[..., span[0]] = ranks.finder(rows, 1)(span[0], span[0])[0]
+        return partly_filled(result, keys)
+    result[...] = a
+    return partitioned(result, kths, axis)
+
+
+@composes(method="partition")
+def partition_in_place(
+    a: Given, kth: Given, axis: Given = -1, kind: Given = "introselect", order: Given = None
+) -> None:
+    require(a.flags.writeable)
+    partitioned(a, _ranks(kth, kind, order), counted_from_the_start(constant(axis), a.ndim))
+
+
+@composes(np.argpartition, method="argpartition")
+def argpartition(
+    a: Given, kth: Given, axis: Given = -1, kind: Given = "introselect", order: Given = None
+) -> Result:
+    a, axis = _with_axis(a, axis)
+    return partitioned(a, _ranks(kth, kind, order), axis, positions=True)

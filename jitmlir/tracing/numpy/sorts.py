@@ -1,12 +1,13 @@
-"""Rows that are sorted by NumPy's own C functions."""
+"""Rows that are sorted or partitioned by NumPy's own C functions, and short ones by a network."""
 
 from __future__ import annotations
 
-from jitmlir.ir import maps
+from jitmlir.ir import maps, types
 from jitmlir.tracing.numpy import arrays, creation, inner_loops, native
+from jitmlir.tracing.objects import api, boxing
 from jitmlir.tracing.registry import intrinsic
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array
+from jitmlir.tracing.values import Array, AVal
 
 
 @intrinsic
@@ -35,3 +36,26 @@ def sorted_rows(t: Trace, a: Array, stable: bool = False, *, positions: bool = F
             cycles=inner_loops.cycles_to_sort(maps.estimate(a.shape[last])),
         )
     return operands[-1]
+
+
+@intrinsic
+def by_network(t: Trace, rows: Array, rank: AVal) -> AVal:
+    """What has this rank in each row. The rows are short, of a fixed length, and hold no NaN."""
+    *batch, length = rows.shape
+    shape, whole = tuple(batch), arrays.tensor(t, rows)
+    items = [t.b.view(whole, (*maps.identity(shape), at), shape) for at in range(*maps.static((length,)))]
+    value = t.b.elementwise("np.order_statistic", [arrays.read(t, rank, types.INT64, shape), *items])
+    return arrays.result(t, value, shape, arrays.memory_order([native.without_core(rows, 1)], shape))
+
+
+@intrinsic
+def partitioned(t: Trace, a: Array, ranks: Array, axis: int, *, positions: bool = False) -> Array:
+    """Partition an array in place, or give the positions that would. The arrangement is NumPy's own."""
+    operands = boxing.box(t, a), boxing.box(t, ranks), axis, 0
+    with native.fenced(t, quiet=True):
+        if positions:
+            found = api.call(t, "PyArray_ArgPartition", *operands, may_fail=True, touches="reads_arrays")
+        else:
+            found = api.ask(t, "PyArray_Partition", *operands, gives="int", touches="writes_arrays")
+    api.throw_if(t, api.is_null(t, found) if positions else api.compare(t, "slt", found, 0))
+    return boxing.new_array(t, found, types.INT64, a.shape) if positions else a

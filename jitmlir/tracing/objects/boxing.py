@@ -262,6 +262,13 @@ def _is_array(t: Trace, item: Value, dtype: DType, rank: int, writeable: bool) -
     return api.compare(t, "ne", api.ask(t, "jitmlir_is_array", item, *facts), 0)
 
 
+def new_array(t: Trace, item: Value, dtype: DType, shape: Index) -> Array:
+    """One that a function of NumPy's C API has just made, in C order."""
+    base = t.b.value("py.buffer", (item,), types.memref(dtype, shape, _dense_strides(t, shape)))
+    t.remember(array := Array.of(base, dtype, True), item)
+    return array
+
+
 def leave_if_reshaped(t: Trace, array: Array) -> None:
     """Python has had the array, and may have set its shape, its dtype or its flags."""
     item = box(t, array)

@@ -56,7 +56,8 @@ def _add(before: Any, error: Any, item: Any) -> Any:
     kind = type(item)
     if kind is complex and SUM_COMPENSATES[complex]:
         return leave_to(operator.add, _corrected(before, error), item), None
-    if error is None or not (kind is float or kind is int or kind is bool):
+    is_plain = type(before) is float or type(before) is int  # the tracer pairs each type with each `error`
+    if error is None or not is_plain or not (kind is float or kind is int or kind is bool):
         return _corrected(before, error) + item, None
     if type(before) is int or not (kind is float or _INTS_ARE_COMPENSATED):
         return before + item, error

@@ -13,7 +13,7 @@ from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise
 from jitmlir.syntax import desugaring, rewriting, trees
 from jitmlir.tracing import constants, joins, outside
 from jitmlir.tracing.objects import api, boxing, containers, python_calls, streams
-from jitmlir.tracing.python import calls, inlining, iteration, numbers, objects, operators
+from jitmlir.tracing.python import calls, inlining, iteration, numbers, objects, operators, subscripts
 from jitmlir.tracing.python.interpreter import EXPRESSIONS, condition, evaluate, locate, narrow, variable
 from jitmlir.tracing.python.targets import bind
 from jitmlir.tracing.trace import Trace
@@ -92,8 +92,10 @@ def _attribute(t: Trace, node: ast.Attribute) -> AVal:
 
 
 def _subscript(t: Trace, node: ast.Subscript) -> AVal:
+    subscripts.announce(t, node)
     container, key = evaluate(t, node.value), evaluate(t, node.slice)
     locate(t, node)
+    subscripts.confirm(t, node, container, key)
     compiled = functools.partial(objects.get_item, t, container, key, node)
     return t.hints.settled(python_calls.or_else(t, node, compiled, operator.getitem, (container, key)))
 
