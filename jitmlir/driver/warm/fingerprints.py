@@ -119,6 +119,7 @@ def _of_class(kind: type) -> object:
     if not flags & _HEAP_TYPE:
         return module, name, _version(module)
     kinds = [(key, type(member).__name__) for key, member in members.items() if key not in _CACHED_IN_CLASSES]
+    kinds.sort(key=repr)  # some libraries add methods from a set, in an order that changes
     new = getattr(members.get("__new__"), "__func__", None)  # a named tuple's is run while tracing
     run = of(new) if type(new) is not types.FunctionType else (of(new), of(new.__defaults__))
     aliases = [(key, vars(member)["_name_"]) for key, member in members_of(kind).items()]

@@ -153,7 +153,8 @@ def is_contiguous(t: Trace, array: Array, order: str) -> bool:
     axes = list(zip(array.shape, array.strides, strict=True))
     for extent, stride in reversed(axes) if order == "C" else axes:
         if extent != 1 and stride != step and 0 not in array.shape:
-            if not maps.is_static((extent, stride, step)):
+            margins = (extent - 2, stride - step - 1, *(other - 1 for other in array.shape))
+            if not (maps.is_static((extent, stride, step)) or all(map(affine.never_negative, margins))):
                 raise Unsupported(Code.RUN_TIME_SHAPE.of("asking for the layout of"))
             return False
         step = t.b.multiply(step, extent)

@@ -6,6 +6,7 @@ A kernel runs as real Python, on lists of `Term`s, which is many times quicker t
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from typing import Any, NamedTuple
@@ -21,11 +22,11 @@ from jitmlir.tracing.registry import intrinsic
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import Array, AVal, Outside
 
-#: Compiling costs about as much for an op as unrolling saves on this many matrices, over the calls to come.
-_MATRICES_PER_OP = 4
+#: So many ops are allowed in any loop, and for a few matrices. Compiling the most takes about a second.
+_FEW_MATRICES, _FEW_OPS, _MOST_OPS = 8, 400, 2600
 
-#: So many ops are allowed in any loop, and for a few matrices. No more than the most are for any number.
-_FEW_MATRICES, _FEW_OPS, _MOST_OPS = 8, 400, 1500
+#: In between, the ops go by the root of the number of matrices, since the larger gain less over LAPACK.
+_OPS_PER_ROOT = 9
 
 
 class _Body(NamedTuple):
@@ -96,7 +97,7 @@ def pays_to_unroll(t: Trace, stack: Array, ops: int) -> bool:
     count = maps.volume(stack.shape[:-2])
     if t.mode.precise or count == 0 or (count < _FEW_MATRICES and not t.loops_open):
         return False
-    return ops <= min(max(count // _MATRICES_PER_OP, _FEW_OPS), _MOST_OPS)
+    return ops <= min(max(_OPS_PER_ROOT * math.isqrt(count), _FEW_OPS), _MOST_OPS)
 
 
 def _elements(array: Array, batch: Index) -> Iterator[Access]:

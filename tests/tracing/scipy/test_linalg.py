@@ -81,6 +81,13 @@ def test_a_large_factorisation_serves_a_loop():
     assert_same(implicit, np.random.default_rng(0).random((150, 150)), np.arange(150.0), 4)
 
 
+def test_one_version_serves_any_order():
+    function = compiled("L.solve_triangular(a, b), L.det(a)")
+    for n in range(3, 9):
+        assert_faithful(function, np.tri(n).T * 1e100 + 1, np.ones(n))
+    assert function.cache_info().compiles + function.cache_info().disk_hits <= 3
+
+
 def test_factors_from_outside():
     def both(cholesky, lu, b):
         return linalg.cho_solve(cholesky, b), linalg.lu_solve(lu, b)

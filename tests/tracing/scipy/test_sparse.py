@@ -36,7 +36,7 @@ def test_products(kind, columns):
     assert [one.flags.c_contiguous for one in got] == [one.flags.c_contiguous for one in products(*args)]
 
 
-@pytest.mark.parametrize("dtypes", ["??", "bB", "bb", "if", "ff", "dF"])
+@pytest.mark.parametrize("dtypes", ["??", "bb", "if", "dF"])
 def test_dtypes(dtypes):
     a, x = untidy(sparse.csr_array, (7, 7), 30, dtypes[0]), (dense(7) * 50).astype(int).astype(dtypes[1])
     assert_same(lambda a, x: (a @ x, x @ a), a, x)

@@ -12,6 +12,7 @@ from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import Array, Given, Result
 from jitmlir.tracing.numpy.intrinsics import constant, raises_unless, require, while_tracing
 from jitmlir.tracing.numpy.lapack import call_lapack
+from jitmlir.tracing.numpy.unchecked import span
 
 #: Beyond this order SciPy's own `solve` and `inv` are quicker, since they look for structure.
 _LARGEST_INVERTED = 16
@@ -157,10 +158,10 @@ def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Resul
     a, dtype = _operands(check_finite, a)
     require(not overwrite_a and dtype == np.float64 and _order(a) > 1)
     lu, pivots, is_regular = _lu(a.T, dtype)
-    exchanges = np.count_nonzero(pivots != np.arange(1, len(a) + 1))
-    with np.errstate(all="ignore"):
-        product = np.prod(np.diagonal(lu))
-    return (-product if exchanges % 2 else product) if is_regular else np.float64(0)
+    product = 1.0  # a Python float, which overflows silently
+    for k in span(0, len(a)):
+        product *= float(lu[k, k] if pivots[k] == k + 1 else -lu[k, k])
+    return np.float64(product if is_regular else 0.0)
 
 
 @composes(scipy.linalg.solve_banded)
