@@ -87,6 +87,7 @@ POLYNOMIALS = {
     ),
     "SIN": odd("sin(x)", mp.sin, 0.7925, (3, 6)),
     "COS": Polynomial("cos(x) = 1 + x^2 P(x^2)", mp.cos, lambda x: 1, lambda x: x**2, 2, (0, 0.7925), (4, 7)),
+    "SINPI": odd("sin(pi x) / pi", lambda x: mp.sinpi(x) / mp.pi, 0.5, (4, 8)),
     "ASIN": odd("asin(x)", mp.asin, 0.5, (5, 12)),
     "ATAN": odd("atan(x)", mp.atan, 0.5, (5, 12)),
     "INVERSE_CBRT": Polynomial(

@@ -10,7 +10,16 @@ import functools
 from collections.abc import Callable
 
 from jitmlir.ir.llvm import Val, bits_of, mangled
-from jitmlir.lowering.math import exact, exponential, libm, logarithm, power, special, trigonometric
+from jitmlir.lowering.math import (
+    error_function,
+    exact,
+    exponential,
+    gamma,
+    libm,
+    logarithm,
+    power,
+    trigonometric,
+)
 from jitmlir.lowering.math.floats import opaque
 from jitmlir.targets.target import Target
 
@@ -42,12 +51,12 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
     "nextafter": exact.nextafter,
 }
 
-#: Each is within 4 ULP, and raises none of those flags.
+#: These raise none of those flags, and are less accurate.
 SPECIAL_FUNCTIONS: dict[str, Callable[..., Val]] = {
-    "erf": special.erf,
-    "erfc": special.erfc,
-    "ndtr": special.ndtr,
-    "lgamma": special.lgamma,
+    "erf": error_function.erf,
+    "erfc": error_function.erfc,
+    "ndtr": error_function.ndtr,
+    "lgamma": gamma.lgamma,
 }
 
 _EMITTERS = FUNCTIONS | SPECIAL_FUNCTIONS

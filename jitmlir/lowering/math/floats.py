@@ -82,6 +82,13 @@ def polynomial(x: Val, table: Table) -> Val:
     return muladd(rest, x, coefficients[0])
 
 
+def rational(x: Val, table: Table) -> Val:
+    """The table holds the numerator, and then a denominator of as many terms."""
+    coefficients = table[x.scalar]
+    terms = len(coefficients) // 2
+    return horner(x, coefficients[:terms]) / horner(x, coefficients[terms:])
+
+
 def magnitude(x: Val) -> Val:
     return x.intrinsic("fabs")
 

@@ -27,7 +27,7 @@ from jitmlir.lowering.math.floats import (
 from jitmlir.targets.target import Target
 
 
-def _extended_log(x: Val) -> tuple[Val, Val]:
+def extended_log(x: Val) -> tuple[Val, Val]:
     """`log(x)` as a sum of two floats. It has a dozen extra bits, which `exp` uses up."""
     ln2_high, ln2_low = LN2[x.scalar]
     twelfth_high, twelfth_low = TWELFTH[x.scalar]
@@ -64,7 +64,7 @@ def _extended_exp(target: Target, high: Val, low: Val) -> Val:
 
 
 def _positive_power(target: Target, x: Val, y: Val) -> Val:
-    log_high, log_low = _extended_log(x)
+    log_high, log_low = extended_log(x)
     high = y * log_high
     return _extended_exp(target, high, fma(y, log_low, fma(y, log_high, -high)))
 

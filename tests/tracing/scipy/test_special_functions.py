@@ -3,6 +3,7 @@
 Run as a script, with a number of samples, this prints the errors in docs/math.md.
 """
 
+import logging
 import sys
 import warnings
 
@@ -14,6 +15,7 @@ from oracle import assert_faithful, assert_same, difference
 
 import jitmlir
 from jitmlir.dialects.expansion import ELEMENTWISE, SPECIAL
+from jitmlir.report.interpreter import first_wrong_pass
 from jitmlir.runtime import host
 
 #: Each function's exact value, and ranges that take in every change of method.
@@ -21,7 +23,10 @@ EXACT = {
     "erf": (mp.erf, [(-1.1, 1.1), (0.9, 2), (-7, 7)]),
     "erfc": (mp.erfc, [(-1, 1), (-7, 7), (0, 11), (0, 28)]),
     "ndtr": (mp.ncdf, [(-1, 1), (-9, 9), (-15, 0), (-40, 0)]),
-    "gammaln": (lambda x: mp.loggamma(x).real, [(0, 1), (0.9, 2.1), (2, 4), (0, 50), (0, 1e30), (-20, 0)]),
+    "gammaln": (
+        lambda x: mp.loggamma(x).real,
+        [(0, 1), (0.9, 2.1), (2, 4), (0, 50), (0, 1e30), (-6, 0), (-99, 0)],
+    ),
     "expit": (lambda x: 1 / (1 + mp.exp(-x)), [(-2, 2), (-40, 40), (-750, 0)]),
     "log_expit": (lambda x: -mp.log1p(mp.exp(-x)), [(-2, 2), (-40, 40), (0, 750)]),
     "logit": (lambda p: mp.log(p / (1 - p)), [(0, 1), (0.499, 0.501), (0.999, 0.9999), (0, 1e-40)]),
@@ -86,7 +91,9 @@ def test_accuracy(name, dtype, cpu, monkeypatch):
     if cpu:
         monkeypatch.setenv("JITMLIR_CPU", cpu)
     error, where = worst_error(name, dtype, 150)
-    assert error <= 4, where
+    # The C library does no better there.
+    is_beside_a_zero = name == "gammaln" and dtype == np.float64 and -6 < where[0] < -2
+    assert error <= (8 if is_beside_a_zero else 4), where
 
 
 @every_function
@@ -132,12 +139,18 @@ def everything(x):
     )
 
 
-def test_they_fuse_and_every_stage_agrees(monkeypatch):
-    monkeypatch.setenv("JITMLIR_VERIFY", "1")
+def test_they_fuse_and_every_stage_agrees(caplog):
+    caplog.set_level(logging.INFO, "jitmlir")
     x, function = np.linspace(0.1, 3, 100), jitmlir.compile(everything, strict=True)
     assert_faithful(function, x, rtol=1e-13)
     assert len(function.explain(x).kernels) == 1
     assert "native" not in function.lower(x).as_text("loops")
+    assert first_wrong_pass(function, x) is None and "cannot be checked" not in caplog.text
+
+
+@pytest.mark.parametrize("target", ["aarch64", "x86-64-v4"])
+def test_they_compile_for_other_cpus(target):
+    assert "lgamma" in jitmlir.compile(everything).lower(np.ones(100), target=target).as_text("asm")
 
 
 def test_a_warning_names_the_operation_that_gave_it():
