@@ -64,6 +64,12 @@ class Replacements:
             def __call__(self, *args, **kwargs):
                 return plugin.call(name, real, args, kwargs)
 
+            def __eq__(self, other):  # SciPy keeps tables of its functions
+                return other is self or other is real
+
+            def __hash__(self):
+                return hash(real)
+
             def __getattr__(self, attribute):  # such as a ufunc's `types`
                 return getattr(real, attribute)
 

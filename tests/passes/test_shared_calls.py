@@ -26,7 +26,7 @@ def threads_of_calls(compiled, *args):
     ("expression", "argument"),
     [
         ("np.linalg.inv(a), np.linalg.eigvalsh(a)", STACK[:, 1:]),
-        ("np.fft.fft(a[:, 2:]), np.fft.rfft(a, axis=1)", ROWS),
+        ("np.fft.fft(a), np.fft.rfft(a, axis=1)", ROWS),
         ("np.sort(a), np.argsort(a, 1)", ROWS),
         ("np.modf(a[:, 1:, 1:])", ROWS),
     ],

@@ -91,11 +91,11 @@ def test_a_transform_may_be_written_over_its_input():
 def test_rows_may_have_a_run_time_count_and_length():
     def energies(a):
         total = 0.0
-        for k in range(1, 40, 3):
-            total += np.abs(np.fft.rfft(a[: k - 1, :k], 32)).sum() + np.abs(np.fft.fft(a[0, :k], 256)).sum()
+        for k in range(2, 40, 3):
+            total += np.abs(np.fft.rfft(a[: k - 2, :k], 32)).sum() + np.abs(np.fft.fft(a[0, :k], 256)).sum()
         return total
 
-    assert_same(energies, noise((40, 40)), rtol=1e-13, strict=False)
+    assert_same(energies, noise((40, 40)), rtol=1e-13, strict=IS_RECENT)
 
 
 @pytest.mark.parametrize("shape", [(67, 512), (1 << 16,)])
@@ -104,6 +104,20 @@ def test_threads_change_no_bit(shape):
     alone, shared = (jitmlir.compile(plain, strict=True, threads=n) for n in (1, 3))
     assert np.array_equal(alone(a), shared(a))
     assert max(kernel.threads for kernel in shared.explain(a).kernels) > 1
+
+
+def test_a_loop_of_transforms_is_shared_out():
+    def spectra(a):
+        found = np.empty((len(a), 129))
+        for k in range(len(a)):
+            found[k] = np.fft.rfft(a[k]).real
+        return found
+
+    compiled, a = jitmlir.compile(spectra, strict=True, threads=2), noise((200, 256))
+    assert_close([compiled(a)], [spectra(a)])
+    assert "by our Fourier kernel, 2 threads" in str(compiled.explain(a))
+    a[-1, 0] = np.inf
+    assert_faithful(compiled, a, rtol=1e-9)
 
 
 @pytest.mark.parametrize("shape", [(9, 32), (512,)])

@@ -64,6 +64,8 @@ def _cycles(op: Op, context: Context) -> int:
         return 2 * Generic.of(op).cycles(context.target.vector_bytes)
     if op.name == "blas.matmul":
         return 4 * maps.volume(op.attrs["extents"]) // context.target.vector_bytes
+    if op.name == "native.call":
+        return 1 + int(op.attrs.get("cycles", 0)) * maps.volume(op.attrs["batches"])
     inside = sum(_cycles(inner, context) for region in op.regions for inner in region.ops)
     if op.name not in LOOP_OPS:
         is_free = op.name.startswith(("affine.", "scf.", "arith.constant"))

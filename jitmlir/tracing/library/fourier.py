@@ -109,7 +109,6 @@ def _transform_each(
     require(s is None or (axes is not None and len(s) == len(axes) and None not in s))
     axes = tuple(range(a.ndim) if axes is None else axes)
     require(len(axes) > 0 and (_IS_RECENT or kind != "rfft" or len(axes) < 3))
-    require(out is None or s is None or kind == "irfft")  # or each step would have to fit it
     steps = steps_of(kind, a, s, axes)
     return _take_steps(a, steps if kind == "irfft" else steps[::-1], norm, out)
 

@@ -60,6 +60,8 @@ def transformed(
         dtype = real if step.kind == "irfft" else np.promote_types(real, np.complex64)
         length = step.n // 2 + 1 if step.kind == "rfft" else step.n
         shape = (*source.shape[: step.axis], length, *source.shape[step.axis + 1 :])
+        if out is not None and out.shape != shape and steps[-1][0] != "irfft":  # NumPy puts each step there
+            raise Unsupported(Code.REQUIREMENT.of())
         is_own = fourier_kernels.suits(_rows(source, step.axis), step.n, is_real="r" in step.kind)
         if is_own and source is not a and (source.shape, source.dtype) == (shape, dtype):
             target = source
