@@ -93,6 +93,7 @@ def test_layouts_dtypes_and_broadcasting():
     a[3, 1, 0, 0] = 1e30
     got = assert_same(mixed, a, b, rtol=1e-6)
     assert got[2].strides == np.linalg.inv(a).strides
+    assert assert_same(mixed, a, b[:, :1]) == "raised ValueError"
 
 
 def test_one_matrix_in_a_loop_raises_after_the_earlier_writes():

@@ -9,13 +9,13 @@ import numpy as np
 
 from jitmlir.tracing.library import composes, small_matrices
 from jitmlir.tracing.library.arguments import Array, Given, Result
-from jitmlir.tracing.numpy.intrinsics import constant, empty_in_order, has_fixed_shape, require
+from jitmlir.tracing.numpy.intrinsics import constant, empty_in_order, has_fixed_shape, raises_unless, require
 from jitmlir.tracing.numpy.native import call_loop
 from jitmlir.tracing.numpy.unrolled import call_loop_where, pays_to_unroll, unroll
 
 _LARGEST_UNROLLED = 8
 
-#: By order: the sweeps of Jacobi's method that are enough for all but a few matrices in a thousand.
+#: By order: the sweeps of Jacobi's method that finish nearly every matrix. LAPACK takes the rest.
 _SWEEPS = (0, 0, 1, 4, 5, 6, 6, 7, 7)
 
 
@@ -132,7 +132,8 @@ def solve(a: Array, b: Array) -> Result:
         x = np.empty(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:], a.dtype)
     loop, core = ("linalg.solve1", (-1,)) if b.ndim == 1 else ("linalg.solve", (-2, -1))
     batch, kernel = x.shape[: core[0]], None
-    if x.size and has_fixed_shape(b, core) and a.shape[-2] == a.shape[-1] == b.shape[core[0]]:
+    raises_unless(a.shape[-2] == a.shape[-1] == b.shape[core[0]])
+    if x.size and has_fixed_shape(b, core):
         stack = np.broadcast_to(a, batch + a.shape[-2:])
         if _is_small(stack, 1 if b.ndim == 1 else b.shape[-1]):
             kernel = small_matrices.solve_for_vector if b.ndim == 1 else small_matrices.solve
