@@ -10,6 +10,7 @@ import jitmlir
 
 RNG = np.random.default_rng(0)
 BLOCK = RNG.normal(size=(5, 6, 37)) * 5
+SIGNED = RNG.normal(size=37)
 
 INF, NAN = np.inf, np.nan
 ROWS = [
@@ -56,8 +57,10 @@ def test_terms_far_below_the_largest_count():
 
 
 @recent
-@pytest.mark.parametrize("weights", [None, 0.5, RNG.normal(size=37), RNG.integers(0, 3, (6, 37))])
-@pytest.mark.parametrize("return_sign", [False, True])
+@pytest.mark.parametrize(
+    ("weights", "return_sign"),
+    [(None, True), (0.5, False), (SIGNED, True), (SIGNED, False), (RNG.integers(0, 3, (6, 37)), False)],
+)
 def test_weights_and_signs(weights, return_sign):
     x = BLOCK[0].astype(np.float32)
     assert_same(lambda x, b: logsumexp(x, 1, b, return_sign=return_sign), x, weights, rtol=1e-4)

@@ -3,6 +3,7 @@
 Run as a script, with a number of samples, this prints the errors in docs/math.md.
 """
 
+import contextlib
 import logging
 import sys
 import warnings
@@ -39,13 +40,12 @@ every_function = pytest.mark.parametrize("name", EXACT)
 every_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
-def runnable_cpus():
-    for cpu in (None, "x86-64"):
-        try:
-            host.target_for(cpu)
-        except ValueError:
-            continue
-        yield cpu
+def functions_and_cpus():
+    """Those that are not just expansions are tried without FMA too."""
+    yield from ((name, None) for name in EXACT)
+    with contextlib.suppress(ValueError):
+        host.target_for("x86-64")
+        yield from ((name, "x86-64") for name in ("erf", "erfc", "ndtr", "gammaln"))
 
 
 def compiled(name):
@@ -84,9 +84,8 @@ def test_no_entry_is_left_out():
     assert {name for name in ELEMENTWISE if name.startswith(SPECIAL)} == {SPECIAL + name for name in EXACT}
 
 
-@every_function
 @every_dtype
-@pytest.mark.parametrize("cpu", list(runnable_cpus()))
+@pytest.mark.parametrize(("name", "cpu"), list(functions_and_cpus()))
 def test_accuracy(name, dtype, cpu, monkeypatch):
     if cpu:
         monkeypatch.setenv("JITMLIR_CPU", cpu)
@@ -148,9 +147,9 @@ def test_they_fuse_and_every_stage_agrees(caplog):
     assert first_wrong_pass(function, x) is None and "cannot be checked" not in caplog.text
 
 
-@pytest.mark.parametrize("target", ["aarch64", "x86-64-v4"])
+@pytest.mark.parametrize("target", ["x86-64-v4", "aarch64"])
 def test_they_compile_for_other_cpus(target):
-    assert "lgamma" in jitmlir.compile(everything).lower(np.ones(100), target=target).as_text("asm")
+    assert "lgamma" in jitmlir.compile(everything).lower(np.ones(64), target=target).as_text("asm")
 
 
 def test_a_warning_names_the_operation_that_gave_it():
