@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from jitmlir.ir import maps, types
 from jitmlir.tracing.numpy import arrays, creation, inner_loops, native
 from jitmlir.tracing.objects import api, boxing
@@ -39,13 +41,13 @@ def sorted_rows(t: Trace, a: Array, stable: bool = False, *, positions: bool = F
 
 
 @intrinsic
-def by_network(t: Trace, rows: Array, rank: AVal) -> AVal:
-    """What has this rank in each row. The rows are short, of a fixed length, and hold no NaN."""
-    *batch, length = rows.shape
-    shape, whole = tuple(batch), arrays.tensor(t, rows)
-    items = [t.b.view(whole, (*maps.identity(shape), at), shape) for at in range(*maps.static((length,)))]
+def by_network(t: Trace, rows: Array, rank: AVal, core: int = 1) -> AVal:
+    """What has this rank in each row of `core` axes. Rows are short, of a fixed shape, and hold no NaN."""
+    shape, whole = rows.shape[:-core], arrays.tensor(t, rows)
+    places = itertools.product(*map(range, maps.static(rows.shape[-core:])))
+    items = [t.b.view(whole, (*maps.identity(shape), *at), shape) for at in places]
     value = t.b.elementwise("np.order_statistic", [arrays.read(t, rank, types.INT64, shape), *items])
-    return arrays.result(t, value, shape, arrays.memory_order([native.without_core(rows, 1)], shape))
+    return arrays.result(t, value, shape, arrays.memory_order([native.without_core(rows, core)], shape))
 
 
 @intrinsic

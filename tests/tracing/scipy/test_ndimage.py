@@ -89,6 +89,13 @@ def test_large_integers_whose_sums_round_are_left_to_scipy():
     assert_same(lambda a: ndimage.uniform_filter1d(a, 3), RNG.integers(0, 2**60, 50))
 
 
+def test_ranks():
+    compiled = jitmlir.compile(lambda a: ndimage.median_filter(a, (2, 3), mode="wrap"), strict=True)
+    assert_faithful(compiled, IMAGE)
+    assert_faithful(compiled, SPOILT)
+    assert_same(lambda a: (ndimage.rank_filter(a, -2, 5), ndimage.percentile_filter(a, 30, 4)), BYTES[0])
+
+
 def test_erosion_and_dilation():
     assert_same(lambda a: ndimage.binary_dilation(a, iterations=2), IMAGE > 1)
     assert_same(lambda a, k: ndimage.binary_opening(a // 60, k, border_value=1), BYTES, KERNEL > 0)

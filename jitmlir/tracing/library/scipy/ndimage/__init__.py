@@ -1,5 +1,5 @@
 """The filters of `scipy.ndimage`, as stencils that fuse with the work round them."""
 
-from jitmlir.tracing.library.scipy.ndimage import boxes, linear, morphology
+from jitmlir.tracing.library.scipy.ndimage import boxes, linear, morphology, ranks
 
-__all__ = ["boxes", "linear", "morphology"]
+__all__ = ["boxes", "linear", "morphology", "ranks"]
