@@ -73,12 +73,6 @@ class Replacements:
             def __getattr__(self, attribute):  # such as a ufunc's `types`
                 return getattr(real, attribute)
 
-            def __eq__(self, other):  # SciPy's tests look functions up in tables
-                return other is self or other is real
-
-            def __hash__(self):
-                return hash(real)
-
         return functools.update_wrapper(StandIn(), real, updated=())
 
     def call(self, name, real, args, kwargs):

@@ -36,3 +36,10 @@ def test_spare_lanes_pair_a_value_with_its_own_position(left_over):
     a = np.arange(32.0 + left_over) + 1
     with np.errstate(all="raise"):
         assert_same(lambda a: 1 / (a - np.arange(len(a)) == 1).astype(float), a)
+
+
+@pytest.mark.parametrize(("dtype", "rows"), [("f8", 37), ("f8", 38), ("f8", 39), ("f4", 37), ("f4", 39)])
+def test_spare_lanes_of_records_raise_no_flag(dtype, rows):
+    a = np.ones((rows, 3, 3), dtype)
+    a[-1] = np.inf
+    assert_same(lambda a: a[..., :2] * a[..., 1:], a)

@@ -159,3 +159,25 @@ def test_sums_and_truths_of_narrow_elements(dtype):
         a = np.full((300, 1001), fill).astype(dtype)
         a[7, 500] = 1
         assert_same(reduced, a)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "a[m]",
+        "a[::-1][m], np.count_nonzero(m), m.sum(-1)",
+        "np.flatnonzero(m)",
+        "a[m], (a * 2)[m], np.nonzero(m)",
+        "a.T[m.T]",
+    ],
+)
+@pytest.mark.parametrize("shape", [(40_003,), (3, 33_000)])
+def test_long_masks_with_runs_and_gaps(expression, shape):
+    a = np.arange(np.prod(shape), dtype=float).reshape(shape)
+    mask = (a // 700 % 3 == 0) | (a * a % 11 == 1) & (a // 700 % 3 == 1)
+    assert_same(define(["def f(a, m):", f"    return {expression}"]), a, mask)
+
+
+def test_bools_that_are_neither_zero_nor_one():
+    mask = (np.arange(40_000) % 5 * 51).astype(np.uint8).view(bool)
+    assert_same(lambda a, m: (a[m], np.count_nonzero(m)), np.arange(40_000), mask)

@@ -131,6 +131,12 @@ def _integer_power(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
     return result.get()
 
 
+def _hidden(op: Op, name: str, mode: Mode, x: Val) -> Val:
+    if x.lanes > 1:
+        return opaque(x)
+    return x.fn.call(x.type, Val(x.fn, "ptr", 'asm "", "=r,0"'), x) if x.type != "i1" else x
+
+
 def _gcd(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
     fn = x.fn
     larger, smaller = fn.variable(x), fn.variable(y)
@@ -156,9 +162,7 @@ _FORMS: dict[str, Callable[..., Val]] = {
     "math": _math,
     "integer_power": _integer_power,
     "gcd": _gcd,
-    "opaque": lambda op, name, mode, x: (
-        x.fn.call(x.type, Val(x.fn, "ptr", 'asm "", "=r,0"'), x) if x.type != "i1" else x
-    ),
+    "opaque": _hidden,
 }
 
 

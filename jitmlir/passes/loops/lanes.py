@@ -86,7 +86,11 @@ class Lanes:
         lanes = [lane % 2 if real == 2 else lane * (lane < real) for lane in range(self.width)]
         picks = [first + lane * stride for lane in lanes]
         value = loaded if picks == list(range(loaded.type.lanes)) else self._shuffled([loaded], picks)
-        return value if isinstance(self.count, int) else self.padded(value, self._shuffled([loaded], [first]))
+        if not isinstance(self.count, int):
+            value = self.padded(value, self._shuffled([loaded], [first]))
+        # Where LLVM sees that a lane is never stored, it would put anything there.
+        has_spares = self.count != self.width and value.dtype.kind == "f"
+        return self.b.value("arith.opaque", (value,), value.type) if has_spares else value
 
     def load(self, accesses: Sequence[Access], position: Index, dim: int | None) -> list[Value]:
         found = {a: self.b.load(a.through(position)) for a in accesses if dim is None or a.stride(dim) == 0}

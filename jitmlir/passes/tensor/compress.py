@@ -1,6 +1,13 @@
-"""Turns each compaction that is still needed into a gather, by offsets that are listed once for a mask."""
+"""Turns each compaction that is still needed into a scan of its mask.
+
+The scan copies what is picked. If several compactions have one mask, it lists offsets for them to gather by.
+"""
 
 from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,7 +22,14 @@ from jitmlir.ir.types import INT32, INT64
 from jitmlir.passes.dce import remove_dead_code
 from jitmlir.targets.pipeline import HORIZON, Context
 
-_WORD, _UINT32 = 32, np.dtype(np.uint32)
+#: A mask is read so many bools at a time, eight to a load.
+_WORD, _UINT64 = 64, np.dtype(np.uint64)
+
+#: A product with this has, in its highest byte, a bit for each of eight bools.
+_GATHERS_BITS = sum(1 << (56 - 7 * n) for n in range(8))
+
+#: Stores the element at a position of the mask, or a word of them from there, at a place in the output.
+_Put = Callable[[Index, Extent, int], None]
 
 
 def lower_compactions(function: Op, context: Context) -> None:
@@ -29,6 +43,7 @@ def lower_compactions(function: Op, context: Context) -> None:
 
 def _lower(region: Region, memory: Memory, context: Context) -> None:
     b, listed = Builder(), dict[tuple[Value, Index], Value]()
+    uses = Counter(op.operands[0] for op in region.ops if op.name == "tensor.compress")
     for op in region.ops:
         if op.name != "tensor.compress":
             b.ops.append(op)
@@ -38,11 +53,16 @@ def _lower(region: Region, memory: Memory, context: Context) -> None:
         source = _original(b.ops, values, memory)
         strides = tuple(map(source.stride, range(len(values.shape))))
         base = b.reinterpret(source.through((0,) * len(strides)), values.shape, strides)
+        are_positions = _holds_positions(b.ops, source, memory)
+        is_apart = not memory.any_overlap([whole(base)], [whole(packed)])
+        if uses[mask] == 1 and is_apart and packed.dtype.kind != "c":
+            _copy_picked(b, mask, base, are_positions, packed, context)
+            continue
         if (mask, strides) not in listed:  # the mask is a private copy, which never changes
             listed[mask, strides] = _offsets(b, mask, strides, packed.shape[0], context)
         offsets = Access(listed[mask, strides], maps.identity(packed.shape))
         picked = b.cast(b.read(offsets, packed.shape), INT64)
-        if not _holds_positions(b.ops, source, memory):
+        if not are_positions:
             picked = b.value("memref.gather", (picked, base), types.tensor(packed.dtype, packed.shape))
         b.write(picked, whole(packed).access)
     region.ops = b.ops
@@ -88,60 +108,97 @@ def _as_lines(b: Builder, mask: Value, strides: Index) -> tuple[Value, Index]:
     return b.reinterpret(Access(mask, (0,) * len(mask.shape)), shape, own), strides
 
 
-def _words(b: Builder, mask: Value) -> Value:
-    """The mask as bits, less what is left over at the end of each line."""
-    *lines, length = mask.shape
-    shape, last = (*lines, b.divide(length, _WORD), _WORD), len(lines)
-    *line, word, bit = maps.identity(shape)
-    places = b.cast(b.value("tensor.iota", (), types.tensor(INT64, shape), expr=bit), _UINT32)
-    picks = b.cast(b.read(Access(mask, (*line, word * _WORD + bit)), shape), _UINT32)
-    words = b.alloc(_UINT32, shape[:-1])
-    bits = b.elementwise("np.left_shift", (picks, places))
-    b.write(b.reduce(bits, "np.bitwise_or", (last + 1,)), whole(words).access)
-    return words
+def _copy_picked(
+    b: Builder, mask: Value, base: Value, are_positions: bool, packed: Value, context: Context
+) -> None:
+    mask, strides = _as_lines(b, mask, base.type.strides)
+    if are_positions:
+        _scan(b, mask, _noting(b, strides, packed), context)
+        return
+    source = b.reinterpret(Access(base, (0,) * len(base.shape)), mask.shape, strides)
+
+    def put(position: Index, place: Extent, count: int) -> None:
+        if count == 1:
+            b.store(b.load(Access(source, position)), Access(packed, (place,)))
+        else:
+            run = b.read(Access(source, (*position[:-1], position[-1] + maps.D[0])), (count,))
+            b.write(run, Access(packed, (place + maps.D[0],)))
+
+    _scan(b, mask, put, context)
 
 
 def _offsets(b: Builder, mask: Value, strides: Index, count: Extent, context: Context) -> Value:
-    """Of the picked elements. Only the bits that are set are visited, so a sparse mask is quick."""
+    """Of the picked elements."""
     mask, strides = _as_lines(b, mask, strides)
     is_static = maps.is_static(mask.shape + strides)
     is_near = is_static and maps.volume(mask.shape) * max(map(abs, maps.static(strides))) < 2**31
-    offsets, length = b.alloc(INT32 if is_near else INT64, (count + 1,)), mask.shape[-1]
-    words = _words(b, mask) if maps.estimate(length) >= context.tuning.shortest_in_words else None
-    done = 0 if words is None else words.shape[-1] * _WORD
+    offsets = b.alloc(INT32 if is_near else INT64, (count,))
+    _scan(b, mask, _noting(b, strides, offsets), context)
+    return offsets
 
-    def note(position: Index, taken: Extent) -> None:
-        offset = b.apply(sum(map(b.multiply, position, strides)))
-        b.store(b.cast(offset, offsets.dtype), Access(offsets, (taken,)))
+
+def _noting(b: Builder, strides: Index, offsets: Value) -> _Put:
+    def put(position: Index, place: Extent, count: int) -> None:
+        first = b.apply(sum(map(b.multiply, position, strides)))
+        if count == 1:
+            b.store(b.cast(first, offsets.dtype), Access(offsets, (place,)))
+            return
+        steps = b.value("tensor.iota", (), types.tensor(INT64, (count,)), expr=maps.D[0])
+        run = b.elementwise("np.add", (b.elementwise("np.multiply", (steps, b.apply(strides[-1]))), first))
+        b.write(b.cast(run, offsets.dtype), Access(offsets, (place + maps.D[0],)))
+
+    return put
+
+
+def _scan(b: Builder, mask: Value, put: _Put, context: Context) -> None:
+    """Only the bits that are set are visited, and a word of them at once, so that few or many are quick."""
+    length, is_dense = mask.shape[-1], mask.type.strides[-1] == 1
+    words = (
+        b.divide(length, _WORD)
+        if is_dense and maps.estimate(length) >= context.tuning.shortest_in_words
+        else 0
+    )
+
+    def compute(name: str, left: Value, right: Value | int) -> Value:
+        return b.elementwise(
+            f"np.{name}", (left, b.constant(right, left.type) if isinstance(right, int) else right)
+        )
 
     def population(word: Value) -> Extent:
         return b.symbol(b.cast(b.value("math.ctpop", (word,), word.type), INT64), (0,), (_WORD,))
 
-    def visit_word(position: Index, taken: Extent) -> Extent:
+    def bits_at(position: Index) -> Value:
+        start, parts = sum(map(b.multiply, position, mask.type.strides)), []
+        for at in range(0, _WORD, 8):
+            bools = b.value("memref.gather", (b.apply(start + at), mask), types.scalar(_UINT64))
+            byte = compute("right_shift", compute("multiply", bools, _GATHERS_BITS), 56)
+            parts.append(compute("left_shift", byte, at))
+        return functools.reduce(functools.partial(compute, "bitwise_or"), parts)
+
+    def visit_word(number: Index, taken: Extent) -> Extent:
+        *line, first = (*number[:-1], number[-1] * _WORD)
+
         def visit_bit(n: Extent, carried: list[Value]) -> list[Value]:
-            below = b.elementwise("np.subtract", (carried[0], b.constant(1, carried[0].type)))
-            rest = b.elementwise("np.bitwise_and", (carried[0], below))
-            bit = population(b.elementwise("np.bitwise_xor", (below, rest)))
-            note((*position[:-1], position[-1] * _WORD + bit), taken + n)
+            below = compute("subtract", carried[0], 1)
+            rest = compute("bitwise_and", carried[0], below)
+            put((*line, first + population(compute("bitwise_xor", below, rest))), taken + n, 1)
             return [rest]
 
-        assert words is not None
-        word = b.load(Access(words, position))
-        b.fold(picked := population(word), [word], visit_bit)
+        picked = population(word := bits_at((*line, first)))
+        with b.when(is_full := b.compare("eq", picked, _WORD)):
+            put((*line, first), taken, _WORD)
+        with b.when(b.negated(is_full)):
+            b.fold(picked, [word], visit_bit)
         return picked
 
     def visit_element(position: Index, taken: Extent) -> Extent:
-        # Every offset is stored, and overwritten unless it is picked: a branch on the mask would mispredict.
-        position = (*position[:-1], position[-1] + done)
-        note(position, taken)
-        return b.symbol(b.cast(b.load(Access(mask, position)), INT64), (0,), (1,))
+        position = (*position[:-1], position[-1] + words * _WORD)
+        with b.when(is_picked := b.load(Access(mask, position))):
+            put(position, taken, 1)
+        return b.symbol(b.cast(is_picked, INT64), (0,), (1,))
 
     def visit_line(line: Index, taken: Extent) -> Extent:
-        parts = [] if words is None else [(words.shape[-1], visit_word)]
-        total = taken
-        for extent, visit in (*parts, (length - done, visit_element)):
-            total = b.tally((extent,), visit, line, total)
-        return total - taken
+        total = taken if words == 0 else b.tally((words,), visit_word, line, taken)
+        return b.tally((length - words * _WORD,), visit_element, line, total) - taken
 
     b.tally(mask.shape[:-1], visit_line)
-    return offsets

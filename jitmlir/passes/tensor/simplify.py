@@ -23,6 +23,9 @@ _ON_BYTES = {"np.logical_or": "np.bitwise_or", "np.logical_and": "np.bitwise_and
 
 _rules, _fastmath_rules = Rules(), Rules()
 
+#: Bools are counted in bytes, so many deep and so many abreast.
+_DEEP, _ABREAST = 64, 128
+
 
 def simplify(function: Op, context: Context) -> None:
     rewrite(function, _rules)
@@ -96,6 +99,36 @@ def _fold(b: Builder, op: Op) -> Value | None:
     except (FloatingPointError, ValueError):
         hidden = [b.value("arith.opaque", (value,), value.type) for value in op.operands]
         return b.elementwise(op.name, hidden, op.result.dtype, **op.attrs)
+
+
+def _is_of_bytes(value: Value, depth: int = 3) -> bool:
+    """Whether it comes of bytes in memory by a few steps, so that widening it would be most of the work."""
+    if value.type.kind != "tensor" or value.op is None:
+        return True
+    is_close = depth > 0 and all(_is_of_bytes(one, depth - 1) for one in value.op.operands)
+    return value.dtype.itemsize == 1 and is_close
+
+
+@_rules("tensor.reduce")
+def _count_in_bytes(b: Builder, op: Op) -> Value | None:
+    """A long line of bools is first folded, a block at a time, into a short one of bytes."""
+    (terms,), axes = op.operands, op.attrs["axes"]
+    cast, last, block = terms.producer("np.astype"), len(terms.shape) - 1, _DEEP * _ABREAST
+    if cast is None or op.attrs["combiner"] != "np.add" or terms.dtype.char not in "lqLQ" or last not in axes:
+        return None
+    (source,), (*lines, length) = cast.operands, terms.shape
+    if source.dtype != BOOL or not isinstance(length, int) or length < 4 * block or not _is_of_bytes(source):
+        return None
+    shape = (*lines, length // block, _DEEP, _ABREAST)
+    *line, number, fold, lane = maps.identity(shape)
+    blocks = b.view(source, (*line, number * block + fold * _ABREAST + lane), shape)
+    folded = b.reduce(b.cast(blocks, UINT8), "np.add", (last + 1,))
+    total = b.reduce(b.cast(folded, terms.dtype), "np.add", (*axes, last + 1))
+    if length % block == 0:
+        return total
+    *line, place = maps.identity(shape := (*lines, length % block))
+    rest = b.view(terms, (*line, place + length // block * block), shape)
+    return b.elementwise("np.add", (total, b.reduce(rest, "np.add", axes)))
 
 
 @_rules("tensor.reduce")

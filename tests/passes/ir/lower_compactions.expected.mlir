@@ -15,23 +15,22 @@ func.func @lower_compactions(%arg0: memref<100xf64, strided<[1]>>) {
   %m2 = memref.alloc : memref<100xi1, strided<[1]>>
   tensor.write %7, %m2 {index = [d0]}
   %m3 = memref.alloc : memref<(%s0)xf64, strided<[1]>>
-  %m4 = memref.alloc : memref<(%s0 + 1)xi32, strided<[1]>>
   %8 = arith.constant {value = 0} : i64
-  %9 = scf.for ^l0 %8 {count = 100} : i64 {
+  %9 = scf.for ^l1 %8 {count = 100} : i64 {
   ^bb0(%s1: i64 (>= 0, <= 99), %10: i64):
     %s2 = affine.symbol %10 : i64 (>= 0)
-    %11 = affine.apply {expr = %s1} : i64
-    %12 = np.astype %11 : i32
-    memref.store %12, %m4 {index = [%s2]}
-    %13 = memref.load %m2 {index = [%s1]} : i1
-    %14 = np.astype %13 : i64
-    %s3 = affine.symbol %14 : i64 (>= 0, <= 1)
-    %15 = affine.apply {expr = %s2 + %s3} : i64
-    scf.yield %15 {to = ^l0}
+    %11 = memref.load %m2 {index = [%s1]} : i1
+    scf.if ^l0 %11 {
+      %12 = memref.load %arg0 {index = [%s1]} : f64
+      memref.store %12, %m3 {index = [%s2]}
+      scf.yield {to = ^l0}
+    } {
+      scf.yield {to = ^l0}
+    }
+    %13 = np.astype %11 : i64
+    %s3 = affine.symbol %13 : i64 (>= 0, <= 1)
+    %14 = affine.apply {expr = %s2 + %s3} : i64
+    scf.yield %14 {to = ^l1}
   }
-  %16 = tensor.read %m4 {index = [d0]} : tensor<(%s0)xi32>
-  %17 = np.astype %16 : tensor<(%s0)xi64>
-  %18 = memref.gather %17, %arg0 : tensor<(%s0)xf64>
-  tensor.write %18, %m3 {index = [d0]}
   func.exit %m3 {exit = 3, kind = "return"}
 }

@@ -9,7 +9,8 @@ func.func @vectorise(%arg0: memref<1027xf64, strided<[1]>>) {
   }
   %2 = vector.load %arg0 {index = [1024], count = 3, stride = 1, skip = 0} : vector<8xf64>
   %3 = vector.shuffle %2 {picks = [0, 1, 2, 0, 0, 0, 0, 0]} : vector<8xf64>
-  %4 = np.add %3, %3 : vector<8xf64>
-  vector.store %4, %m0 {index = [1024], count = 3, stride = 1, skip = 0}
+  %4 = arith.opaque %3 : vector<8xf64>
+  %5 = np.add %4, %4 : vector<8xf64>
+  vector.store %5, %m0 {index = [1024], count = 3, stride = 1, skip = 0}
   func.exit %m0 {exit = 3, kind = "return"}
 }
