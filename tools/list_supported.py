@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import operator
 import textwrap
 from collections.abc import Iterable
@@ -38,12 +39,13 @@ The work round these is still compiled, unless `strict=True`, which refuses them
 
 | What | Why |
 |---|---|
-
 | `np.ma`, `np.matrix`, other subclasses | A subclass may redefine any operation. |
 | `np.frompyfunc` | It gives an array of objects. |
 | `.view()` as a dtype of another size | The compiler counts strides in elements. |
 | Strings, objects, long doubles | The compiler has no such element types. |
 """
+
+_OF_SCIPY = ("fft", "linalg", "ndimage", "signal", "spatial.distance", "special")
 
 _NAMESPACES = ("", "linalg.", "fft.", "lib.stride_tricks.")
 
@@ -104,6 +106,19 @@ def _methods(kind: type) -> list[str]:
     ]
 
 
+def _in_scipy() -> list[str]:
+    modules = {name: importlib.import_module(f"scipy.{name}") for name in _OF_SCIPY}
+
+    def is_compiled(function: Any) -> bool:
+        is_an_op = isinstance(function, np.ufunc) and f"np.{function.__name__}" in ELEMENTWISE
+        return is_an_op or (callable(function) and library.find(function).composition is not None)
+
+    return [
+        _paragraph(f"`{name}`", [member for member in module.__all__ if is_compiled(getattr(module, member))])
+        for name, module in modules.items()
+    ]
+
+
 def page() -> str:
     library.find(np.random.seed)  # which loads all of the library
     ufuncs = _names(entry.reference for entry in ELEMENTWISE.values())
@@ -124,6 +139,9 @@ def page() -> str:
         "These are written in terms of the core, one family to a file of `jitmlir/tracing/library/`.\n",
         *_families(),
         "`broadcast_arrays` is left to NumPy if it would stretch an array.\n",
+        "## SciPy\n",
+        "[Library routines](routines.md#scipy) has the conditions, and covers `sparse` and `stats` too.\n",
+        *_in_scipy(),
         "## Random numbers\n",
         "[These draw](random.md) the same stream. The functions of `np.random` are a `RandomState`'s.\n",
         *_methods(np.random.Generator),

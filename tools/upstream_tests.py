@@ -1,7 +1,7 @@
 """Run the installed NumPy's and SciPy's own tests, with some of their functions replaced by compiled ones.
 
 python tools/upstream_tests.py                 # every suite below
-python tools/upstream_tests.py order fft       # some of them
+python tools/upstream_tests.py sets fft        # some of them
 python tools/upstream_tests.py --replace numpy.median -- numpy.lib.tests.test_function_base -k Median
 
 A call that the compiler refuses goes to the real function. An internal error fails the test.
@@ -24,8 +24,61 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import jitmlir
 from jitmlir.tracing import library
 
-#: By name: the functions to replace, and pytest's arguments.
-SUITES = {}
+_TRANSFORMS = "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn fftshift ifftshift"
+_DISTRIBUTIONS = "norm halfnorm expon uniform laplace logistic cauchy gamma chi2 beta"
+
+#: By name: a namespace, the functions to replace in it, the tests, and which of them.
+SUITES = {
+    "quantiles": ("numpy", "median percentile quantile", "lib.tests.test_function_base", "Median or tile"),
+    "nan": ("numpy", "nanmedian nanpercentile nanquantile", "lib.tests.test_nanfunctions", "Median or tile"),
+    "sets": ("numpy", "unique isin", "lib.tests.test_arraysetops", ""),
+    "sorts": (
+        "numpy",
+        "sort argsort partition argpartition lexsort",
+        "_core.tests.test_multiarray",
+        "(TestMethods or Lexsort) and (sort or partition)",
+    ),
+    "windows": (
+        "numpy",
+        "hanning hamming blackman bartlett kaiser",
+        "lib.tests.test_function_base",
+        "FilterWindows or Kaiser",
+    ),
+    "fft": ("numpy.fft", f"{_TRANSFORMS} hfft ihfft", "tests", "not Thread"),
+    "linalg": (
+        "numpy.linalg",
+        "solve inv det slogdet cholesky eigvalsh",
+        "tests.test_linalg",
+        "TestSolve or TestInv or TestDet or TestEigvalsh or TestCholesky",
+    ),
+    "scipy-fft": (
+        "scipy.fft",
+        _TRANSFORMS,
+        "tests.test_basic tests.test_helper",
+        "not Thread and not multiproc",
+    ),
+    "scipy-linalg": (
+        "scipy.linalg",
+        "solve_triangular cholesky cho_factor cho_solve lu_factor lu_solve solve_banded det solve inv",
+        "tests.test_basic tests.test_decomp_cholesky tests.test_decomp_lu",
+        "(TestSolve or TestInv or TestDet or Chol or TestLUFactor or TestLUSolve) and not Circ and not Toeplitz",
+    ),
+    "softmax": ("scipy.special", "logsumexp softmax log_softmax", "tests.test_logsumexp", ""),
+    "special": (
+        "scipy.special",
+        "erf erfc ndtr gammaln expit log_expit logit xlogy xlog1py entr",
+        "tests.test_logit tests.test_ndtr tests.test_basic tests.test_sf_error",
+        "logit or ndtr or erf or gammaln or xlog or entr or errstate",
+    ),
+    "stats": (
+        "scipy.stats",
+        " ".join(
+            f"{one}.{part}" for one in _DISTRIBUTIONS.split() for part in ("pdf", "logpdf", "cdf", "sf")
+        ),
+        "tests.test_distributions",
+        f"({' or '.join(f'Test{one}' for one in _DISTRIBUTIONS.split())}) and not fit",
+    ),
+}
 
 #: Some tests make thousands of calls. After so many compilations in one test, the real function takes over.
 MOST_COMPILATIONS = 24
@@ -131,7 +184,9 @@ def main():
         return run(given.replace, given.rest)
     failed = 0
     for suite in given.rest or SUITES:
-        names, arguments = SUITES[suite]
+        namespace, functions, tests, chosen = SUITES[suite]
+        names, modules = ([f"{namespace}.{name}" for name in text.split()] for text in (functions, tests))
+        arguments = [*modules, "-k", chosen]
         print(f"== {suite}", flush=True)
         failed |= subprocess.call([sys.executable, __file__, "--replace", *names, "--", *arguments])
     return failed
