@@ -110,11 +110,11 @@ def _in_scipy() -> list[str]:
     modules = {name: importlib.import_module(f"scipy.{name}") for name in _OF_SCIPY}
 
     def is_compiled(function: Any) -> bool:
-        is_an_op = isinstance(function, np.ufunc) and f"np.{function.__name__}" in ELEMENTWISE
+        is_an_op = isinstance(function, np.ufunc) and f"np.special.{function.__name__}" in ELEMENTWISE
         return is_an_op or (callable(function) and library.find(function).composition is not None)
 
     return [
-        _paragraph(f"`{name}`", [member for member in module.__all__ if is_compiled(getattr(module, member))])
+        _paragraph(f"`{name}`", {member for member in module.__all__ if is_compiled(getattr(module, member))})
         for name, module in modules.items()
     ]
 

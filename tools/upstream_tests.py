@@ -61,7 +61,28 @@ SUITES = {
         "scipy.linalg",
         "solve_triangular cholesky cho_factor cho_solve lu_factor lu_solve solve_banded det solve inv",
         "tests.test_basic tests.test_decomp_cholesky tests.test_decomp_lu",
-        "(TestSolve or TestInv or TestDet or Chol or TestLUFactor or TestLUSolve) and not Circ and not Toeplitz",
+        "(TestSolve or TestInv or TestDet or Chol or TestLUFactor or TestLUSolve) and not (Circ or Toep)",
+    ),
+    "filters": (
+        "scipy.ndimage",
+        "correlate convolve correlate1d convolve1d gaussian_filter gaussian_filter1d gaussian_laplace sobel"
+        " gaussian_gradient_magnitude prewitt laplace uniform_filter uniform_filter1d minimum_filter"
+        " rank_filter maximum_filter median_filter percentile_filter binary_erosion binary_dilation",
+        "tests.test_filters tests.test_morphology",
+        "not (ectorized or complex or generic or Threading or correlate_convolve_axes or correlate1"
+        " or correlate2 or uniform06 or distance or grey or tophat or int16 or int32 or uint64 or hit_or)",
+    ),
+    "signal": (
+        "scipy.signal",
+        "convolve correlate convolve2d correlate2d fftconvolve",
+        "tests.test_signaltools",
+        "(TestConvolve or TestCorrelate or TestFFTConvolve) and not (Complex or test_convolve_method)",
+    ),
+    "distances": (
+        "scipy.spatial",
+        " ".join(f"distance.{name}" for name in ("cdist", "pdist", "squareform", "euclidean", "minkowski")),
+        "tests.test_distance",
+        "not (calling_conventions or dtype_equivalence)",
     ),
     "softmax": ("scipy.special", "logsumexp softmax log_softmax", "tests.test_logsumexp", ""),
     "special": (

@@ -75,8 +75,7 @@ class Versions:
         return None
 
     def after_an_error(self, problem: Exception) -> Callable[..., Any]:
-        if isinstance(problem, FallbackError):
-            raise problem
+
         self.unit.judge(problem, self.code)
         self.install(self.otherwise)
         return self.otherwise
@@ -95,6 +94,8 @@ class Versions:
             try:
                 # Another thread may have just compiled the very version that this one needs.
                 call = self.specialise(args, kwargs) if tried is self._programs else self.enter
+            except FallbackError:
+                raise
             except Exception as problem:
                 call = self.after_an_error(problem)
         return call(*args, **kwargs)

@@ -1,12 +1,15 @@
 """The public surface: the decorator, its options, the environment, and what a function can report."""
 
+import contextlib
 import copy
 import functools
+import gc
 import inspect
 import logging
 import os
 import pickle
 import platform
+import weakref
 
 import numpy as np
 import pytest
@@ -356,3 +359,16 @@ class TestInternalError:
         assert isinstance(caught.value.__cause__, KeyError)
         assert not x.any()
         compiler_errors.clear()
+
+
+def test_strict_refusal_lets_go_of_the_arguments():
+    f, a = jitmlir.compile(lambda a: a.tobytes(), strict=True), np.ones(3)
+    reference = weakref.ref(a)
+    gc.disable()
+    try:
+        with contextlib.suppress(jitmlir.FallbackError):
+            f(a)
+        del a
+        assert reference() is None
+    finally:
+        gc.enable()
