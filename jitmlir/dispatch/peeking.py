@@ -38,3 +38,10 @@ def closure_of(function: types.FunctionType) -> dict[str, Any]:
         with suppress(ValueError):  # if it is empty
             found[name] = cell.cell_contents
     return found
+
+
+def bound_attribute(holder: Any, name: str) -> Any:
+    """`attribute`, with a function of the class as a method."""
+    found = attribute(holder, name)
+    is_method = type(found) is types.FunctionType and name not in object.__getattribute__(holder, "__dict__")
+    return types.MethodType(found, holder) if is_method else found

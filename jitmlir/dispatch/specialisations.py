@@ -181,16 +181,10 @@ class Specialisations(Versions):
         )
 
     def _residual(self) -> Residual | None:
-        from jitmlir.dispatch.regions.residual import rewrite
+        from jitmlir.dispatch.regions.residual import of_function
 
-        plain, known = self.plain, self.unit.residuals
-        if type(plain) is not types.FunctionType:  # a decorated function would pass `isinstance`
-            return None
-        code, namespace = plain.__code__, plain.__globals__
-        if (key := (id(code), id(namespace))) not in known:
-            known[key] = rewrite(code, namespace, self.unit), code, namespace
-        residual: Residual | None = known[key][0]
-        return residual
+        plain = self.plain  # a decorated function would pass `isinstance`
+        return of_function(plain, self.unit) if type(plain) is types.FunctionType else None
 
     def _in_regions(self, outcome: Outcome) -> Callable[..., Any] | None:
         if (residual := self._residual()) is None:

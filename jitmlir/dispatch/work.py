@@ -53,7 +53,7 @@ class Meter:
         self._variables, self._assigned, self._counted = variables, dict[str, Any](), counted
         self._work = self._cost = self._spared = 0.0
         self._runs, self._traces = 1.0, 1.0
-        self.nodes = 0  # how many have been looked at
+        self._nodes = 0  # how many have been looked at
         self.was_guessed = False  # whether the last loop's iterations were
 
     def estimate(self, block: Iterable[ast.stmt]) -> Estimate:
@@ -70,7 +70,7 @@ class Meter:
         if isinstance(node, ast.Attribute):
             holder = self._value(node.value)
             is_extent = peeking.is_array(holder) and node.attr in ("shape", "size")
-            return getattr(holder, node.attr) if is_extent else peeking.attribute(holder, node.attr)
+            return getattr(holder, node.attr) if is_extent else peeking.bound_attribute(holder, node.attr)
         if isinstance(node, ast.Subscript):
             return _an_item(self._value(node.value))
         return node.value if isinstance(node, ast.Constant) else None
@@ -80,13 +80,13 @@ class Meter:
         return _Shaped(shape) if value is None else value
 
     def _bind(self, target: ast.AST, value: Any) -> None:
-        for part in ast.walk(target) if isinstance(target, ast.Name | ast.Tuple) else ():
+        for part in trees.walk(target) if isinstance(target, ast.Name | ast.Tuple) else ():
             if isinstance(part, ast.Name):
                 self._assigned[part.id] = value
 
     def shape(self, node: ast.AST) -> Shape:
         """Add the figures of a node, and give roughly the shape of its value."""
-        self.nodes += 1
+        self._nodes += 1
         if peeking.is_array(value := self._value(node)) or type(value) is _Shaped:
             return tuple(value.shape)
         if node in self._counted or isinstance(node, (ast.Name, ast.Constant, *trees.SCOPES)):
@@ -114,7 +114,7 @@ class Meter:
         return largest
 
     def _shapes_of_parts(self, node: ast.AST) -> list[Shape]:
-        return [self.shape(child) for child in ast.iter_child_nodes(node) if child._fields]
+        return [self.shape(child) for child in trees.children(node)]
 
     def _charge(self, shape: Shape, ops: float) -> None:
         each = _ARRAY_OP + min(math.prod(shape), sys.maxsize) * _PER_ELEMENT if shape else _SCALAR_OP
@@ -134,7 +134,7 @@ class Meter:
 
     def _repeated(self, node: Any) -> Shape:
         clause = getattr(node, "generators", [node])[0]
-        named = list(map(self._value, ast.walk(clause.iter))) if hasattr(clause, "iter") else []
+        named = list(map(self._value, trees.walk(clause.iter))) if hasattr(clause, "iter") else []
         sized = [one for one in named if _is_sequence(one) or (peeking.is_array(one) and one.ndim)]
         counts = [*(value for value in named if type(value) is int and value > 1), *map(len, sized)]
         if sized and sized[0] is named[0]:
@@ -195,9 +195,6 @@ class InliningMeter(Meter):
         function, receivers = self._value(node.func), []
         if peeking.is_one_of(function, types.MethodType):
             function, receivers = function.__func__, [function.__self__]
-        elif isinstance(node.func, ast.Attribute) and type(function) is types.FunctionType:
-            holder = self._value(node.func.value)
-            receivers = [holder] * (node.func.attr not in object.__getattribute__(holder, "__dict__"))
         if (definition := self._definition(function)) is None:
             return super()._called(node)
         given = dict(
@@ -224,7 +221,7 @@ class InliningMeter(Meter):
         if (
             function.__code__ in self._callers
             or len(self._callers) > _DEEPEST_CALL
-            or self.nodes > _MOST_NODES
+            or self._nodes > _MOST_NODES
         ):
             return None
         try:

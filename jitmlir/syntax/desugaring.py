@@ -69,7 +69,7 @@ def block(statements: list[ast.stmt]) -> list[ast.stmt]:
         elif _is_sugar(node):
             parts = rewriting.quote("for ITEM in ITEMS: yield ITEM", ITEM=".item", ITEMS=node.value.value)
         for part in rewriting.placed(parts, node):
-            for inner in ast.walk(part):
+            for inner in trees.walk(part):
                 vars(inner).setdefault("original", node)
         return parts
 

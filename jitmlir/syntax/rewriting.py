@@ -4,7 +4,6 @@ from __future__ import annotations
 import __future__
 
 import ast
-import copy
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import CellType, CodeType, FunctionType
@@ -19,16 +18,28 @@ N = TypeVar("N", bound=ast.AST)
 Filling: TypeAlias = str | ast.AST | Sequence[ast.AST]
 
 
+def shallow(node: N) -> N:
+    """As `copy.copy`, which goes by way of pickling."""
+    made = type(node).__new__(type(node))
+    vars(made).update(vars(node))
+    return made
+
+
 def mapped(node: N, change: Callable[[Any], ast.AST | Sequence[ast.AST]]) -> N:
     """A copy of a node, with each child changed. In a list, a child may become several."""
-    changed = copy.copy(node)
-    for field, value in ast.iter_fields(node):
-        if isinstance(value, ast.AST):
-            setattr(changed, field, change(value))
-        elif isinstance(value, list):
-            items = (change(item) if isinstance(item, ast.AST) else item for item in value)
+    changed = shallow(node)
+    for field in trees.CHILD_FIELDS[type(node)]:
+        value = getattr(node, field, None)
+        if type(value) is list:
+            items = [change(item) if isinstance(item, ast.AST) else item for item in value]
             setattr(changed, field, [one for new in items for one in (new if type(new) is list else [new])])
+        elif isinstance(value, ast.AST):
+            setattr(changed, field, change(value))
     return changed
+
+
+def deep(node: N) -> N:
+    return mapped(node, lambda child: deep(child))
 
 
 @functools.cache
@@ -70,10 +81,25 @@ def assign(name: str, value: Filling) -> ast.stmt:
 
 def placed(nodes: Iterable[N], model: ast.AST) -> list[N]:
     """The nodes, with the new ones among them given the position of a real one."""
-    return [
-        ast.fix_missing_locations(node if hasattr(node, "lineno") else ast.copy_location(node, model))
-        for node in nodes
-    ]
+    nodes, position = list(nodes), {name: getattr(model, name) for name in ast.stmt._attributes}
+    pending: list[ast.AST] = [*nodes]
+    for node in pending:
+        if not hasattr(node, "lineno"):
+            vars(node).update(position if node._attributes else ())
+            pending += trees.children(node)
+    return nodes
+
+
+def _completed(node: N) -> N:
+    """With each node that has no position given that of the nearest one round it."""
+    pending: list[tuple[Any, Any]] = [(node, node)]
+    for part, model in pending:
+        if hasattr(part, "lineno"):
+            model = part
+        elif part._attributes:
+            ast.copy_location(part, model)
+        pending += [(child, model) for child in trees.children(part)]
+    return node
 
 
 def definition(
@@ -100,7 +126,7 @@ def definition(
     )
     assert isinstance(node, ast.FunctionDef)
     node.name, node.args.args = name, [ast.arg(parameter) for parameter in parameters]
-    return placed([node], model)[0]
+    return _completed(ast.copy_location(node, model))
 
 
 def nested_code(code: CodeType) -> list[CodeType]:

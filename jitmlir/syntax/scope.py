@@ -26,7 +26,7 @@ def used(node: ast.AST) -> Names:
     """The variables whose values it may need, in nested scopes too."""
     if isinstance(node, ast.Name):
         return _NONE if isinstance(node.ctx, ast.Store) else frozenset([node.id])
-    found = _NONE.union(*map(used, ast.iter_child_nodes(node)))
+    found = _NONE.union(*map(used, trees.children(node)))
     if isinstance(node, ast.AugAssign):
         return found | _names([node.target], ast.Store)
     if isinstance(node, trees.COMPREHENSIONS) and len(node.generators) == 1:
@@ -37,7 +37,9 @@ def used(node: ast.AST) -> Names:
 def assigned(nodes: Iterable[ast.AST]) -> Names:
     """The variables that these may bind or unbind in their own scope."""
     own = list(trees.own_nodes(nodes))
-    private = {part for node in own if isinstance(node, ast.comprehension) for part in ast.walk(node.target)}
+    private = {
+        part for node in own if isinstance(node, ast.comprehension) for part in trees.walk(node.target)
+    }
     names = set(_names((node for node in own if node not in private), ast.Store) | _names(own, ast.Del))
     for node in own:
         if isinstance(node, ast.alias):
@@ -48,7 +50,7 @@ def assigned(nodes: Iterable[ast.AST]) -> Names:
 
 
 def mentioned(node: ast.AST) -> Names:
-    return _names(ast.walk(node), ast.expr_context)
+    return _names(trees.walk(node), ast.expr_context)
 
 
 def declared(nodes: Iterable[ast.AST], kind: Any = ast.Global | ast.Nonlocal) -> Names:
@@ -60,18 +62,18 @@ def declared(nodes: Iterable[ast.AST], kind: Any = ast.Global | ast.Nonlocal) ->
 def in_closures(body: list[ast.stmt]) -> Names:
     """The names that nested functions and generators may use at any time."""
     deferred = (node for node in trees.own_nodes(body) if isinstance(node, (*trees.SCOPES, ast.GeneratorExp)))
-    return _NONE.union(*(used(node) - _own_variables(node) | declared(ast.walk(node)) for node in deferred))
+    return _NONE.union(*(used(node) - _own_variables(node) | declared(trees.walk(node)) for node in deferred))
 
 
 def _own_variables(node: ast.AST) -> Names:
     if not isinstance(node, ast.FunctionDef):
         return _NONE
     outside_the_body = used(node.args).union(*map(used, node.decorator_list))
-    return (assigned(node.body) | parameters(node)) - declared(ast.walk(node)) - outside_the_body
+    return (assigned(node.body) | parameters(node)) - declared(trees.walk(node)) - outside_the_body
 
 
 def parameters(node: ast.FunctionDef | ast.Lambda) -> Names:
-    return frozenset(part.arg for part in ast.iter_child_nodes(node.args) if isinstance(part, ast.arg))
+    return frozenset(part.arg for part in trees.children(node.args) if isinstance(part, ast.arg))
 
 
 class Liveness:
@@ -129,7 +131,7 @@ class Liveness:
         for block in reversed(inner):
             whole = used(node) if isinstance(node, ast.AsyncFor | ast.Match | ast.TryStar) else _NONE
             later |= self._block(block, later | whole, always | later, jumps)
-        headers = [part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.stmt)]
+        headers = [part for part in trees.children(node) if not isinstance(part, ast.stmt)]
         return later.union(*map(used, headers)) if inner else live | used(node)
 
 
@@ -165,8 +167,10 @@ class Definition:
         self.receiver = first[0].arg if first and any(map(trees.is_bare_super, own)) else None
         self.is_generator = any(isinstance(part, ast.Yield | ast.YieldFrom) for part in own)
         inner = (part for part in own if isinstance(part, trees.SCOPES))
-        self.captured = _NONE.union(*(used(part) | declared(ast.walk(part), ast.Nonlocal) for part in inner))
-        nested = (part for scope in own if isinstance(scope, trees.SCOPES) for part in ast.walk(scope))
+        self.captured = _NONE.union(
+            *(used(part) | declared(trees.walk(part), ast.Nonlocal) for part in inner)
+        )
+        nested = (part for scope in own if isinstance(scope, trees.SCOPES) for part in trees.walk(scope))
         self.rebound_by_closures = declared(nested, ast.Nonlocal) & self.locals
         self.rebound_in_expressions |= self.rebound_by_closures | declared(own, ast.Nonlocal)
         self.generators_used_up = {

@@ -18,17 +18,59 @@ _INTROSPECTIVE = frozenset(
 )
 
 
+#: The fields that hold no node, or only one that says which operator or context is meant.
+_LEAVES = frozenset({"ctx", "op", "ops", "id", "attr", "kind", "type_comment"})
+
+
+_KINDS = [kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)]
+
+#: By the class of a node: the fields that may hold its children, and those that hold an identifier.
+CHILD_FIELDS: dict[type, list[str]] = {
+    kind: [name for name in kind._fields if name not in _LEAVES] for kind in _KINDS
+} | {ast.Constant: []}
+_NAME_FIELDS = {kind: {"id", "attr", "arg", "name"}.intersection(kind._fields) for kind in _KINDS}
+
+
+def children(node: ast.AST) -> list[Any]:
+    """As `ast.iter_child_nodes`, less operators and contexts, and several times as fast."""
+    found: list[Any] = []
+    for field in CHILD_FIELDS[type(node)]:
+        value = getattr(node, field, None)
+        if type(value) is list:
+            found += [item for item in value if isinstance(item, ast.AST)]
+        elif isinstance(value, ast.AST):
+            found.append(value)
+    return found
+
+
+def walk(node: ast.AST) -> list[Any]:
+    found = [node]
+    for part in found:
+        found += children(part)
+    return found
+
+
+def statements(node: ast.AST) -> list[Any]:
+    """The node and every statement inside it, in nested scopes too. No expression is looked at."""
+    found = [node]
+    for part in found:
+        for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+            found += getattr(part, field, ())
+    return found
+
+
 def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Those of one scope: a nested function or class counts, but not what is in it."""
     pending = list(nodes)
     while pending:
         node = pending.pop()
         yield node
-        pending.extend(() if isinstance(node, SCOPES) else ast.iter_child_nodes(node))
+        if not isinstance(node, SCOPES):
+            pending += children(node)
 
 
 def _identifiers(parts: Iterable[ast.AST]) -> set[str]:
-    found = (getattr(part, field, None) for part in parts for field in ("id", "attr", "arg", "name"))
+    found = (getattr(part, field) for part in parts for field in _NAME_FIELDS[type(part)])
     return {name for name in found if isinstance(name, str)}
 
 
@@ -38,7 +80,7 @@ def looks_at_frames(parts: Iterable[ast.AST]) -> bool:
 
 def can_be_rewritten(node: ast.AST) -> bool:
     """Private names rule it out too, since they are mangled by the class round them."""
-    names = _identifiers(ast.walk(node)) - {getattr(node, "name", "")}
+    names = _identifiers(walk(node)) - {getattr(node, "name", "")}
     has_private_names = any(name.startswith("__") and not name.endswith("__") for name in names)
     return _INTROSPECTIVE.isdisjoint(names) and not has_private_names
 

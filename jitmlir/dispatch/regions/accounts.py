@@ -21,8 +21,8 @@ _SAVED = 0.5
 #: Part of a run is compiled without the rest only if it pays so many times sooner.
 _MARGIN = 4
 
-#: Runs are sampled ever more rarely, by this factor, until one stands for so many nanoseconds for each node.
-_THINNING, _WORK_FOR_A_NODE = 4, 200_000
+#: The next run to be sampled is the one that should pay for a trace, but within this factor of those so far.
+_THINNING = 8
 
 
 class Account:
@@ -41,15 +41,16 @@ class Account:
         self.work = max(sum(one.work for one in estimates), 1.0)
         self._news = self.work / (self.work + sum(one.spared for one in estimates))
 
-    def record(self, estimates: Sequence[Estimate], nodes: int) -> None:
+    def record(self, estimates: Sequence[Estimate]) -> None:
         """Count the runs since the last sample, as if each had been like this one."""
         self._measure(estimates)
         self._runs += self.stride
         self._lost += self.stride * self.work
         if self._regions != len(self._unit.regions):  # what it calls may have become cheap
             self._regions, self._lost = len(self._unit.regions), min(self._lost, self._runs * self.work)
-        most = _WORK_FOR_A_NODE * nodes / self.work
-        self.stride = int(min(self._runs * _THINNING, most, max(self._runs / 4, most / 16))) + 1
+        cost = max(sum(one.cost for one in estimates), self._least_cost) + policy.LEAST_TOLL
+        owed = max(cost - self.funds().at_hand, self._unit.threshold) / self._trust - self._lost
+        self.stride = int(min(max(owed / self.work, self._runs / _THINNING), self._runs * _THINNING)) + 1
 
     def inherit(self, other: Account, estimates: Sequence[Estimate]) -> None:
         """Count the runs that another site has counted on its behalf."""

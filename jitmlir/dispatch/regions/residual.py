@@ -13,7 +13,6 @@ So whatever is not compiled runs as it was written, in the function's own frame.
 from __future__ import annotations
 
 import ast
-import copy
 import functools
 import inspect
 import itertools
@@ -90,6 +89,18 @@ class Residual:
         return twin
 
 
+def of_function(function: types.FunctionType, unit: Unit, is_hot: bool = False) -> Residual | None:
+    """There is one for each code, so that all of a function's calls pay into the same accounts."""
+    code, namespace, known = function.__code__, function.__globals__, unit.residuals
+    if (key := (id(code), id(namespace))) not in known:
+        residual = rewrite(code, namespace, unit, is_hot)
+        known[key] = residual, code, namespace  # the last two are held so that their ids stay theirs
+        if residual is not None:
+            known[id(residual.code), id(namespace)] = known[key]
+    found: Residual | None = known[key][0]
+    return found
+
+
 def rewrite(
     code: types.CodeType, namespace: dict[str, Any], unit: Unit, is_hot: bool = False
 ) -> Residual | None:
@@ -123,7 +134,7 @@ class _Rewriter:
         self.definition = scope.Definition(node, code.co_filename)
         body, globals_ = self.definition.body, self.definition.globals
         variables = scope.assigned(body).union(scope.parameters(node), code.co_freevars)
-        rebound = scope.declared(ast.walk(node))
+        rebound = scope.declared(trees.walk(node))
         self.splitter = Splitter(namespace, variables, variables.difference(rebound, code.co_freevars))
         self.body = self.splitter.block(body)
         self.liveness = liveness(self.body, variables, self.splitter)
@@ -136,7 +147,7 @@ class _Rewriter:
         private = private.intersection(variables) - seen - globals_
         self.cells = seen | private
         plain = variables.union(self.splitter.temporaries) - self.cells - globals_
-        self.enclosing = Enclosing(code, namespace, plain, globals_, private, unit, rewrite)
+        self.enclosing = Enclosing(code, namespace, plain, globals_, private, unit, of_function)
         self.switches: list[Switch] = []
 
     def residual(self) -> Residual | None:
@@ -235,12 +246,14 @@ class _Rewriter:
             # Once none of its sites is of any use, a loop runs as fast as it was written.
             original: Any = self.splitter.originals[statement]
             is_on = expression("SITE.on", SITE=self.constants.node(Switch.over(self.switches[first_switch:])))
-            changed.body = placed([ast.If(is_on, changed.body, copy.deepcopy(original.body))], statement)
+            changed.body = placed(
+                [ast.If(is_on, changed.body, list(map(rewriting.deep, original.body)))], statement
+            )
         if not isinstance(statement, ast.If):
-            return [ast.fix_missing_locations(changed), *self._releases(statement)]
+            return [changed, *self._releases(statement)]
         changed.body = self._releases(statement) + changed.body
         changed.orelse = self._releases(statement) + changed.orelse
-        return [ast.fix_missing_locations(changed)]
+        return [changed]
 
     def _with_expression_sites(
         self, node: Any, bound: scope.Names = frozenset(), in_iterable: bool = False
@@ -267,7 +280,7 @@ class _Rewriter:
 
     def _item(self, item: ast.expr, otherwise: ast.expr, bound: scope.Names) -> ast.expr:
         refused = (ast.IfExp, ast.BoolOp, ast.NamedExpr, *trees.COMPREHENSIONS, *_NEVER_TRACED)
-        is_plain = not any(isinstance(part, refused) for part in ast.walk(item))
+        is_plain = not any(isinstance(part, refused) for part in trees.walk(item))
         if not (is_plain and self.splitter.has_work(item)):
             return otherwise
         name = f".item{len(self.switches)}"
@@ -300,9 +313,9 @@ def _delivery(member: Member) -> list[ast.stmt]:
 
 def _bare(arguments: ast.arguments) -> ast.arguments:
     """Defaults and annotations belong to the function object, not to its code."""
-    bare = copy.deepcopy(arguments)
+    bare = rewriting.deep(arguments)
     bare.defaults, bare.kw_defaults = [], [None] * len(bare.kwonlyargs)
-    for argument in ast.iter_child_nodes(bare):
+    for argument in trees.children(bare):
         assert isinstance(argument, ast.arg)
         argument.annotation = None
     return bare

@@ -9,6 +9,8 @@ import types
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from jitmlir.dispatch import peeking, policy
 from jitmlir.dispatch.flow import FLOW
 from jitmlir.dispatch.outcomes import Outcome
@@ -22,13 +24,17 @@ from jitmlir.driver.options import is_set
 from jitmlir.runtime.artefact import Loaded
 from jitmlir.support.ownership import is_users
 from jitmlir.support.reasons import TooLarge, Unsupported
-from jitmlir.syntax import rewriting, scope
+from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.scope import Names
 
 if TYPE_CHECKING:
     from jitmlir.dispatch.attempts import Attempt
     from jitmlir.dispatch.regions.residual import Residual
     from jitmlir.tracing.tracer import Traced
+
+
+#: Between samples, a site looks this often for arrays that are much larger.
+_BETWEEN_GLANCES = 16
 
 
 class Enclosing(NamedTuple):
@@ -40,7 +46,7 @@ class Enclosing(NamedTuple):
     globals: Names  # those that it declares so
     private: Names  # those that are in cells only for the sake of its own handlers
     unit: Unit
-    rewrite: Callable[[types.CodeType, dict[str, Any], Unit], Residual | None]
+    residual_of: Callable[[types.FunctionType, Unit], Residual | None]
 
 
 class Switch:
@@ -91,7 +97,8 @@ class Site(Switch, Versions):
         self._run, self._position = run, position
         self._longest = len(members)  # the most statements that are worth trying
         self._has_prospects, self._declines = False, 0
-        self.account, self._skips = Account(enclosing.unit), 0
+        self.account = Account(enclosing.unit)
+        self._skips = self._size = 0  # the runs until the next sample, and the elements in the last
         self._own: Estimate | None = None  # of its first statement
         self._leader: Site | None = None  # the earlier site that counts for it
         self._affordable = len(members)
@@ -107,7 +114,9 @@ class Site(Switch, Versions):
     def _miss(self, tried: list[Loaded], /, *args: Any, **kwargs: Any) -> Any:
         if self._skips and FLOW.is_main:
             self._skips -= 1
-            return None
+            if self._skips % _BETWEEN_GLANCES or _size(args) <= 4 * self._size:
+                return None
+            self.account.stride, self._skips = 1, 0  # it is not like those that were skipped
         return super()._miss(tried, *args)
 
     def must_wait(self, arguments: tuple[Any, ...]) -> bool:
@@ -116,7 +125,8 @@ class Site(Switch, Versions):
         if leader:
             account.inherit(leader.account, estimates)
         else:
-            account.record(estimates, meter.nodes)
+            account.record(estimates)
+            self._size = _size(arguments)
         is_worthwhile = account.saving >= policy.LEAST_SAVING or account.debt < 0
         if is_worthwhile and account.is_usual():
             self._affordable = account.affordable(estimates, leader.account if leader else None)
@@ -266,6 +276,10 @@ class Site(Switch, Versions):
         return traced._replace(exits=[one.as_rerun() if one.kind == "raise" else one for one in traced.exits])
 
 
+def _size(arguments: tuple[Any, ...]) -> int:
+    return sum([value.size for value in arguments if type(value) is np.ndarray], 1000)
+
+
 def _nothing(*inputs: Any) -> None:
     """A region that gives this has not run."""
 
@@ -278,13 +292,13 @@ def _dumped(statement: ast.stmt) -> str:
 def _keep_alive(holders: set[str], members: list[Member], count: int) -> bool:
     """Hand over the variables that may hold objects from outside. Gives whether that is news."""
     last = members[count - 1]
-    dropped = stretches.outputs(members[:count]) - last.live_after
+    dropped = frozenset(filter(str.isidentifier, stretches.outputs(members[:count]))) - last.live_after
     members[count - 1] = last._replace(live_after=last.live_after | (dropped & holders))
     return not dropped.isdisjoint(holders)
 
 
 def _position_in(block: list[ast.stmt], statement: ast.stmt | None) -> int:
-    holders = (n for n, outer in enumerate(block) if any(node is statement for node in ast.walk(outer)))
+    holders = (n for n, outer in enumerate(block) if any(node is statement for node in trees.walk(outer)))
     return next(holders, len(block))
 
 
@@ -338,15 +352,12 @@ class CallSite(Switch):
         if residual is None:
             return callee
         self._callees[residual] = None
+        if residual.code is function.__code__:
+            return callee
         twin = residual.like(function)
         return twin if function is callee else types.MethodType(twin, callee.__self__)
 
     def _residual(self, function: types.FunctionType) -> Residual | None:
-        code, namespace, known = function.__code__, function.__globals__, self.enclosing.unit.residuals
-        key = (id(code), id(namespace))
-        if key not in known:
-            is_ours = namespace is self.enclosing.namespace or is_users(code.co_filename)
-            rewritten = self.enclosing.rewrite(code, namespace, self.enclosing.unit) if is_ours else None
-            known[key] = (rewritten, code, namespace)  # the last two are held so that their ids stay theirs
-        residual: Residual | None = known[key][0]
-        return residual
+        enclosing = self.enclosing
+        is_ours = function.__globals__ is enclosing.namespace or is_users(function.__code__.co_filename)
+        return enclosing.residual_of(function, enclosing.unit) if is_ours else None

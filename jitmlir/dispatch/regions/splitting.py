@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import copy
 import types
 from typing import Any
 
@@ -74,11 +73,11 @@ class Splitter:
 
     def may_not_compile(self, statement: ast.stmt) -> bool:
         """Whether it makes a foreign call, or stores into an object."""
-        places = [part for part in ast.walk(statement) if isinstance(part, ast.Attribute | ast.Subscript)]
+        places = [part for part in trees.walk(statement) if isinstance(part, ast.Attribute | ast.Subscript)]
         return self._calls_out(statement) or any(isinstance(place.ctx, ast.Store) for place in places)
 
     def _calls_out(self, node: ast.AST) -> bool:
-        return any(map(self.is_foreign_call, ast.walk(node)))
+        return any(map(self.is_foreign_call, trees.walk(node)))
 
     def block(self, block: list[ast.stmt]) -> list[ast.stmt]:
         """A copy, down to the expressions that change."""
@@ -86,11 +85,11 @@ class Splitter:
         for original in block:
             before: list[ast.stmt] = []
             self._before = before
-            statement = self._statement(copy.copy(original))
+            statement = self._statement(rewriting.shallow(original))
             self.originals[statement] = original
             for field in ("handlers", "cases"):
                 if hasattr(statement, field):
-                    setattr(statement, field, list(map(copy.copy, getattr(statement, field))))
+                    setattr(statement, field, list(map(rewriting.shallow, getattr(statement, field))))
             for owner, field in trees.blocks(statement):
                 setattr(owner, field, self.block(getattr(owner, field)))
             result += [*before, statement]
@@ -105,7 +104,7 @@ class Splitter:
 
     def _statement(self, node: Any) -> Any:
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield):
-            node.value = self._statement(copy.copy(node.value))
+            node.value = self._statement(rewriting.shallow(node.value))
             return node
         field = "test" if isinstance(node, ast.If) else "value"
         kinds = ast.Assign | ast.AugAssign | ast.Expr | ast.Return | ast.If | ast.Yield
@@ -127,13 +126,13 @@ class Splitter:
 
     def _update(self, node: ast.AugAssign) -> ast.stmt:
         """`x.y += z` reads its target first, so it becomes `t = x.y; t += z; x.y = t`."""
-        target: Any = copy.copy(node.target)
+        target: Any = rewriting.shallow(node.target)
         is_of_an_array = isinstance(getattr(target, "slice", None), ast.Slice | ast.Tuple)
         if is_of_an_array or isinstance(target, ast.Name) or _order_matters(target):
             return node
         for holder, key in _slots(target):
             holder[key] = self._kept(self._split(holder[key]))
-        reading = copy.copy(target)
+        reading = rewriting.shallow(target)
         reading.ctx = ast.Load()
         current: Any = self._kept(reading)
         self._needed_again[self._before[-1]] = scope.used(target)
@@ -159,7 +158,7 @@ class Splitter:
         unpacks_keywords = any(keyword.arg is None for keyword in getattr(node, "keywords", ()))
         if type(node) not in _OPERANDS or _is_chain(node) or unpacks_keywords:
             return node
-        node, is_foreign = copy.copy(node), self.is_foreign_call(node)
+        node, is_foreign = rewriting.shallow(node), self.is_foreign_call(node)
         slots = _slots(node)
         operands = [holder[key] for holder, key in slots]
         calling = [n for n, operand in enumerate(operands) if self._calls_out(operand)]
@@ -171,7 +170,7 @@ class Splitter:
             if is_callee and not (is_foreign and last_call > 0):
                 # Looking a function up late is harmless, unless a foreign call in between could change it.
                 if isinstance(operand, ast.Attribute) and self.meaning(operand) is None:
-                    holder[key] = copy.copy(operand)
+                    holder[key] = rewriting.shallow(operand)
                     holder[key].value = self._kept(self._split(operand.value))
                 elif not isinstance(operand, ast.Name | ast.Attribute):
                     holder[key] = self._kept(operand)
@@ -183,7 +182,7 @@ class Splitter:
 
 
 def _order_matters(node: ast.AST) -> bool:
-    return any(isinstance(part, _ORDER_MATTERS) for part in ast.walk(node))
+    return any(isinstance(part, _ORDER_MATTERS) for part in trees.walk(node))
 
 
 def _is_chain(node: ast.AST) -> bool:
@@ -196,7 +195,7 @@ def _slots(node: Any) -> list[tuple[Any, Any]]:
     for field in _OPERANDS[type(node)]:
         value = getattr(node, field)
         if field == "keywords":
-            node.keywords = list(map(copy.copy, value))
+            node.keywords = list(map(rewriting.shallow, value))
             slots += [(vars(keyword), "value") for keyword in node.keywords]
         elif isinstance(value, list):
             setattr(node, field, items := list(value))

@@ -73,4 +73,4 @@ class _Reader:
 
 
 def _targets(node: ast.Assign) -> list[ast.AST]:
-    return [part for target in node.targets for part in ast.walk(target)]
+    return [part for target in node.targets for part in trees.walk(target)]

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from jitmlir.dispatch.peeking import attribute
+from jitmlir.syntax import trees
 
 _CO_OPTIMIZED = 1  # `inspect` is slow to import
 
@@ -23,7 +24,7 @@ def in_sight(frame: types.FrameType) -> Mapping[str, Any]:
 
 def within_reach(frame: types.FrameType, node: ast.AST) -> list[Any]:
     """The values of the variables that the node names, and of their attributes."""
-    parts, known = list(ast.walk(node)), in_sight(frame)
+    parts, known = list(trees.walk(node)), in_sight(frame)
     names = dict.fromkeys(part.id for part in parts if isinstance(part, ast.Name))
     attributes = dict.fromkeys(part.attr for part in parts if isinstance(part, ast.Attribute))
     values = list(map(known.get, names))

@@ -106,7 +106,9 @@ class Loop(Place):
         key = tuple(state)
         if key not in self._versions:
             code = self._function(key, frame.f_globals) if self._can_move(frozenset(key)) else None
-            self._versions[key] = code and self.watcher.rewritten(code, frame.f_globals, is_hot=True)
+            self._versions[key] = code and self.watcher.rewritten(
+                types.FunctionType(code, frame.f_globals), is_hot=True
+            )
         return self._versions[key]
 
     @functools.cached_property

@@ -20,9 +20,7 @@ _THINNING, _WORK_BETWEEN_SAMPLES = 8, 10_000_000
 class Watching(Protocol):
     def sample(self, place: Place, frame: types.FrameType) -> None: ...
 
-    def rewritten(
-        self, code: types.CodeType, namespace: dict[str, Any], is_hot: bool
-    ) -> types.CodeType | None: ...
+    def rewritten(self, function: types.FunctionType, is_hot: bool) -> types.CodeType | None: ...
 
 
 class Place(threading.local):

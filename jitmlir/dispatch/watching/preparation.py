@@ -44,14 +44,17 @@ def prepare(
         if not _uses_numpy(pristine):
             return plain, []
         module = ast.parse(source)
-    twins = dict(zip(ast.walk(module), ast.walk(pristine), strict=True))
+    twins = dict(zip(trees.statements(module), trees.statements(pristine), strict=True))
     constants, places = Constants(), list[Place]()
     unsteady = _rebound_round_functions(pristine)
     for node, original in twins.items():
-        if isinstance(original, ast.FunctionDef | ast.Module) and _is_self_contained(original, is_main):
+        if not isinstance(original, ast.FunctionDef | ast.Module):
+            continue
+        loops = list(_candidates(node, depth=0))
+        if loops and _is_self_contained(original, is_main):
             enclosing = Scope(original, plain, unsteady.get(original, frozenset()))
-            for block, loop in list(_candidates(node, depth=0)):
-                places.append(place := Loop(twins[loop], enclosing, watcher))  # type: ignore[arg-type]
+            for block, loop in loops:
+                places.append(place := Loop(twins[loop], enclosing, watcher))
                 _add_check(block, loop, place, constants, f".items{len(places)}")
         if (
             isinstance(original, ast.FunctionDef)
@@ -79,36 +82,40 @@ def prepare(
 
 def _uses_numpy(module: ast.Module) -> bool:
     """Whether a name that comes from NumPy is ever read."""
-    imported, read = set(), {"*"}
-    for node in ast.walk(module):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                if (getattr(node, "module", None) or alias.name).partition(".")[0] == "numpy":
-                    imported.add(alias.asname or alias.name.partition(".")[0])
-        elif isinstance(node, ast.Name):
-            read.add(node.id)
-    return not imported.isdisjoint(read)
+    imported = set()
+    for node in trees.statements(module):
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            if (getattr(node, "module", None) or alias.name).partition(".")[0] == "numpy":
+                imported.add(alias.asname or alias.name.partition(".")[0])
+    pending = [module] if imported else []
+    for node in pending:  # not `walk`, since the search mostly ends early
+        if "*" in imported or getattr(node, "id", None) in imported:
+            return True
+        pending += trees.children(node)
+    return False
 
 
 def _rebound_round_functions(module: ast.Module) -> dict[ast.AST, scope.Names]:
     """For each nested function, the variables of those round it that may be assigned once it exists."""
     found: dict[ast.AST, scope.Names] = {}
-    for outer in ast.walk(module):
+    for outer in trees.statements(module):
         if not isinstance(outer, ast.FunctionDef | ast.AsyncFunctionDef):
             continue
-        declared = scope.declared(ast.walk(outer), ast.Nonlocal)
+        declared = scope.declared(trees.statements(outer), ast.Nonlocal)
         for position, statement in enumerate(outer.body):
-            for inner in (node for node in ast.walk(statement) if isinstance(node, ast.FunctionDef)):
+            for inner in (node for node in trees.statements(statement) if isinstance(node, ast.FunctionDef)):
                 found[inner] = scope.assigned(outer.body[position:]).union(declared, found.get(inner, ()))
     return found
 
 
 def _is_self_contained(node: ast.FunctionDef | ast.Module, is_main: bool) -> bool:
     """Whether all that can read its variables is in sight."""
-    parts = list(ast.walk(node))
+    if isinstance(node, ast.Module) and not is_main:
+        return False
+    parts = trees.walk(node)
     names = {part.id for part in parts if isinstance(part, ast.Name)}
     if isinstance(node, ast.Module):
-        return is_main and "globals" not in names and not trees.looks_at_frames(parts)
+        return "globals" not in names and not trees.looks_at_frames(parts)
     rebinds_cells = any(isinstance(part, ast.Nonlocal) for part in parts)
     return not rebinds_cells and "super" not in names and trees.can_be_rewritten(node)
 
@@ -169,5 +176,5 @@ def _add_check(
         is_range = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", None) == "range"
         start = code(f"{items} = LOOP.{'iter' if is_range else 'iterator'}(WRITTEN)", WRITTEN=node.iter)
         kept = rewriting.expression(items, LOOP=constants.node(loop), ITEMS=iterator)
-        position, node.iter = block.index(node), ast.copy_location(kept, node.iter)
+        position, node.iter = block.index(node), rewriting.placed([kept], node.iter)[0]
         block[position : position + 1] = start + code(f"try: FOR\nfinally: del {items}", FOR=node)

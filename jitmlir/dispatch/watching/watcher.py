@@ -12,7 +12,7 @@ import sys
 import time
 import types
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jitmlir.dispatch import peeking, policy
 from jitmlir.dispatch.flow import is_main_flow
@@ -33,7 +33,7 @@ class Watcher:
         self._options = options.checked()
         self._places: dict[tuple[str, str], list[Place]] = {}  # by file and function
         self._plain: dict[str, types.CodeType] = {}  # by file: its code, with nothing counting
-        self._residuals: dict[Any, types.CodeType | None] = {}
+
         self._left_alone: set[str] = set()  # files
         self._originals: dict[types.CodeType, types.CodeType] = {}  # by their residual code
         self._overhead, self._is_busy, self._has_stopped = 0.0, False, options.is_disabled()
@@ -62,21 +62,19 @@ class Watcher:
                 self._places.setdefault((filename, place.function_name), []).append(place)
         return code
 
-    def rewritten(
-        self, code: types.CodeType, namespace: dict[str, Any], is_hot: bool = False
-    ) -> types.CodeType | None:
+    def rewritten(self, function: types.FunctionType, is_hot: bool = False) -> types.CodeType | None:
         start = time.perf_counter()
         try:
-            from jitmlir.dispatch.regions.residual import rewrite
+            from jitmlir.dispatch.regions.residual import of_function
 
-            residual = rewrite(code, namespace, self.unit, is_hot)
-
+            residual = of_function(function, self.unit, is_hot)
         except RecursionError:  # the program has left too little of the stack to load the compiler
             residual = None
         self._overhead += time.perf_counter() - start
-        if residual is not None:
-            self._residuals[residual.code, id(namespace)], self._originals[residual.code] = None, code
-        return residual.code if residual else None
+        if residual is None:
+            return None
+        self._originals.setdefault(residual.code, function.__code__)
+        return residual.code
 
     def sample(self, place: Place, frame: types.FrameType) -> None:
         """Charge the work that a place has counted to it, and to every place that it is running in."""
@@ -130,10 +128,7 @@ class Watcher:
         for function in nearby if has_arrays else ():
             filename = function.__code__.co_filename if type(function) is types.FunctionType else None
             if filename and is_users(filename) and filename not in self._left_alone:
-                key = (function.__code__, id(function.__globals__))
-                if key not in self._residuals:
-                    self._residuals[key] = self.rewritten(function.__code__, function.__globals__)
-                function.__code__ = self._residuals[key] or function.__code__
+                function.__code__ = self.rewritten(function) or function.__code__
 
     def _without_counting(self, code: types.CodeType) -> types.CodeType:
         """The code as it was written, or this very code if it is not ours."""

@@ -152,7 +152,7 @@ def _set(t: Trace, node: ast.Set) -> AVal:
     items = tuple(_spread(t, node.elts))
     t.frame.calling = node
     if is_concrete(items) and (folded := _folded(t, node)):
-        loops = ast.walk(t.frame.statement or node)
+        loops = trees.walk(t.frame.statement or node)
         if any(isinstance(loop, ast.For | ast.comprehension) and loop.iter is node for loop in loops):
             t.is_portable = False  # Python iterates over the constant itself, in this process's order
             return tuple(folded)
@@ -188,7 +188,7 @@ def _call(t: Trace, node: ast.Call) -> AVal:
 
 
 def _comprehension(t: Trace, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp) -> AVal:
-    if any(isinstance(part, ast.NamedExpr) for part in ast.walk(node)):
+    if any(isinstance(part, ast.NamedExpr) for part in trees.walk(node)):
         raise Unsupported("`:=` in a comprehension")
     outermost = evaluate(t, node.generators[0].iter)
     if kind_of(outermost) or outermost is None:
@@ -242,7 +242,7 @@ def _f_string(t: Trace, node: ast.JoinedStr) -> AVal:
             template += evaluate(t, part).replace("{", "{{").replace("}", "}}")
             continue
         may_change = any(not (kind_of(value) or type(value) is str) for value in values)
-        if may_change and any(isinstance(inner, ast.Call) for inner in ast.walk(part)):
+        if may_change and any(isinstance(inner, ast.Call) for inner in trees.walk(part)):
             raise Unsupported("an f-string in which a call follows an object")
         values += [evaluate(t, part.value), evaluate(t, part.format_spec) if part.format_spec else ""]
         template += "{" + (f"!{chr(part.conversion)}" if part.conversion != -1 else "") + ":{}}"

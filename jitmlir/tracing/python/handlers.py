@@ -81,7 +81,7 @@ def _caught_by(t: Trace, handler: ast.ExceptHandler) -> AVal:
         return None
     if handler.type is None:
         return BaseException
-    if any(isinstance(part, ast.Call) for part in ast.walk(handler.type)):
+    if any(isinstance(part, ast.Call) for part in trees.walk(handler.type)):
         return None
     kinds = evaluate(t, handler.type)
     return kinds if all(map(_is_exception, kinds if isinstance(kinds, tuple) else [kinds])) else None

@@ -13,6 +13,7 @@ from jitmlir.ir.core import Value
 from jitmlir.support.location import Location
 from jitmlir.support.markers import UNBOUND
 from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
+from jitmlir.syntax import trees
 from jitmlir.syntax.scope import mentioned
 from jitmlir.tracing import exits, forms, joins, prelude, shared
 from jitmlir.tracing.frames import Frame, Local
@@ -43,7 +44,7 @@ def _rows_at_hand(t: Trace, node: ast.stmt) -> list[Rows]:
     """The unboxed containers that a statement has been at work on, leaving aside the blocks inside it."""
     if t.frame.statement is not node:
         return []
-    parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))
+    parts = (part for part in trees.children(node) if isinstance(part, ast.expr))
     scopes = ((t.frame.scope_of(name), name) for part in parts for name in sorted(mentioned(part)))
     values = [t.local(scope, name) for scope, name in scopes if scope] + [x for _, x in t.frame.evaluated]
     return [value for value in values if isinstance(value, Rows)]

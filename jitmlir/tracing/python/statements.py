@@ -8,6 +8,7 @@ import operator
 import sys
 
 from jitmlir.support.reasons import Unsupported, WillRaise
+from jitmlir.syntax import trees
 from jitmlir.tracing import exits, joins, outside
 from jitmlir.tracing.objects import boxing, python_calls
 from jitmlir.tracing.python import (
@@ -121,8 +122,11 @@ def _delete(t: Trace, node: ast.Delete) -> None:
 
 
 def _define(t: Trace, node: ast.FunctionDef) -> None:
-    annotations = [node.returns, *(arg.annotation for arg in ast.walk(node.args) if isinstance(arg, ast.arg))]
-    if node.decorator_list or any(isinstance(n, ast.Call) for a in annotations if a for n in ast.walk(a)):
+    annotations = [
+        node.returns,
+        *(arg.annotation for arg in trees.walk(node.args) if isinstance(arg, ast.arg)),
+    ]
+    if node.decorator_list or any(isinstance(n, ast.Call) for a in annotations if a for n in trees.walk(a)):
         raise Unsupported("a nested function with a decorator, or a call in an annotation")
     set_variable(t, node.name, inlining.closure(t, node))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from jitmlir.support.reasons import Unsupported, WillRaise
+from jitmlir.syntax import trees
 from jitmlir.tracing import joins
 from jitmlir.tracing.python import interpreter
 from jitmlir.tracing.registry import intrinsic
@@ -56,7 +57,7 @@ def foreseen(t: Trace) -> tuple[AVal, ...]:
     is_direct = own.definition.name == getattr(callee, "attr", getattr(callee, "id", None))
     try:
         for node in frame.subscripts.get(call, ()) if is_direct else ():
-            parts = (part for part in ast.walk(node.slice) if isinstance(part, ast.expr))
+            parts = (part for part in trees.walk(node.slice) if isinstance(part, ast.expr))
             if not all(isinstance(part, _PLAIN) for part in parts):
                 break
             if not _is_known(key := _steady(t, interpreter.evaluate(t, node.slice))):
