@@ -49,6 +49,7 @@ BY_DATA = [
 
 _OTHERS = _lines("""
     v % 0.37; v // 3; v ** 2; v ** 0.5; np.clip(v, 2, 99); np.round(v, 2); np.divmod(v, w); np.angle(v)
+    v * 1e30 % 0.37
     v.astype('f4'); v.astype('i4'); v.copy(); m.T.copy(); m.flatten('F'); np.ascontiguousarray(v[::2])
     np.zeros_like(v); np.ones_like(v); np.full(len(v), 3); np.arange(len(v)); np.linspace(0, 1, len(v))
     np.eye(len(m)); np.tri(len(m)); np.indices(m.shape); np.meshgrid(m[0], m[:, 0])

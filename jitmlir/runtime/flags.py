@@ -45,6 +45,13 @@ def _numpy_reporter() -> Any:
     return ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_int)(address)
 
 
+@functools.lru_cache(maxsize=256)
+def _caller_at(location: Location) -> Any:
+    from jitmlir.syntax.callers import with_frames
+
+    return with_frames([location], None)
+
+
 def report(
     flag_sources: Sequence[tuple[str, int, Location | None]], can_rerun: bool, must_rerun: bool, code: int
 ) -> int:
@@ -54,7 +61,6 @@ def report(
     flags += [flag for name, flag in _FLAGS.items() if code & flag and modes[name] != "ignore"]
     if flags and (must_rerun or (can_rerun and may_raise())):
         return 1
-    from jitmlir.syntax.callers import with_frames
 
     for flag in flags:
         # Fused code does not say which operation raised a flag, so the first that could have is named.
@@ -65,7 +71,7 @@ def report(
         )
         assert location is not None
         if flag in _REPLAYS:  # along an axis, there is nothing to divide and so no other warning
-            with_frames([location], _REPLAYS[flag])(0)
+            _caller_at(location)(_REPLAYS[flag], 0)
         else:
-            with_frames([location], _numpy_reporter())(name.encode(), flag)
+            _caller_at(location)(_numpy_reporter(), name.encode(), flag)
     return 0

@@ -10,6 +10,7 @@ import sys
 
 import numpy as np
 import pytest
+from oracle import assert_same
 
 from jitmlir.ir.llvm import Module, vector
 from jitmlir.lowering.math import FUNCTIONS, apply
@@ -301,3 +302,10 @@ if __name__ == "__main__":
     for name in FUNCTIONS:
         errors = [f"{worst_error(name, dtype, int(sys.argv[1])):.2f}" for dtype in SCALARS]
         print(f"| {name} | {' | '.join(errors)} |")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_remainders_with_quotients_of_every_size(dtype):
+    rng, bits = np.random.default_rng(0), np.finfo(dtype).maxexp - 2
+    x, y = np.ldexp(rng.uniform(-1, 1, (2, 5000)), rng.integers(-bits, bits, (2, 5000))).astype(dtype)
+    assert_same(lambda x, y: (x % y, np.fmod(x, y), x[0] % y[1]), x, y)

@@ -65,8 +65,11 @@ def _unspeculated(op: Op, name: str, mode: Mode, x: Val, *others: Val) -> Val:
 
 
 def _integer_division(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
-    if x.lanes == 1 or op.operands[1].constant is not None or bits_of(x.type) == 64:
+    if x.lanes == 1 or op.operands[1].constant is not None:
         return x.binary(name, y)
+    if bits_of(x.type) == 64:  # lane by lane, so a quotient and a remainder share one division
+        quotient = x.binary(f"{name[0]}div", y)
+        return quotient if name.endswith("div") else x - quotient * y
     # No CPU divides vectors of integers, but floats with twice the bits give the exact quotient.
     through, sign = "float" if bits_of(x.type) <= 16 else "double", name[0]
     exact = x.cast(f"{sign}itofp", through) / y.cast(f"{sign}itofp", through)

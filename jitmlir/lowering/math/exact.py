@@ -19,17 +19,25 @@ from jitmlir.lowering.math.floats import (
 from jitmlir.targets.target import Target
 
 
-def fmod(target: Target, x: Val, y: Val) -> Val:
-    form = format_of(x)
-    a, b = magnitude(x), magnitude(y)
-    quotient_fits = a.bits() - b.bits() < (form.fraction_bits << form.fraction_bits)
-    ordinary = quotient_fits & is_positive_normal(b) & (a.bits() <= form.encode(form.largest))
-    unusual = ~ordinary & x.compare("ord", y)
-    b = replace(b, unusual, math.nan)
-    # Rounding can make the quotient one too large, never too small. Both steps are exact.
+def _remainder(a: Val, b: Val) -> Val:
+    """For a quotient that fits the fraction. Rounding can make that one too large, never too small."""
     rest = fma(-(a / b).intrinsic("trunc"), b, a)
-    rest = rest + replace(b, ~is_negative(rest), 0.0)
-    return libm.patch("fmod", unusual, with_sign(rest, x), x, y)
+    return rest + replace(b, ~is_negative(rest), 0.0)
+
+
+def fmod(target: Target, x: Val, y: Val) -> Val:
+    fn, form = x.fn, format_of(x)
+    a, b = magnitude(x), magnitude(y)
+    ordinary = is_positive_normal(b) & (a.bits() <= form.encode(form.largest))
+    unusual = ~ordinary & x.compare("ord", y)
+    b, left, digit = replace(b, unusual, math.nan), fn.variable(a), 1 << form.fraction_bits
+    # A larger quotient is taken off a fraction's worth at a time, by the divisor times a power of two.
+    with fn.forever() as done:
+        excess = left.get().bits() - b.bits() - (form.fraction_bits - 2) * digit
+        is_large = ordinary & (excess >= digit)
+        fn.jump_if(~is_large.any(), done)
+        left.set(_remainder(left.get(), from_bits(b.bits() + is_large.select(excess & -digit, 0))))
+    return libm.patch("fmod", unusual, with_sign(_remainder(left.get(), b), x), x, y)
 
 
 def nextafter(target: Target, x: Val, y: Val) -> Val:

@@ -18,15 +18,15 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
 from jitmlir.ir.memory import Memory, Place, effects, whole
-from jitmlir.ir.types import INT32, INT64
+from jitmlir.ir.types import BOOL, INT32, INT64
 from jitmlir.passes.dce import remove_dead_code
 from jitmlir.targets.pipeline import HORIZON, Context
 
 #: A mask is read so many bools at a time, eight to a load.
 _WORD, _UINT64 = 64, np.dtype(np.uint64)
 
-#: A product with this has, in its highest byte, a bit for each of eight bools.
-_GATHERS_BITS = sum(1 << (56 - 7 * n) for n in range(8))
+#: A product with the first has, in its highest byte, the highest bit of each of eight bytes.
+_GATHERS_BITS, _EACH_BYTE = sum(1 << 7 * n for n in range(8)), sum(1 << 8 * n for n in range(8))
 
 #: Stores the element at a position of the mask, or a word of them from there, at a place in the output.
 _Put = Callable[[Index, Extent, int], None]
@@ -56,7 +56,7 @@ def _lower(region: Region, memory: Memory, context: Context) -> None:
         are_positions = _holds_positions(b.ops, source, memory)
         is_apart = not memory.any_overlap([whole(base)], [whole(packed)])
         if uses[mask] == 1 and is_apart and packed.dtype.kind != "c":
-            _copy_picked(b, mask, base, are_positions, packed, context)
+            _copy_picked(b, _lent(b, mask, packed, memory), base, are_positions, packed, context)
             continue
         if (mask, strides) not in listed:  # the mask is a private copy, which never changes
             listed[mask, strides] = _offsets(b, mask, strides, packed.shape[0], context)
@@ -87,6 +87,16 @@ def _original(earlier: list[Op], values: Value, memory: Memory) -> Access:
     return whole(values).access
 
 
+def _lent(b: Builder, mask: Value, packed: Value, memory: Memory) -> Value:
+    """What the mask is a copy of, if that will do as well."""
+    source = _original(b.ops, mask, memory)
+    if tuple(map(source.stride, range(len(mask.shape)))) != mask.type.strides:
+        return mask
+    if source.base is mask or memory.any_overlap([Place(source, mask.shape)], [whole(packed)]):
+        return mask
+    return b.reinterpret(source.through((0,) * len(mask.shape)), mask.shape, mask.type.strides)
+
+
 def _holds_positions(earlier: list[Op], source: Access, memory: Memory) -> bool:
     """Whether each element is its own offset, as in `nonzero`."""
     iota, since = _written_whole(earlier, source.base) or (None, [])
@@ -113,7 +123,7 @@ def _copy_picked(
 ) -> None:
     mask, strides = _as_lines(b, mask, base.type.strides)
     if are_positions:
-        _scan(b, mask, _noting(b, strides, packed), context)
+        _scan(b, mask, _noting(b, strides, packed), packed.shape[0], context)
         return
     source = b.reinterpret(Access(base, (0,) * len(base.shape)), mask.shape, strides)
 
@@ -124,7 +134,7 @@ def _copy_picked(
             run = b.read(Access(source, (*position[:-1], position[-1] + maps.D[0])), (count,))
             b.write(run, Access(packed, (place + maps.D[0],)))
 
-    _scan(b, mask, put, context)
+    _scan(b, mask, put, packed.shape[0], context)
 
 
 def _offsets(b: Builder, mask: Value, strides: Index, count: Extent, context: Context) -> Value:
@@ -133,7 +143,7 @@ def _offsets(b: Builder, mask: Value, strides: Index, count: Extent, context: Co
     is_static = maps.is_static(mask.shape + strides)
     is_near = is_static and maps.volume(mask.shape) * max(map(abs, maps.static(strides))) < 2**31
     offsets = b.alloc(INT32 if is_near else INT64, (count,))
-    _scan(b, mask, _noting(b, strides, offsets), context)
+    _scan(b, mask, _noting(b, strides, offsets), count, context)
     return offsets
 
 
@@ -150,8 +160,11 @@ def _noting(b: Builder, strides: Index, offsets: Value) -> _Put:
     return put
 
 
-def _scan(b: Builder, mask: Value, put: _Put, context: Context) -> None:
-    """Only the bits that are set are visited, and a word of them at once, so that few or many are quick."""
+def _scan(b: Builder, mask: Value, put: _Put, count: Extent, context: Context) -> None:
+    """Only the bits that are set are visited, and a word of them at once, so that few or many are quick.
+
+    It stops at the count, since another thread may be writing to the mask.
+    """
     length, is_dense = mask.shape[-1], mask.type.strides[-1] == 1
     words = (
         b.divide(length, _WORD)
@@ -167,16 +180,22 @@ def _scan(b: Builder, mask: Value, put: _Put, context: Context) -> None:
     def population(word: Value) -> Extent:
         return b.symbol(b.cast(b.value("math.ctpop", (word,), word.type), INT64), (0,), (_WORD,))
 
-    def bits_at(position: Index) -> Value:
-        start, parts = sum(map(b.multiply, position, mask.type.strides)), []
-        for at in range(0, _WORD, 8):
-            bools = b.value("memref.gather", (b.apply(start + at), mask), types.scalar(_UINT64))
-            byte = compute("right_shift", compute("multiply", bools, _GATHERS_BITS), 56)
-            parts.append(compute("left_shift", byte, at))
+    def either(parts: list[Value]) -> Value:
         return functools.reduce(functools.partial(compute, "bitwise_or"), parts)
+
+    def as_bits(bools: Value, at: int) -> Value:
+        """Any byte but zero is true."""
+        carried = compute("add", compute("bitwise_and", bools, 0x7F * _EACH_BYTE), 0x7F * _EACH_BYTE)
+        highest = compute("bitwise_and", either([carried, bools]), 0x80 * _EACH_BYTE)
+        return compute(
+            "left_shift", compute("right_shift", compute("multiply", highest, _GATHERS_BITS), 56), at
+        )
 
     def visit_word(number: Index, taken: Extent) -> Extent:
         *line, first = (*number[:-1], number[-1] * _WORD)
+        start = sum(map(b.multiply, (*line, first), mask.type.strides))
+        offsets = [b.apply(start + at) for at in range(0, _WORD, 8)]
+        parts = [b.value("memref.gather", (offset, mask), types.scalar(_UINT64)) for offset in offsets]
 
         def visit_bit(n: Extent, carried: list[Value]) -> list[Value]:
             below = compute("subtract", carried[0], 1)
@@ -184,16 +203,26 @@ def _scan(b: Builder, mask: Value, put: _Put, context: Context) -> None:
             put((*line, first + population(compute("bitwise_xor", below, rest))), taken + n, 1)
             return [rest]
 
-        picked = population(word := bits_at((*line, first)))
-        with b.when(is_full := b.compare("eq", picked, _WORD)):
-            put((*line, first), taken, _WORD)
-        with b.when(b.negated(is_full)):
-            b.fold(picked, [word], visit_bit)
-        return picked
+        def visit_some(_: Extent, __: list[Value]) -> list[Value]:
+            word = either([as_bits(part, 8 * n) for n, part in enumerate(parts)])
+            picked = b.minimum(population(word), count - taken)
+            with b.when(is_full := b.compare("eq", picked, _WORD)):
+                put((*line, first), taken, _WORD)
+            with b.when(b.negated(is_full)):
+                b.fold(picked, [word], visit_bit)
+            return [b.apply(picked)]
+
+        # A loop of one step or none, since a branch would carry no value.
+        has_some = b.symbol(b.cast(b.cast(either(parts), BOOL), INT64), (0,), (1,))
+        return b.symbol(b.fold(has_some, [b.apply(0)], visit_some)[0], (0,), (_WORD,))
 
     def visit_element(position: Index, taken: Extent) -> Extent:
         position = (*position[:-1], position[-1] + words * _WORD)
-        with b.when(is_picked := b.load(Access(mask, position))):
+        with b.when(
+            is_picked := compute(
+                "logical_and", b.load(Access(mask, position)), b.compare("slt", taken, count)
+            )
+        ):
             put(position, taken, 1)
         return b.symbol(b.cast(is_picked, INT64), (0,), (1,))
 
@@ -201,4 +230,5 @@ def _scan(b: Builder, mask: Value, put: _Put, context: Context) -> None:
         total = taken if words == 0 else b.tally((words,), visit_word, line, taken)
         return b.tally((length - words * _WORD,), visit_element, line, total) - taken
 
-    b.tally(mask.shape[:-1], visit_line)
+    with b.when(b.compare("sgt", count, 0)):
+        b.tally(mask.shape[:-1], visit_line)

@@ -154,6 +154,14 @@ def _reduce_bools_as_bytes(b: Builder, op: Op) -> Value | None:
     return b.cast(b.reduce(b.cast(terms, UINT8), combiner, op.attrs["axes"]), BOOL)
 
 
+@_rules("np.isnan", "np.isinf", "np.isfinite")
+def _integers_are_finite(b: Builder, op: Op) -> Value | None:
+    if op.operands[0].dtype.kind not in "biu":
+        return None
+    answer = b.constant(op.name == "np.isfinite", types.scalar(BOOL))
+    return b.splat(answer, op.result.shape) if op.result.type.kind == "tensor" else answer
+
+
 @_rules("np.positive")
 def _drop(b: Builder, op: Op) -> Value:
     return op.operands[0]

@@ -15,6 +15,9 @@ _SPARSE = 64
 #: In a table as long as this, keys that are in order are found faster by one pass over both.
 _WORTH_WALKING = 16
 
+#: Within this, no step of an interpolation overflows.
+_LARGE = 1e150
+
 #: NumPy adds up the weights of this many values at a time, which decides how the totals are rounded.
 _BLOCK = 65536
 
@@ -115,18 +118,19 @@ def interp(
     x, xp, fp = np.asarray(x), np.asarray(xp), np.asarray(fp)
     require(period is None and "c" not in (x.dtype.kind, xp.dtype.kind, fp.dtype.kind))
     require(xp.ndim == fp.ndim == 1 and len(xp) == len(fp) and len(xp) > 1)
-    x, xp, fp = x.astype(np.float64, order="C"), xp.astype(np.float64), fp.astype(np.float64)
-    require(_never_falls(xp))
+    x, xp, fp = np.asarray(x, np.float64, order="C"), xp.astype(np.float64), fp.astype(np.float64)
+    require(_never_falls(xp) and ((np.abs(xp) < _LARGE) & (np.abs(fp) < _LARGE)).all())
+    widths = xp[1:] - xp[:-1]
+    require(((widths == 0) | (widths > 1 / _LARGE)).all())
+    slopes = np.zeros(len(xp))  # a piece with no width is never met, and the last is a single point
+    slopes[:-1] = (fp[1:] - fp[:-1]) / np.where(widths == 0, 1, widths)
     before, after = fp[0] if left is None else float(left), fp[-1] if right is None else float(right)
-    piece = np.clip(search_sorted(xp, x, after_equals=True) - 1, 0, len(xp) - 2)
-    x0, x1, y0, y1 = look_up(xp, piece), look_up(xp, piece + 1), look_up(fp, piece), look_up(fp, piece + 1)
-    with np.errstate(all="ignore"):
-        slope = (y1 - y0) / (x1 - x0)
-        forwards, backwards = slope * (x - x0) + y0, slope * (x - x1) + y1
-        # Next to an infinity, one end may give a number where the other gives none.
-        y = np.where(np.isnan(forwards), np.where(np.isnan(backwards) & (y0 == y1), y0, backwards), forwards)
-        y = np.where(x == xp[-1], fp[-1], np.where(x == x0, y0, y))
-        y = np.where(x < xp[0], before, np.where(x > xp[-1], after, np.where(np.isnan(x), x, y)))
+    within = np.clip(x, xp[0], xp[-1])
+    piece = np.maximum(search_sorted(xp, within, after_equals=True) - 1, 0)
+    x0, y0 = look_up(xp, piece), look_up(fp, piece)
+    with np.errstate(under="ignore"):
+        y = np.where(within == x0, y0, look_up(slopes, piece) * (within - x0) + y0)
+    y = np.where(x < xp[0], before, np.where(x > xp[-1], after, y))
     return y if y.ndim else y[()]
 
 

@@ -55,8 +55,13 @@ def finder(rows: Array, sought: int) -> Result:
         return lambda low, high: (_by_network(rows, low), _by_network(rows, high))
     if sought <= MOST_SOUGHT and likely_shape(rows)[-1] >= _SHORTEST_TO_SAMPLE and rows.dtype.char != "e":
         return lambda low, high: _sampled_in_each(rows, low, high)
-    ordered = in_order(rows)
+    ordered = rows if _are_in_order(rows) else in_order(rows)
     return lambda low, high: (_at(ordered, low), _at(ordered, high))
+
+
+def _are_in_order(rows: Array) -> Result:
+    """Selecting from such rows is quick for NumPy, but sorting them is not."""
+    return likely_shape(rows)[-1] > _LONGEST_FOR_A_NETWORK and (rows[..., :-1] <= rows[..., 1:]).all()
 
 
 def numbers_in(rows: Array) -> Result:
@@ -126,10 +131,11 @@ def are_few(count: int, rows: Array) -> bool:
     return has_fixed_shape(rows[(0,) * (rows.ndim - 1)]) and 0 < 32 * (count + 1) <= rows.shape[-1]
 
 
-def extremes(rows: Array, count: int, are_largest: bool) -> Result:
+def extremes(rows: Array, count: int, are_largest: bool, positions: bool) -> Result:
     """The positions and values of the first or last few of each sorted row, and whether those are certain.
 
-    They lie in the few blocks whose own extremes rank best. A NaN or a tie leaves the order to NumPy.
+    They lie in the few blocks whose own extremes rank best. A NaN leaves the order to NumPy, as does a tie
+    that would show: in the `positions`, or between the two zeros.
     """
     length, wanted = rows.shape[-1], count + 1
     depth = while_tracing(math.isqrt, length // wanted)
@@ -146,7 +152,8 @@ def extremes(rows: Array, count: int, are_largest: bool) -> Result:
     candidates = np.take_along_axis(rows, places, -1)
     order = sorted_rows(candidates, positions=True)[..., ends]
     values = np.take_along_axis(candidates, order, -1)
-    is_certain = (values[..., :-1] < values[..., 1:]).all()
+    shows = True if positions else values[..., 1:] == 0 if rows.dtype.kind == "f" else False
+    is_certain = ~((values[..., :-1] == values[..., 1:]) & shows).any()
     if rows.dtype.kind == "f":
         is_certain &= ~np.isnan(best).any()
     kept = slice(1, None) if are_largest else slice(count)

@@ -106,6 +106,8 @@ def _is_member(values: Array, members: Array) -> Result:
             places = (values.astype(np.intp) - least).astype(np.uint64)
             return look_up(table, np.minimum(places, np.uint64(length)))
     ordered = ranks.in_order(members)
+    if np.count_nonzero(is_last := ordered[:-1] != ordered[1:]) < _FEW_MEMBERS:
+        return (values == ordered[:-1][is_last][:, None]).any(0) | (values == ordered[-1])
     return look_up(ordered, np.minimum(search_sorted(ordered, values, False), len(ordered) - 1)) == values
 
 

@@ -8,7 +8,6 @@ from jitmlir.tracing.library import composes, ranks
 from jitmlir.tracing.library.arguments import Array, Axes, Given, Result, counted_from_the_start
 from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, require, while_tracing
 from jitmlir.tracing.numpy.sorts import by_network, partitioned, sorted_rows
-from jitmlir.tracing.numpy.unchecked import look_up
 from jitmlir.tracing.python.subscripts import foreseen, partly_filled
 
 #: A network gives each position by itself, so it sorts only rows as short as this.
@@ -60,7 +59,7 @@ def _fill_one_end(result: Array, rows: Array, span: Given, stable: bool, positio
     if not ranks.are_few(count, rows):
         return False
     end = slice(length - count, None) if are_largest else slice(count)
-    places, values, is_certain = ranks.extremes(rows, count, are_largest)
+    places, values, is_certain = ranks.extremes(rows, count, are_largest, positions)
     result[..., end] = places if positions else values
     if not is_certain:
         result[..., end] = sorted_rows(rows, stable, positions=positions)[..., end]
@@ -121,7 +120,7 @@ def lexsort(keys: Given, axis: Given = -1) -> Result:
     require(all(one.ndim == 1 and len(one) == len(columns[0]) for one in columns) and axis in (0, -1))
     order = sorted_rows(columns[0], True, positions=True)
     for column in columns[1:]:
-        order = look_up(order, sorted_rows(look_up(column, order), True, positions=True))
+        sorted_rows(column, True, positions=order)
     return order
 
 

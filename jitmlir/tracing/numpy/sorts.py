@@ -13,13 +13,21 @@ from jitmlir.tracing.values import Array, AVal
 
 
 @intrinsic
-def sorted_rows(t: Trace, a: Array, stable: bool = False, *, positions: bool = False) -> Array:
-    """A copy of an array sorted along its last axis, or the positions that would sort it."""
+def sorted_rows(t: Trace, a: Array, stable: bool = False, *, positions: bool | Array = False) -> Array:
+    """A copy of an array sorted along its last axis, or the positions that would sort it.
+
+    If some positions are given, those are put in order, in place.
+    """
     last = a.ndim - 1
-    outer = range(last) if positions else arrays.memory_order([native.without_core(a, 1)], a.shape[:last])
-    operands = [arrays.holding(t, arrays.tensor(t, a), a.shape, [*outer, last])]
-    if positions:
-        operands.append(arrays.holding(t, creation.positions(t, maps.D[last], a.shape), a.shape))
+    if positions is False:
+        outer = arrays.memory_order([native.without_core(a, 1)], a.shape[:last])
+        operands = [arrays.holding(t, arrays.tensor(t, a), a.shape, [*outer, last])]
+    else:
+        if positions is True:
+            positions = arrays.holding(t, creation.positions(t, maps.D[last], a.shape), a.shape)
+        assert isinstance(positions, Array)
+        operands = [a if a.strides[last] == 1 else arrays.holding(t, arrays.tensor(t, a), a.shape), positions]
+    positions = len(operands) > 1
     name = "argsort" if positions else "sort"
     symbol = native.symbol_for(t, name, inner_loops.sort_of(a.dtype, stable, positions))
     if 0 not in a.shape:

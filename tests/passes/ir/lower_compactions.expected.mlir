@@ -11,26 +11,35 @@ func.func @lower_compactions(%arg0: memref<100xf64, strided<[1]>>) {
   tensor.write %5, %m1 {index = []}
   %6 = memref.load %m1 {index = []} : i64
   %s0 = affine.symbol %6 : i64 (>= 0, <= 100)
-  %7 = tensor.read %m0 {index = [d0]} : tensor<100xi1>
-  %m2 = memref.alloc : memref<100xi1, strided<[1]>>
-  tensor.write %7, %m2 {index = [d0]}
-  %m3 = memref.alloc : memref<(%s0)xf64, strided<[1]>>
+  %m2 = memref.alloc : memref<(%s0)xf64, strided<[1]>>
+  %7 = affine.apply {expr = %s0} : i64
   %8 = arith.constant {value = 0} : i64
-  %9 = scf.for ^l1 %8 {count = 100} : i64 {
-  ^bb0(%s1: i64 (>= 0, <= 99), %10: i64):
-    %s2 = affine.symbol %10 : i64 (>= 0)
-    %11 = memref.load %m2 {index = [%s1]} : i1
-    scf.if ^l0 %11 {
-      %12 = memref.load %arg0 {index = [%s1]} : f64
-      memref.store %12, %m3 {index = [%s2]}
-      scf.yield {to = ^l0}
-    } {
-      scf.yield {to = ^l0}
+  %9 = arith.cmpi %7, %8 {predicate = "sgt"} : i1
+  scf.if ^l2 %9 {
+    %10 = arith.constant {value = 0} : i64
+    %11 = scf.for ^l1 %10 {count = 100} : i64 {
+    ^bb0(%s1: i64 (>= 0, <= 99), %12: i64):
+      %s2 = affine.symbol %12 : i64 (>= 0)
+      %13 = memref.load %m0 {index = [%s1]} : i1
+      %14 = affine.apply {expr = %s2} : i64
+      %15 = affine.apply {expr = %s0} : i64
+      %16 = arith.cmpi %14, %15 {predicate = "slt"} : i1
+      %17 = np.logical_and %13, %16 : i1
+      scf.if ^l0 %17 {
+        %18 = memref.load %arg0 {index = [%s1]} : f64
+        memref.store %18, %m2 {index = [%s2]}
+        scf.yield {to = ^l0}
+      } {
+        scf.yield {to = ^l0}
+      }
+      %19 = np.astype %17 : i64
+      %s3 = affine.symbol %19 : i64 (>= 0, <= 1)
+      %20 = affine.apply {expr = %s2 + %s3} : i64
+      scf.yield %20 {to = ^l1}
     }
-    %13 = np.astype %11 : i64
-    %s3 = affine.symbol %13 : i64 (>= 0, <= 1)
-    %14 = affine.apply {expr = %s2 + %s3} : i64
-    scf.yield %14 {to = ^l1}
+    scf.yield {to = ^l2}
+  } {
+    scf.yield {to = ^l2}
   }
-  func.exit %m3 {exit = 3, kind = "return"}
+  func.exit %m2 {exit = 3, kind = "return"}
 }
