@@ -298,14 +298,14 @@ def worst_error(name, dtype, count):
     return max(ulp_errors(name, kernel_for(name, dtype, target)(*args), *args).max() for target in targets)
 
 
-if __name__ == "__main__":
-    for name in FUNCTIONS:
-        errors = [f"{worst_error(name, dtype, int(sys.argv[1])):.2f}" for dtype in SCALARS]
-        print(f"| {name} | {' | '.join(errors)} |")
-
-
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_remainders_with_quotients_of_every_size(dtype):
     rng, bits = np.random.default_rng(0), np.finfo(dtype).maxexp - 2
     x, y = np.ldexp(rng.uniform(-1, 1, (2, 5000)), rng.integers(-bits, bits, (2, 5000))).astype(dtype)
     assert_same(lambda x, y: (x % y, np.fmod(x, y), x[0] % y[1]), x, y)
+
+
+if __name__ == "__main__":
+    for name in FUNCTIONS:
+        errors = [f"{worst_error(name, dtype, int(sys.argv[1])):.2f}" for dtype in SCALARS]
+        print(f"| {name} | {' | '.join(errors)} |")

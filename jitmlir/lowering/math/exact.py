@@ -33,8 +33,9 @@ def fmod(target: Target, x: Val, y: Val) -> Val:
     b, left, digit = replace(b, unusual, math.nan), fn.variable(a), 1 << form.fraction_bits
     # A larger quotient is taken off a fraction's worth at a time, by the divisor times a power of two.
     with fn.forever() as done:
-        excess = left.get().bits() - b.bits() - (form.fraction_bits - 2) * digit
-        is_large = ordinary & (excess >= digit)
+        gap = left.get().bits() - b.bits()
+        is_large = ordinary & (gap >= (form.fraction_bits - 1) * digit)
+        excess = gap - (form.fraction_bits - 2) * digit
         fn.jump_if(~is_large.any(), done)
         left.set(_remainder(left.get(), from_bits(b.bits() + is_large.select(excess & -digit, 0))))
     return libm.patch("fmod", unusual, with_sign(_remainder(left.get(), b), x), x, y)
