@@ -100,13 +100,12 @@ class Attempt:
             return self.outcome(Verdict.UNEARNED, price=price, saving=saving)
         unit, guards = versions.unit, compilation.t.guards
         saved = unit.look_ahead * max(saving, 0)
-        is_early = (
-            unit.threshold and not unit.options.strict and (price - saved > unit.balance or saved < threshold)
-        )
-        if is_early and not flow.is_main():  # or when the main thread switched would depend on this one
+        is_early = unit.keeps_accounts and (price - saved > unit.balance or saved < threshold)
+        is_shared = flow.is_main() or not is_early  # or when the main thread switched would depend on this one
+        if not is_shared:
             guards.check("identity", guards.fetch(guards.constant(flow.is_main), "call"))
             self.can_be_kept = False
         artefact = compilation.compile(traced, versions.otherwise, versions.runs)
         unit.kernels += compilation.kernels
         facts = {"price": price, "saving": saving, "artefact": artefact, "reasons": traced.left_to_python}
-        return self.outcome(Verdict.COMPILED, **facts)
+        return self.outcome(Verdict.COMPILED, is_shared=is_shared, **facts)

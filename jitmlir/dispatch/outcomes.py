@@ -36,6 +36,7 @@ class Outcome(NamedTuple):
     reasons: Sequence[tuple[Reason, Location]] = ()  # for what is left to Python
     too_large: Sequence[tuple[str, int]] = ()
     statements: int = 0  # of a region: how many it takes in
+    is_shared: bool = True  # whether it holds for the main thread too
 
 
 def entry_for(subject: object, options: Options, history: History, arguments: Sequence[Any]) -> str:

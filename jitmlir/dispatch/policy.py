@@ -118,9 +118,13 @@ class Unit:
         self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
 
     @property
+    def keeps_accounts(self) -> bool:
+        return bool(self.threshold) and not self.options.strict
+
+    @property
     def is_frugal(self) -> bool:
         """Whether compiling must be earned. Which calls a thread or a worker gets is a matter of chance."""
-        return bool(self.threshold) and not self.options.strict and is_main_flow()
+        return self.keeps_accounts and is_main_flow()
 
     def credit(self, lost: float) -> None:
         """Count what Python has lost by an estimate, which is trusted as far as trying has led to code."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import array
 import functools
-import math
 import threading
 import time
 import types
@@ -178,7 +177,7 @@ class Versions:
             unit.note(*reason)
         if verdict in (Verdict.COMPILED, Verdict.UNEARNED):
             self.history.record(outcome.sighting)
-        if outcome.funds < math.inf:
+        if unit.keeps_accounts and outcome.is_shared:  # whichever thread happened to come first
             self.pay(outcome, arguments)
 
     def _decline(self, outcome: Outcome) -> Callable[..., Any]:
