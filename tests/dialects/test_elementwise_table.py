@@ -131,4 +131,4 @@ def test_astype(source):
 def test_no_entry_is_left_out():
     """Those for SciPy are tested with its compositions."""
     numpys = {name for name in ELEMENTWISE if not name.startswith(SPECIAL)}
-    assert numpys - set(UFUNCS) == {"np.where", "np.astype"}
+    assert numpys - set(UFUNCS) == {"np.where", "np.astype", "np.order_statistic"}

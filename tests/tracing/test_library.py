@@ -73,6 +73,7 @@ def test_every_composition_has_an_example():
         key: x
         for key, x in composed.items()
         if not any(part in registry.ENTRIES[key].composition.__module__ for part in apart)
+        and not str(getattr(x, "__module__", "")).startswith("scipy")
     }
     functions = [subject for key, subject in composed.items() if isinstance(key, int)]
     methods = [

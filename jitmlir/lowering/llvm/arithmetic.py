@@ -135,8 +135,8 @@ def _integer_power(op: Op, name: str, mode: Mode, x: Val, y: Val) -> Val:
 
 
 def _hidden(op: Op, name: str, mode: Mode, x: Val) -> Val:
-    if x.lanes > 1:
-        return opaque(x)
+    if x.lanes > 1:  # float16 is held as its bits
+        return opaque(x) if x.is_float else opaque(x.cast("bitcast", "half")).cast("bitcast", x.scalar)
     return x.fn.call(x.type, Val(x.fn, "ptr", 'asm "", "=r,0"'), x) if x.type != "i1" else x
 
 

@@ -15,9 +15,6 @@ _SPARSE = 64
 #: In a table as long as this, keys that are in order are found faster by one pass over both.
 _WORTH_WALKING = 16
 
-#: Within this, no step of an interpolation overflows.
-_LARGE = 1e150
-
 #: NumPy adds up the weights of this many values at a time, which decides how the totals are rounded.
 _BLOCK = 65536
 
@@ -119,17 +116,18 @@ def interp(
     require(period is None and "c" not in (x.dtype.kind, xp.dtype.kind, fp.dtype.kind))
     require(xp.ndim == fp.ndim == 1 and len(xp) == len(fp) and len(xp) > 1)
     x, xp, fp = np.asarray(x, np.float64, order="C"), xp.astype(np.float64), fp.astype(np.float64)
-    require(_never_falls(xp) and ((np.abs(xp) < _LARGE) & (np.abs(fp) < _LARGE)).all())
-    widths = xp[1:] - xp[:-1]
-    require(((widths == 0) | (widths > 1 / _LARGE)).all())
-    slopes = np.zeros(len(xp))  # a piece with no width is never met, and the last is a single point
-    slopes[:-1] = (fp[1:] - fp[:-1]) / np.where(widths == 0, 1, widths)
+    require(_never_falls(xp))
     before, after = fp[0] if left is None else float(left), fp[-1] if right is None else float(right)
-    within = np.clip(x, xp[0], xp[-1])
-    piece = np.maximum(search_sorted(xp, within, after_equals=True) - 1, 0)
+    slopes, rescues = np.zeros(len(xp)), np.zeros(len(xp))  # the last piece is a single point
+    piece = np.maximum(search_sorted(xp, x, after_equals=True) - 1, 0)
     x0, y0 = look_up(xp, piece), look_up(fp, piece)
-    with np.errstate(under="ignore"):
-        y = np.where(within == x0, y0, look_up(slopes, piece) * (within - x0) + y0)
+    with np.errstate(all="ignore"):
+        slopes[:-1] = (fp[1:] - fp[:-1]) / (xp[1:] - xp[:-1])
+        # Next to an infinity, the far end may give a number where the near one gives none, whatever x is.
+        backwards = slopes[:-1] * np.where(np.isinf(xp[1:]), -np.inf, -1.0) + fp[1:]
+        rescues[:-1] = np.where(np.isnan(backwards) & (fp[:-1] == fp[1:]), fp[1:], backwards)
+        y = look_up(slopes, piece) * (x - x0) + y0
+        y = np.where(x == x0, y0, np.where(np.isnan(y) & (x == x), look_up(rescues, piece), y))
     y = np.where(x < xp[0], before, np.where(x > xp[-1], after, y))
     return y if y.ndim else y[()]
 
