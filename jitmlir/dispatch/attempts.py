@@ -101,7 +101,9 @@ class Attempt:
         unit, guards = versions.unit, compilation.t.guards
         saved = unit.look_ahead * max(saving, 0)
         is_early = unit.keeps_accounts and (price - saved > unit.balance or saved < threshold)
-        is_shared = flow.is_main() or not is_early  # or when the main thread switched would depend on this one
+        is_shared = (
+            flow.is_main() or not is_early
+        )  # or when the main thread switched would depend on this one
         if not is_shared:
             guards.check("identity", guards.fetch(guards.constant(flow.is_main), "call"))
             self.can_be_kept = False
