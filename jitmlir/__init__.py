@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys as _sys
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, overload
 
@@ -12,7 +13,7 @@ from jitmlir.function import Compiled, P, R
 from jitmlir.support import version as _version
 from jitmlir.tracing.registry import define
 
-__all__ = ["FallbackError", "benchmark", "compile", "define"]
+__all__ = ["FallbackError", "benchmark", "compile", "define", "enable"]
 __version__ = _version.VERSION
 
 _integrations.install()
@@ -85,3 +86,30 @@ def compile(
         return Compiled(plain, options)
 
     return decorate if function is ... else decorate(function)
+
+
+def enable(*, include: Collection[str] = ()) -> None:
+    """Speed up the rest of this program, as `jitmlir run` would have.
+
+    include: the installed packages to treat as the program's own.
+    """
+    from jitmlir.dispatch.watching import enabling
+
+    if isinstance(include, str) or not all(isinstance(name, str) for name in include):
+        raise TypeError(f"include must be a list of the names of packages, not {include!r}")
+    enabling.enable(include, _sys._getframe(1))
+    if shell := _integrations.running_shell():
+        load_ipython_extension(shell)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    from jitmlir.integrations import cells
+
+    _integrations.add_magic(shell)
+    cells.watch(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    from jitmlir.integrations import cells
+
+    cells.stop_watching(shell)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from jitmlir.cli.mistakes import Mistake
+from jitmlir.support.version import VERSION
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,6 +19,7 @@ class _Parser(argparse.ArgumentParser):
 
 def parser() -> _Parser:
     line = _Parser(prog="jitmlir", epilog="Each command takes --help.", allow_abbrev=False)
+    line.add_argument("--version", action="version", version=f"jitmlir {VERSION}")
     commands = line.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, summary: str, **more: Any) -> Callable[..., object]:
@@ -26,14 +28,17 @@ def parser() -> _Parser:
     add = command(
         "run",
         "run a Python program unedited, compiling its NumPy code",
-        usage="jitmlir run [--report] (script.py | -m module) [argument ...]",
+        usage="jitmlir run [option ...] (script.py | notebook.ipynb | -m module) [argument ...]",
         allow_abbrev=False,
     )
     add(
         "--report",
         action="store_true",
-        help="at the end, say on stderr what was compiled, what was not and why",
+        help="at the end, say on stderr where the time went, what was compiled, what was not and why",
     )
+    add("--compare", action="store_true", help="run it with and without jitmlir; show times and differences")
+    included = "treat this installed package as the program's own (may be repeated)"
+    add("--include", action="append", default=[], metavar="PACKAGE", help=included)
     add("-m", dest="is_module", action="store_true", help="run a module, as `python -m` does")
     add("program", nargs=argparse.REMAINDER, help="the script or the module, and its own arguments")
 

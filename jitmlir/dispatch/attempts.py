@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 #: With its machine code, a trace is likely to cost this many times what it does alone.
 _WITH_THE_BACKEND = 2
 
+#: An estimate made before the trace is trusted with this many nanoseconds, and beyond that only if the
+#: trace has so far found this share of the saving.
+_ON_TRUST, _LEAST_FOUND = 150_000_000, 1 / 8
+
 
 class TooCostly(Exception):
     """Tracing has passed its allowance."""
@@ -29,7 +33,7 @@ class Attempt:
     def __init__(self, versions: Versions, funds: Funds, mispredicted: Callable[[str], None]) -> None:
         self._versions, self._funds, self._mispredicted = versions, funds, mispredicted
         self._compilations: list[Compilation] = []
-        self._limit = funds.at_hand + funds.look_ahead * funds.saving
+        self._limit = self._allowed(0)
         self._lessons: Lessons | None = None  # of the last trace, if it came to an end
         self.can_be_kept = True
 
@@ -60,10 +64,15 @@ class Attempt:
         t = self.compilation.t
         return estimates.saving(t, [*(routine.op for routine in t.routines), *t.body])
 
+    def _allowed(self, saving_found: float) -> float:
+        at_hand, look_ahead, estimated = self._funds
+        found = look_ahead * saving_found
+        return at_hand + max(found, min(look_ahead * estimated, _ON_TRUST + found / _LEAST_FOUND))
+
     def _check_funds(self) -> None:
         expected = self._spent() + _WITH_THE_BACKEND * estimates.cost_of_tracing(self.compilation.t)
         if expected > self._limit:
-            self._limit = self._funds.at_hand + self._funds.look_ahead * self._saving_so_far()
+            self._limit = self._allowed(self._saving_so_far())
             if expected > self._limit:
                 raise TooCostly
             # It goes a little further each time, or looking would take longer than tracing.

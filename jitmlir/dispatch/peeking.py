@@ -8,7 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 #: These go round any metaclass.
-_DICT_OF, _BASES_OF = (vars(type)[name].__get__ for name in ("__dict__", "__mro__"))
+_DICT_OF, _BASES_OF, _FLAGS_OF = (vars(type)[name].__get__ for name in ("__dict__", "__mro__", "__flags__"))
+
+_HEAP_TYPE = 1 << 9
 
 
 def is_one_of(value: Any, *kinds: type) -> bool:
@@ -21,15 +23,28 @@ def is_array(value: Any) -> bool:
 
 def attribute(holder: Any, name: str) -> Any:
     """What an object or its class holds under a name, or None."""
+    return next((namespace[name] for namespace in _namespaces(holder) if name in namespace), None)
+
+
+def operand_size(value: Any) -> int:
+    """The elements of an array, or of the largest in an object that has arithmetic, such as a vector."""
+    if is_array(value):
+        return int(value.size)
+    if not _FLAGS_OF(type(value)) & _HEAP_TYPE or attribute(value, "__add__") is None:
+        return 0
+    return max((one.size for one in list(_namespaces(value)[0].values()) if is_array(one)), default=0)
+
+
+def _namespaces(holder: Any) -> list[Any]:
+    """Its own, and then its classes'."""
     classes = [_DICT_OF(kind) for kind in _BASES_OF(type(holder))]
     getter = next((members["__dict__"] for members in classes if "__dict__" in members), None)
     if issubclass(type(holder), type) or not is_one_of(
         getter, types.GetSetDescriptorType, types.MemberDescriptorType
     ):
-        return None
+        return []
     namespaces = (object.__getattribute__(holder, "__dict__"), *classes)
-    plain = (one for one in namespaces if is_one_of(one, dict, types.MappingProxyType))
-    return next((namespace[name] for namespace in plain if name in namespace), None)
+    return [one for one in namespaces if is_one_of(one, dict, types.MappingProxyType)]
 
 
 def closure_of(function: types.FunctionType) -> dict[str, Any]:

@@ -62,6 +62,17 @@ THRESHOLD = 500_000
 #: `jitmlir run` takes over a place that has done this much work. Loading the compiler takes about as long.
 HOT = 100_000_000
 
+#: It does not wait for that if a loop is seen to have this much left to do.
+FORESEEN = 3 * HOT
+
+#: Until a trace says otherwise, machine code is taken to save this share of Python's work.
+SAVED = 0.5
+
+
+def pays_in_a_worker(work: float, cost: float) -> bool:
+    """Whether one loop pays for loading the compiler and compiling it, with nothing to stop a long trace."""
+    return work * SAVED >= HOT + cost
+
 
 class Verdict(enum.Enum):
     COMPILED = "there is machine code for it"
@@ -82,6 +93,10 @@ class Funds(NamedTuple):
 
 
 UNLIMITED_FUNDS = Funds(math.inf, 0, 0)
+
+
+#: Its function, its file, and its first and last line.
+Region = tuple[str, str, int, int]
 
 
 class Fallback(NamedTuple):
@@ -110,9 +125,10 @@ class Unit:
         self.explains = explains  # whether to keep the kernels, and to seek a reason for every line in Python
         self.main_flow_only = main_flow_only  # other threads would meet the regions at a chance moment
         self.runs: list[array.array[int]] = []  # of each table of versions
-        self.compiles, self.disk_hits, self.seconds = 0, 0, 0.0
+        self.savings: dict[int, float] = {}  # on one such run, by the identity of its count
+        self.compiles = self.disk_hits = 0
         self.kernels: list[Kernel] = []
-        self.regions: dict[tuple[str, str, int, int], None] = {}  # function, file, first and last line
+        self.regions: dict[Region, CodeType | None] = {}  # with the code of a loop that was handed over
         self.fallbacks: dict[Fallback, Code] = {}
         self.too_large: set[tuple[str, int]] = set()  # the functions that are not worth inlining
         self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
@@ -125,6 +141,15 @@ class Unit:
     def is_frugal(self) -> bool:
         """Whether compiling must be earned. Which calls a thread or a worker gets is a matter of chance."""
         return self.keeps_accounts and is_main_flow()
+
+    @property
+    def saved(self) -> float:
+        """In seconds."""
+        return sum(runs[0] * max(self.savings.get(id(runs), 0), 0) for runs in self.runs) / 1e9
+
+    def regions_for(self, code: CodeType | None) -> list[Region]:
+        """Those that this code can meet. A loop that was handed over has its own."""
+        return [region for region, owner in self.regions.items() if owner is None or owner is code]
 
     def credit(self, lost: float) -> None:
         """Count what Python has lost by an estimate, which is trusted as far as trying has led to code."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jitmlir.dispatch import INTERCEPTORS, policy, unavailable
+from jitmlir.dispatch import INTERCEPTORS, peeking, policy, unavailable
 from jitmlir.dispatch.outcomes import Outcome
 from jitmlir.dispatch.policy import Funds, Unit, Verdict
 from jitmlir.dispatch.versions import Versions
@@ -40,6 +40,8 @@ def _weight(arguments: Iterable[Any]) -> float:
             total += value.size
         elif kind is int or kind is list:
             total += 100 * min(abs(value) if kind is int else len(value), 2**40)
+        elif kind is not float:
+            total += peeking.operand_size(value)
     return total
 
 

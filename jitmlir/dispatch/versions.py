@@ -5,7 +5,6 @@ from __future__ import annotations
 import array
 import functools
 import threading
-import time
 import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,8 +15,9 @@ from jitmlir.dispatch.outcomes import Outcome
 from jitmlir.dispatch.policy import Budget, Funds, Unit, Verdict
 from jitmlir.driver.options import is_set
 from jitmlir.errors import FallbackError
-from jitmlir.runtime import capi, disk, library, system
+from jitmlir.runtime import capi, disk, library, perf_map, system
 from jitmlir.runtime.artefact import Loaded, forwarding
+from jitmlir.support import observers
 from jitmlir.support.quiet import without_collections
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.tracing.history import MOST_MISPREDICTIONS, History
@@ -87,7 +87,7 @@ class Versions:
         self.enter = entry
 
     def _miss(self, tried: list[Loaded], /, *args: Any, **kwargs: Any) -> Any:
-        if self.unit.is_frugal and self.must_wait((*args, *kwargs.values())):
+        if observers.is_debugged() or (self.unit.is_frugal and self.must_wait((*args, *kwargs.values()))):
             return self.in_python()(*args, **kwargs)
         with self.compiling():
             try:
@@ -103,13 +103,12 @@ class Versions:
     def compiling(self) -> Iterator[None]:
         """Each `compilation` made inside lets go of its arguments at the end."""
         with _lock, without_collections():
-            start, outer = time.perf_counter(), len(self._under_way)  # verifying may call this function
+            outer = len(self._under_way)  # verifying may call this function
             try:
                 yield
             finally:
                 while len(self._under_way) > outer:
                     self._under_way.pop().release()
-            self.unit.seconds += time.perf_counter() - start
 
     def compilation(
         self,
@@ -137,7 +136,8 @@ class Versions:
         unit, arguments, (subject, root) = self.unit, (*args, *kwargs.values()), self.subject()
         funds = self.funds(arguments) if unit.is_frugal else policy.UNLIMITED_FUNDS
         is_kept = unit.options.cache and not is_set("JITMLIR_VERIFY")
-        subject = subject, tuple(kwargs), funds.look_ahead, self._attempts, tuple(sorted(unit.too_large))
+        moment = funds.look_ahead, self._attempts, self.compiles * unit.main_flow_only
+        subject = subject, tuple(kwargs), moment, tuple(sorted(unit.too_large))
         entry = outcomes.entry_for(subject, unit.options, self.history, arguments) if is_kept else None
         made: list[Loaded] = []
 
@@ -162,11 +162,15 @@ class Versions:
         if outcome.artefact is None:
             return self._decline(outcome)
         made.append(Loaded(outcome.artefact))
+        unit.savings[id(self.runs)] = outcome.saving
+        if self.code and perf_map.is_wanted():
+            name = f"{self.code.co_qualname}:{self.code.co_filename}"
+            perf_map.announce(name, outcome.artefact.code, made[0].entry)
         unit.compiles, unit.disk_hits = unit.compiles + (not was_on_disk), unit.disk_hits + was_on_disk
         self.compiles += 1
         self._rebuild([*made, *self._programs])
         self.follow(outcome)
-        return library.dispatching([*made, forwarding(self.otherwise)])
+        return self._entry([*made, forwarding(self.otherwise)])
 
     def _settle(self, outcome: Outcome, arguments: tuple[Any, ...]) -> None:
 
@@ -210,7 +214,21 @@ class Versions:
         last = forwarding(
             self.in_python() if self.has_given_up else functools.partial(self._miss, self._programs)
         )
-        self.install(library.dispatching([*self._programs, last]))
+        self.install(self._entry([*self._programs, last]))
+
+    def _entry(self, programs: list[Loaded]) -> Callable[..., Any]:
+        unobserved = library.dispatching(programs)
+        return library.dispatching(programs, functools.partial(self._observed, unobserved))
+
+    def _observed(self, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """A debugger must see each line, and a profiler the function's name."""
+        if observers.is_debugged():
+            return self.in_python()(*args, **kwargs)
+        return self._by_name(run, args, kwargs)
+
+    @functools.cached_property
+    def _by_name(self) -> Callable[..., Any]:
+        return observers.caller_named_as(self.code)
 
 
 def _is_decided_alike(outcome: Outcome, funds: float) -> bool:

@@ -24,6 +24,17 @@ from jitmlir.syntax.origin import definition_of
 _SCALAR_OP, _ARRAY_OP, _PER_ELEMENT, _OPS_PER_CALL = 40, 600, 0.7, 4
 _TO_COMPILE_SCALAR_OP, _TO_COMPILE_ARRAY_OP = 400_000, 1_500_000
 
+#: What some functions cost beyond that, by their names: for a call, and for each element.
+_COSTLY = {
+    **{f"{way}fft{axes}": (5000, 12) for way in ("", "i", "r", "ir") for axes in ("", "2", "n")},
+    **dict.fromkeys(("sin", "cos", "tan", "power"), (100, 8)),
+    **dict.fromkeys(("normal", "standard_normal", "randn", "exponential"), (600, 12)),
+    **dict.fromkeys(("randint", "integers", "choice", "poisson", "binomial"), (2000, 8)),
+}
+
+#: Reading or writing one element of an array, in scalar operations.
+_OPS_PER_ELEMENT = 3
+
 #: A loop's body is traced until its types settle, and is then optimised harder.
 _TO_COMPILE_IN_A_LOOP = 1.5
 
@@ -89,6 +100,8 @@ class Meter:
         self._nodes += 1
         if peeking.is_array(value := self._value(node)) or type(value) is _Shaped:
             return tuple(value.shape)
+        if size := peeking.operand_size(value):
+            return (size,)
         if node in self._counted or isinstance(node, (ast.Name, ast.Constant, *trees.SCOPES)):
             return ()
         if isinstance(node, ast.For | ast.While | ast.ListComp):
@@ -97,12 +110,16 @@ class Meter:
             return self._called(node)
         if isinstance(node, ast.Subscript):
             self._charge((), 1)
-            return self._indexed(self.shape(node.value), node.slice)
+            whole = self.shape(node.value)
+            self._work += self._runs * (_OPS_PER_ELEMENT - 1) * _SCALAR_OP * bool(whole)
+            return self._indexed(whole, node.slice)
         if isinstance(node, ast.Assign):
             value = self._evaluated(node.value)
             for target in node.targets:
                 self._bind(target, value)
                 self._charge(self.shape(target) if isinstance(target, ast.Subscript) else (), 0.5)
+            return ()
+        if isinstance(node, ast.Attribute) and value is not None:
             return ()
         shapes = self._shapes_of_parts(node)
         largest = max(shapes, key=math.prod, default=())
@@ -111,6 +128,8 @@ class Meter:
         if isinstance(node, ast.BinOp | ast.Compare | ast.UnaryOp | ast.AugAssign):
             largest = largest if isinstance(getattr(node, "op", None), ast.MatMult) else _broadcast(shapes)
             self._charge(largest, 1)
+            if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
+                self._surcharge("" if getattr(node.right, "value", None) in (2, 0.5) else "power", largest)
         return largest
 
     def _shapes_of_parts(self, node: ast.AST) -> list[Shape]:
@@ -130,7 +149,12 @@ class Meter:
             extents = map(self._value, getattr(node.args[0], "elts", node.args[:1]))
             largest = tuple(n for n in extents if type(n) is int and n > 0 and name != "array") or (1,)
         self._charge(largest, _OPS_PER_CALL)
+        self._surcharge(name or "", largest)
         return largest
+
+    def _surcharge(self, name: str, shape: Shape) -> None:
+        for_the_call, for_each = _COSTLY.get(name, (0, 0))
+        self._work += self._runs * (for_the_call + min(math.prod(shape), sys.maxsize) * for_each)
 
     def _repeated(self, node: Any) -> Shape:
         clause = getattr(node, "generators", [node])[0]
@@ -173,6 +197,7 @@ class InliningMeter(Meter):
         super().__init__(variables)
         self._compiled, self._filename, self._callers = compiled, filename, list[types.CodeType]()
         self._returned: Shape = ()
+        self.inlined: dict[types.FunctionType, None] = {}
         self._margin = 0  # the statements that are asked about are not left out, though a version covers them
 
     def shape(self, node: ast.AST) -> Shape:
@@ -205,7 +230,9 @@ class InliningMeter(Meter):
         given |= {keyword.arg or "": self._evaluated(keyword.value) for keyword in node.keywords}
         self._charge((), _OPS_PER_CALL)
         outer = self._variables, self._assigned, self._filename, self._returned
+        given = dict.fromkeys(function.__code__.co_varnames) | given  # which hide globals of the same names
         self._variables = collections.ChainMap(given, peeking.closure_of(function), function.__globals__)
+        self.inlined[function] = None
         self._assigned, self._filename, self._returned = {}, function.__code__.co_filename, ()
         self._callers.append(function.__code__)
         for statement in definition.body:

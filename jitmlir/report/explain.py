@@ -11,10 +11,14 @@ from jitmlir.dispatch.policy import Fallback, Unit
 from jitmlir.dispatch.specialisations import Specialisations
 from jitmlir.driver.kernels import Kernel
 from jitmlir.driver.options import Options
-from jitmlir.report import notebook, wording
+from jitmlir.report import notebook, times, wording
 from jitmlir.report.listing import Listing, Row, listings
+from jitmlir.report.sampling import Kind, Sampler
 
 _WIDTH = 100
+
+#: A call that runs for fewer seconds than this has too few samples to say where they went.
+_RUNNING, _WORTH_TIMING = (Kind.MACHINE_CODE, Kind.NUMPY, Kind.PYTHON), 0.2
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +29,7 @@ class Report:
     listings: list[Listing]
     has_machine_code: bool
     last_change: str | None  # what made the function compile again, if it has
+    times: list[list[str]]  # a table of where the time went, if the call was a long one
 
     def _summary(self) -> list[str]:
         how = "partly as machine code" if self.fallbacks else "as machine code"
@@ -42,6 +47,7 @@ class Report:
         rows = (row for listing in self.listings for row in listing.rows)
         margin = max((len(_marks(row)) for row in rows), default=0)
         sections = [self._summary(), *(_listed(listing, margin) for listing in self.listings)]
+        sections[1:1] = [times.aligned(self.times)] if self.times else []
         for number, kernel in enumerate(self.kernels, 1):
             facts = (wording.operations(kernel), wording.schedule(kernel), wording.cost(kernel))
             body = [line for fact in facts for line in _wrapped(fact, "  ")]
@@ -49,7 +55,7 @@ class Report:
         return "\n\n".join("\n".join(section) for section in sections)
 
     def _repr_html_(self) -> str:
-        return notebook.as_html(self._summary(), self.listings, self.kernels)
+        return notebook.as_html(self._summary(), self.listings, self.kernels, self.times)
 
 
 def _marks(row: Row) -> str:
@@ -81,7 +87,12 @@ def explain(
     """Compiles afresh, so that the report is of this call alone, and with no wait for a region to earn it."""
     unit = Unit(options._replace(strict=False, cache=False), threshold=0, explains=True)
     versions = Specialisations(plain, unit, lambda entry: None)
-    versions.enter(*args, **kwargs)
+    code = getattr(plain, "__code__", None)
+    sampler = Sampler(code)
+    try:
+        versions.enter(*args, **kwargs)
+    finally:
+        sampled = sampler.stop()
     kernels = [
         kernel._replace(threads=min(kernel.threads, options.threads))
         for kernel in unit.kernels
@@ -91,7 +102,8 @@ def explain(
         getattr(plain, "__name__", "the function"),
         kernels,
         list(unit.fallbacks),
-        listings(getattr(plain, "__code__", None), kernels, unit, is_whole=versions.compiles > 0),
+        listings(code, kernels, unit, is_whole=versions.compiles > 0),
         unit.compiles > 0,
         earlier.history.last_change if earlier else None,
+        times.table(sampled, unit.regions) if times.total(sampled, *_RUNNING) >= _WORTH_TIMING else [],
     )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from jitmlir.dispatch.policy import Unit
 from jitmlir.driver.kernels import Kernel, Line
+from jitmlir.support.ownership import is_users
 from jitmlir.support.quiet import quietly
 from jitmlir.support.reasons import Reason
 
@@ -58,7 +59,11 @@ def listings(code: CodeType | None, kernels: list[Kernel], unit: Unit, is_whole:
     compiled = {*numbers, *scalar, *in_regions}
 
     found = []
-    for position, span in enumerate(_spans(code, sorted({*compiled, *reasons}))):
+    own = {file for file, _ in {*compiled, *reasons} if is_users(file) or (code and file == code.co_filename)}
+    spans = _spans(code, sorted(line for line in {*compiled, *reasons} if line[0] in own))
+    # Of an installed package, only the line that was refused is shown.
+    spans += [_Span("a library", file, range(n, n + 1), None) for file, n in reasons if file not in own]
+    for position, span in enumerate(spans):
         # A helper with neither a region nor a fallback of its own was inlined.
         is_interpreted = not is_whole and (position == 0 or any(map(span.holds, [*in_regions, *reasons])))
         statements = _statement_lines(span.node) if span.node and is_interpreted else set()

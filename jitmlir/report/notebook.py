@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from html import escape
 
 from jitmlir.driver.kernels import Kernel
-from jitmlir.report import graph, wording
+from jitmlir.report import graph, times, wording
 from jitmlir.report.listing import Listing
 
 _STYLE = """
@@ -28,9 +28,10 @@ _STYLE = """
 """
 
 
-def as_html(summary: list[str], listings: list[Listing], kernels: list[Kernel]) -> str:
+def as_html(summary: list[str], listings: list[Listing], kernels: list[Kernel], rows: list[list[str]]) -> str:
     headline, *rest = map(escape, summary)
     parts = [f"<style>{_STYLE}</style><p><b>{headline}</b></p>", *(f"<p>{line}</p>" for line in rest)]
+    parts += [times.as_html(rows)] if rows else []
     for listing in listings:
         parts += _source(listing)
     if kernels:

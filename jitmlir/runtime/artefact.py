@@ -39,6 +39,10 @@ class Loaded:
         self._tables: list[array.array[int]] = []
         self.address = self._table(steps)
 
+    @property
+    def entry(self) -> int:
+        return self._resolved("symbol", frame.ENTRY)
+
     def _table(self, words: list[Word]) -> int:
         numbers = [(word if isinstance(word, int) else self._resolved(*word)) % 2**64 for word in words]
         self._tables.append(array.array("Q", [*numbers, 0]))

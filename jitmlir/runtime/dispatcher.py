@@ -13,6 +13,7 @@ from typing import NamedTuple
 from jitmlir.ir import frame
 from jitmlir.ir.llvm import Module, Val
 from jitmlir.runtime import capi, locks
+from jitmlir.support import observers
 
 #: What `fetch` does with its callee's result.
 BORROWED, OWNED, REQUIRED = range(3)
@@ -433,11 +434,13 @@ def forward(m: Machine) -> None:
 def generate(module: Module) -> None:
     """Define `dispatch`, a METH_FASTCALL function whose `self` is a tuple led by the programs' addresses.
 
+    Next in that tuple is what to call under a debugger or a profiler, or None.
     A program starts with its frame's size, the first cell that holds an object, and its plain function.
     """
     _generate_interpreter(Machine(module))
     fn = module.function("dispatch", "ptr", ["ptr", "ptr", "i64", "ptr"], exported=True)
     owner, *call = fn.args
+    _divert_if_observed(_field(owner, capi.TUPLE_ITEMS + 8), call)
     programs = _field(owner, capi.TUPLE_ITEMS).offset(capi.BYTES_DATA)
     # The table ends with a program that never misses.
     with fn.count(2**62) as position:
@@ -457,6 +460,18 @@ def generate(module: Module) -> None:
             fn.ret(_call_plainly(_field(program, 16), call))
         with fn.when(outcome.ne(MISSED)):
             fn.ret(outcome)
+
+
+def _divert_if_observed(instead: Val, call: list[Val]) -> None:
+    fn = instead.fn
+    none = fn.address("python_none")
+    with fn.when(instead.ne(none)):
+        for n in range(len(observers.QUESTIONS)):
+            given = fn.address(f"question_{n}_owner"), fn.address(f"question_{n}_argument")
+            answer = fn.call("ptr", f"question_{n}", *given)
+            fn.call("void", "Py_DecRef", answer)
+            with fn.when(answer.ne(none)):
+                fn.ret(fn.call("ptr", "PyObject_Vectorcall", instead, *call))
 
 
 def _call_plainly(function: Val, call: list[Val]) -> Val:

@@ -24,6 +24,7 @@ from jitmlir.runtime import (
     system,
     thread_limits,
 )
+from jitmlir.support import observers
 from jitmlir.support.markers import MISSING
 
 _METH_FASTCALL_WITH_KEYWORDS = 0x82
@@ -120,7 +121,7 @@ def _has_chosen_stack_size() -> bool:
 
 def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
     target = host.host_target()
-    key = disk.key(exports, target.key)
+    key = disk.key(exports, target.key, len(observers.QUESTIONS))
     if uses_disk and (found := disk.load(key)):
         return found
     module = Module()
@@ -159,7 +160,18 @@ _VARIABLES: dict[str, Callable[[], int]] = {
     "blas_getter": lambda: blas_threads.gauge().getter,
     "blas_usual": lambda: blas_threads.gauge().usual,
     "workers_started": lambda: thread_pool().started,
+    "python_none": lambda: id(None),
 }
+
+
+def _c_function(function: object) -> int:
+    return int(capi.python_function("PyCFunction_GetFunction", ctypes.c_void_p, ctypes.py_object)(function))
+
+
+for _n, (_ask, _arguments) in enumerate(observers.QUESTIONS):
+    _VARIABLES[f"question_{_n}"] = functools.partial(_c_function, _ask)
+    _VARIABLES[f"question_{_n}_owner"] = functools.partial(id, getattr(_ask, "__self__", None))
+    _VARIABLES[f"question_{_n}_argument"] = functools.partial(id, _arguments[0] if _arguments else None)
 
 
 def start_workers(most: int) -> None:
@@ -178,11 +190,14 @@ def _method_definition() -> int:
     return ctypes.addressof(definition)
 
 
-def dispatching(programs: Sequence[Any]) -> Callable[..., Any]:
-    """A built-in function that tries these programs in turn. The last must never miss."""
+def dispatching(programs: Sequence[Any], observed: Callable[..., Any] | None = None) -> Callable[..., Any]:
+    """A built-in function that tries these programs in turn. The last must never miss.
+
+    While a debugger or a profiler is at work, it calls `observed` instead.
+    """
     table = b"".join(program.address.to_bytes(8, "little") for program in programs)
     new = capi.python_function(
         "PyCMethod_New", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p
     )
-    function: Callable[..., Any] = new(_method_definition(), (table, *programs), None, None)
+    function: Callable[..., Any] = new(_method_definition(), (table, observed, *programs), None, None)
     return function

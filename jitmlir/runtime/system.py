@@ -80,6 +80,21 @@ def cache_bytes() -> dict[str, Any]:
     return {name: int(size[:-2]) << 10 for name, size in sizes.items() if size.endswith("K\n")}
 
 
+# Memory
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """Or glibc hands each step's temporaries back to the kernel, and the next step pays for fresh pages."""
+    import ctypes
+
+    is_tuned = os.environ.keys() & {"MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "GLIBC_TUNABLES"}
+    if not is_tuned and is_supported() and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc would come to by itself
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
 # Processes and threads
 
 

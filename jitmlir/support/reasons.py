@@ -34,6 +34,7 @@ class Code(enum.Enum):
     EAGER = "{} is listed in eager=", "Take it out of eager=, unless you need NumPy's exact bits."
     OWN_EAGER = "a call to a function with an eager= list of its own", "Give both functions the same list."
     CALL = "a call to {}", _TEACH
+    PACKAGE = "a call into {} ({})", "If this line is hot, take the arrays out first, and work on those."
     UFUNC = "the ufunc {}", _TEACH
     GENERALISED_UFUNC = "the generalised ufunc {}", _TEACH
     NOT_PYTHON = "a function that is not written in Python", _TEACH

@@ -6,7 +6,7 @@ import ast
 import builtins
 import functools
 from collections.abc import Callable, Sequence
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from jitmlir.support.location import Location
@@ -24,6 +24,10 @@ def _caller_at(location: Location) -> Callable[..., Any]:
     node.args.vararg = ast.copy_location(ast.arg("rest"), line)
     file = compile("", location.filename, "exec", dont_inherit=True)
     return FunctionType(rewriting.compile_function(node, file), {"__builtins__": builtins})
+
+
+def is_a_stand_in(code: CodeType) -> bool:
+    return code.co_varnames == ("function", "rest") and not code.co_names
 
 
 def with_frames(

@@ -17,6 +17,10 @@ class Origin:
         return ast.dump(self.node, include_attributes=True)
 
 
+def is_generated(code: CodeType) -> bool:
+    return any(type(constant) is Origin for constant in code.co_consts)
+
+
 def definition_of(code: CodeType, module_globals: dict[str, Any]) -> ast.FunctionDef | ast.Lambda:
     from jitmlir.syntax import source  # `jitmlir run` needs the class above before NumPy is imported
 

@@ -133,6 +133,10 @@ def nested_code(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
 
+def all_nested_code(code: CodeType) -> list[CodeType]:
+    return [one for nested in nested_code(code) for one in (nested, *all_nested_code(nested))]
+
+
 def mapped_code(code: CodeType, change: Callable[[CodeType], CodeType]) -> CodeType:
     """The code, and all that is nested in it, changed from the inside out."""
     inner = (mapped_code(one, change) if isinstance(one, CodeType) else one for one in code.co_consts)
@@ -146,10 +150,15 @@ def compile_function(
     body: list[ast.stmt] = [ast.Expr(node) if isinstance(node, ast.Lambda) else node]
     own_name = {getattr(node, "name", "<lambda>")}.difference(free)  # or it would shadow a global
     module = ast.Module([definition("outer", free, body, node, globals_=own_name)], [])
+    (outer,) = nested_code(compile_module(module, like))
+    return nested_code(outer)[-1]
+
+
+def compile_module(module: ast.Module, like: CodeType) -> CodeType:
     flags = like.co_flags & __future__.annotations.compiler_flag
     with quietly():
-        (outer,) = nested_code(compile(module, like.co_filename, "exec", flags, dont_inherit=True))
-    return nested_code(outer)[-1]
+        code: CodeType = compile(module, like.co_filename, "exec", flags, dont_inherit=True)
+    return code
 
 
 def cells_of(function: FunctionType) -> dict[str, CellType]:

@@ -19,13 +19,10 @@ FunctionNode = ast.FunctionDef | ast.Lambda
 _PYTEST_REWRITER = "_pytest.assertion.rewrite"
 
 
-def _nested_code(code: CodeType) -> list[CodeType]:
-    return [one for nested in rewriting.nested_code(code) for one in (nested, *_nested_code(nested))]
-
-
 def _compiled(statements: list[ast.stmt], filename: str, flags: int) -> list[CodeType]:
     with quietly():
-        return _nested_code(compile(ast.Module(statements, []), filename, "exec", flags, dont_inherit=True))
+        code = compile(ast.Module(statements, []), filename, "exec", flags, dont_inherit=True)
+    return rewriting.all_nested_code(code)
 
 
 @functools.lru_cache(maxsize=32)

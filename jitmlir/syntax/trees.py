@@ -12,6 +12,9 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 #: Starts the name of a function that generated code calls, having seen to the variables that it needs.
 GENERATED = ".generated "
 
+#: Names the iterator of a loop that has been handed over, if only Python can advance it.
+OPAQUE_ITERATOR = ".iterator"
+
 #: Code that uses one of these could see the variables that a rewrite adds or drops.
 _INTROSPECTIVE = frozenset(
     {"locals", "vars", "dir", "eval", "exec", "breakpoint", "currentframe", "_getframe"}

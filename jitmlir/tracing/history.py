@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from types import GetSetDescriptorType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,6 +98,9 @@ class History:
     def glimpse(self, arguments: Iterable[Any]) -> None:
         """Of a call that fitted no version, and was not traced."""
         sources = [Source(("argument", n), value) for n, value in enumerate(arguments)]
+        for holder in [one for one in sources if _has_arithmetic(type(one.value))]:
+            attributes = list(vars(holder.value).items())
+            sources += [Source((holder.name, "attribute", name), value) for name, value in attributes]
         self._see(
             [(_kind(one), one.value.shape) for one in sources if type(one.value) is np.ndarray],
             [(one.name, len(one.value)) for one in sources if type(one.value) in (list, dict)],
@@ -126,6 +130,15 @@ class History:
                 else "a condition on its arguments"
             )
         self._guards = now
+
+
+def _has_arithmetic(kind: type) -> bool:
+    """As a vector of arrays has. No code of the user's runs to find that out, or to get its `vars`."""
+    is_plain = type(kind) is type and all(
+        {"__getattribute__", "__slots__"}.isdisjoint(vars(base)) for base in kind.__mro__[:-1]
+    )
+    getter = vars(kind).get("__dict__") if is_plain else None
+    return type(getter) is GetSetDescriptorType and "__add__" in vars(kind)
 
 
 def _kind(source: Source) -> Any:

@@ -25,7 +25,6 @@ from jitmlir.tracing.registry import Rule
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import (
     CONTAINERS,
-    HEAP_TYPE,
     INT_MAX,
     INT_MIN,
     Array,
@@ -254,7 +253,10 @@ def unfit(message: str, value: AVal) -> Reason:
         return Code.ODD_ARRAY.of(text)
     if (kind := class_of(value)) is None:
         return Code.UNKNOWN_OBJECT.of() if is_unknown(value) else Code.NO_RULE.of(text)
-    return about(kind, (Code.ODD_ARRAY if kind is np.ndarray else Code.OBJECT).of(text))
+    # `np.asarray` would make an array of one object from a sparse matrix, and would lose a mask.
+    converts = hasattr(kind, "__array__") and not hasattr(kind, "filled")
+    code = Code.ODD_ARRAY if kind is np.ndarray else Code.OBJECT if converts else Code.NO_RULE
+    return about(kind, code.of(text))
 
 
 def is_sequence(value: AVal) -> bool:
@@ -307,16 +309,16 @@ def opened(t: Trace, value: AVal) -> AVal:
 
 
 def is_subclass(t: Trace, kind: type, kinds: AVal) -> bool:
-    """An answer of no may change whenever a class is registered with an abstract one."""
+    """A class may be registered with an abstract one at any time, or not at all in another process."""
 
     def has_abstract(kinds: AVal) -> bool:
         parts = kinds if isinstance(kinds, tuple) else typing.get_args(kinds)
         return isinstance(kinds, abc.ABCMeta) or any(map(has_abstract, parts))
 
     answer = bool(attempt(issubclass, kind, kinds))
-    t.is_portable &= not (has_abstract(kinds) and kind.__flags__ & HEAP_TYPE)  # it may have been registered
-    if not answer and has_abstract(kinds):
-        t.guards.check("equality", t.guards.fetch(t.guards.constant(abc.get_cache_token), "call"))
+    if has_abstract(kinds):
+        question = t.guards.constant(functools.partial(issubclass, kind, kinds), "issubclass")
+        t.guards.check("identity", t.guards.fetch(question, "call"))
     return answer
 
 

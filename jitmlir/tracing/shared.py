@@ -37,7 +37,9 @@ def module_attribute(t: Trace, module: types.ModuleType, name: str) -> AVal:
     if module is np and name in np.__all__:
         getattr(np, name)  # it loads some of its modules only when they are asked for
     found = read(t, Binding(t.guards.constant(vars(module)), name, "item"))
-    if found is MISSING and "__getattr__" in vars(module):
+    of_its_class = {member for kind in type(module).__mro__[:-2] for member in vars(kind)}
+    is_made = "__getattr__" in of_its_class.union(vars(module)) or hasattr(types.ModuleType, name)
+    if (found is MISSING and is_made) or not of_its_class.isdisjoint({name, "__getattribute__"}):
         raise Unsupported(f"{module.__name__}.{name}")
     return t.hints.pin(found, "") if module in (np, math) else found
 

@@ -10,7 +10,9 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 
 import jitmlir
 from jitmlir.report.listing import Row
@@ -128,13 +130,32 @@ def handles(x):
         (stores, (X, X.copy()), Code.ATTRIBUTE_STORE),
         (handles, (X,), Code.HANDLER),
         (lambda x: x + 1, (np.ones(3, object),), Code.ODD_ARRAY),
-        (lambda x: x + 1, (decimal.Decimal(2),), Code.OBJECT),
+        (lambda x: x + 1, (decimal.Decimal(2),), Code.NO_RULE),
+        (lambda x: x + 1, (pd.Series([1], dtype="Int64"),), Code.PACKAGE),
+        (lambda x: x + 1, (np.ones((2, 2)).view(np.matrix),), Code.OBJECT),
+        (lambda x: x + x, (sparse.eye_array(3, format="lil"),), Code.PACKAGE),
         (lambda x: (v for v in x), (X,), Code.ITERATOR),
         (lambda x: x.ctypes, (X,), Code.NO_RULE),
     ],
 )
 def test_advice_fits_the_reason(function, args, code):
     assert code.advice in " ".join(str(explained(function, *args)).replace("|", "").split())
+
+
+def test_a_librarys_source_is_not_listed():
+    report = explained(lambda x: pd.to_numeric(x).sum() + pd.concat([pd.Series(x)]).sum(), np.ones(5))
+    assert len(str(report).splitlines()) < 30
+
+
+def test_a_long_call_says_where_its_time_went():
+    def slow(x):
+        time.sleep(0.4)
+        return x * 2 + 1
+
+    report = explained(slow, X)
+    (row,) = (row for row in report.times if f":{slow.__code__.co_firstlineno + 1} " in row[-1])
+    assert float(row[2]) >= 0.3
+    assert "seconds, by line" in str(report)
 
 
 def test_every_line_that_cannot_compile_gets_a_reason():

@@ -234,3 +234,25 @@ def test_attribute_that_a_command_line_library_would_add(jit):
     had_one = hasattr(late, "options")
     late.options = ["--second"]
     return early(X), late(X), early.options, late.options, had_one
+
+
+class Lazy(types.ModuleType):
+    scale = property(lambda self: 3.0)
+
+    def __getattr__(self, name):
+        return 5.0
+
+
+LAZY = Lazy("lazy")
+vars(LAZY)["scale"] = 100.0
+
+
+def test_a_module_with_a_class_of_its_own_gives_what_that_says():
+    def scaled(x):
+        return x * LAZY.scale
+
+    def shifted(x):
+        return x + getattr(LAZY, "shift", 0.0)
+
+    x = np.arange(4.0)
+    assert [list(jitmlir.compile(f)(x)) for f in (scaled, shifted)] == [list(x * 3), list(x + 5)]

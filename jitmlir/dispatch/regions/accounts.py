@@ -12,11 +12,8 @@ from collections.abc import Sequence
 
 from jitmlir.dispatch import policy
 from jitmlir.dispatch.outcomes import Outcome
-from jitmlir.dispatch.policy import Funds, Unit, Verdict
+from jitmlir.dispatch.policy import SAVED, Funds, Unit, Verdict
 from jitmlir.dispatch.work import Estimate
-
-#: Until a trace says otherwise, machine code is taken to save this share of Python's work.
-_SAVED = 0.5
 
 #: Part of a run is compiled without the rest only if it pays so many times sooner.
 _MARGIN = 4
@@ -29,6 +26,7 @@ class Account:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
         self.debt = 0.0  # what its own traces have cost, less any head start
+        self.foreseen = 0  # the runs that are known to lie ahead
         self._lost, self._runs = 0.0, 0  # since its last version
         self._trust = 1.0  # what the last trace would save, over what was estimated
         self._least_cost = 0.0  # as the last trace found it
@@ -44,7 +42,7 @@ class Account:
     def record(self, estimates: Sequence[Estimate]) -> None:
         """Count the runs since the last sample, as if each had been like this one."""
         self._measure(estimates)
-        self._runs += self.stride
+        self._runs, self.foreseen = self._runs + self.stride, max(self.foreseen - self.stride, 0)
         self._lost += self.stride * self.work
         if self._regions != len(self._unit.regions):  # what it calls may have become cheap
             self._regions, self._lost = len(self._unit.regions), min(self._lost, self._runs * self.work)
@@ -55,6 +53,7 @@ class Account:
     def inherit(self, other: Account, estimates: Sequence[Estimate]) -> None:
         """Count the runs that another site has counted on its behalf."""
         self._measure(estimates)
+        self.foreseen = min(self.foreseen, other.foreseen)
         self._runs, self._regions, self._lost = (
             other._runs,
             other._regions,
@@ -63,14 +62,14 @@ class Account:
 
     def funds(self, has_allowance: bool = True) -> Funds:
         """The look-ahead is rounded, so that other runs of a program find the same outcome on disk."""
-        unit, times = self._unit, max(self._lost / self.work, 1) / _SAVED
+        unit, times = self._unit, max(self._lost / self.work, 1) / SAVED
         at_hand = max(unit.balance, 0) * has_allowance - self.debt
-        look_ahead = 2 ** math.ceil(math.log2((times + unit.look_ahead) * self._news))
+        look_ahead = 2 ** math.ceil(math.log2((times + unit.look_ahead + self.foreseen / 2) * self._news))
         return Funds(at_hand, look_ahead, self.saving / self._news)
 
     @property
     def saving(self) -> float:
-        return self.work * _SAVED * self._trust
+        return self.work * SAVED * self._trust
 
     def is_usual(self) -> bool:
         """Whether the run at hand is large enough to trace on behalf of those before it."""
@@ -80,7 +79,7 @@ class Account:
         """How many of the statements have paid for a trace. The leader is that of an earlier site."""
         is_first, has_allowance = leader is None, leader is None or leader.work < self._unit.threshold
         least_cost = max(self._least_cost, leader._least_cost if leader else 0)
-        times = self._trust * (self._lost / self.work + self._unit.look_ahead * _SAVED)
+        times = self._trust * (self._lost / self.work + (self._unit.look_ahead + self.foreseen) * SAVED)
         spare = self.funds(has_allowance).at_hand - policy.LEAST_TOLL
         works = list(itertools.accumulate(one.work * times for one in estimates))
         costs = list(itertools.accumulate(one.cost for one in estimates))
@@ -102,10 +101,10 @@ class Account:
         if verdict is Verdict.UNEARNED:
             self._least_cost = outcome.spent + outcome.price
             saving = max(outcome.saving * self._news, policy.LEAST_SAVING)
-            self._trust = min(saving / (self.work * _SAVED), _MARGIN)
+            self._trust = min(saving / (self.work * SAVED), _MARGIN)
 
         elif verdict is Verdict.TOO_COSTLY:
             self._least_cost = max(2 * self._least_cost, 4 * outcome.spent)
         else:  # other kinds of call must earn a trace of their own, and more so after a fruitless one
             self._least_cost = cost if verdict is Verdict.COMPILED else 2 * self._least_cost + cost
-            self.debt, self._lost, self._runs = 0.0, 0.0, 0
+            self.debt, self._lost, self._runs, self.foreseen = 0.0, 0.0, 0, 0

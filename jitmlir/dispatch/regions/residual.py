@@ -17,6 +17,7 @@ import functools
 import inspect
 import itertools
 import types
+from collections.abc import Iterator
 from typing import Any
 
 from jitmlir.dispatch import policy
@@ -89,11 +90,11 @@ class Residual:
         return twin
 
 
-def of_function(function: types.FunctionType, unit: Unit, is_hot: bool = False) -> Residual | None:
+def of_function(function: types.FunctionType, unit: Unit, runs_left: int | None = None) -> Residual | None:
     """There is one for each code, so that all of a function's calls pay into the same accounts."""
     code, namespace, known = function.__code__, function.__globals__, unit.residuals
     if (key := (id(code), id(namespace))) not in known:
-        residual = rewrite(code, namespace, unit, is_hot)
+        residual = rewrite(code, namespace, unit, runs_left)
         known[key] = residual, code, namespace  # the last two are held so that their ids stay theirs
         if residual is not None:
             known[id(residual.code), id(namespace)] = known[key]
@@ -102,18 +103,18 @@ def of_function(function: types.FunctionType, unit: Unit, is_hot: bool = False) 
 
 
 def rewrite(
-    code: types.CodeType, namespace: dict[str, Any], unit: Unit, is_hot: bool = False
+    code: types.CodeType, namespace: dict[str, Any], unit: Unit, runs_left: int | None = None
 ) -> Residual | None:
     """None if the function cannot be rewritten, or has nothing that could gain by it.
 
-    If it `is_hot`, its outer loops have already run for long enough to pay for compiling them.
+    `runs_left` is given for a loop that has been handed over, whose work pays for compiling it.
     """
     library.uses_disk = unit.options.cache
     try:
         node = definition_of(code, namespace)
         if not trees.can_be_rewritten(node):
             return None
-        return _Rewriter(node, code, namespace, unit, is_hot).residual()
+        return _Rewriter(node, code, namespace, unit, runs_left).residual()
     except (Unsupported, RecursionError, SyntaxError):  # the last two, for code that nests too deeply
         return None
     except Exception as problem:
@@ -128,9 +129,9 @@ class _Rewriter:
         code: types.CodeType,
         namespace: dict[str, Any],
         unit: Unit,
-        is_hot: bool,
+        runs_left: int | None,
     ) -> None:
-        self.node, self.code, self.constants, self.is_hot = node, code, Constants(), is_hot
+        self.node, self.code, self.constants, self.runs_left = node, code, Constants(), runs_left
         self.definition = scope.Definition(node, code.co_filename)
         body, globals_ = self.definition.body, self.definition.globals
         variables = scope.assigned(body).union(scope.parameters(node), code.co_freevars)
@@ -147,8 +148,11 @@ class _Rewriter:
         private = private.intersection(variables) - seen - globals_
         self.cells = seen | private
         plain = variables.union(self.splitter.temporaries) - self.cells - globals_
-        self.enclosing = Enclosing(code, namespace, plain, globals_, private, unit, of_function)
+        self.enclosing = Enclosing(
+            code, namespace, plain, globals_, private, runs_left is not None, unit, of_function
+        )
         self.switches: list[Switch] = []
+        self._sure_to_run = set(_sure_to_run(self.body)) if runs_left else set()
 
     def residual(self) -> Residual | None:
         body, code = self._block(self.body, in_loop=False), self.code
@@ -194,9 +198,10 @@ class _Rewriter:
         inputs = stretches.inputs(members, self.enclosing.variables)
         for position, member in enumerate(members):
             statement, site = member.statement, None
-            if self.splitter.has_work(statement):
+            if self.splitter.has_work(statement) or (in_loop and self._calls_a_helper(statement)):
                 site = Site(self.enclosing, members[position:], sorted(inputs[position]), sites, position)
-                site.account.debt = -2 * policy.HOT * (self.is_hot and not in_loop)
+                site.account.debt = -2 * policy.HOT * (self.runs_left is not None and not in_loop)
+                site.account.foreseen = (self.runs_left or 0) * (in_loop and statement in self._sure_to_run)
                 self.switches.append(site)
                 result += placed([self._entry(site)], statement)
             elif self.enclosing.unit.explains and self.splitter.may_not_compile(statement):
@@ -215,6 +220,11 @@ class _Rewriter:
                 statement,
             )
         return result
+
+    def _calls_a_helper(self, statement: ast.stmt) -> bool:
+        """In a hot loop, a region may start at such a call, so that work merges across the helpers."""
+        parts = trees.own_nodes([statement]) if statement in self._sure_to_run else ()
+        return any(map(self.splitter.may_call_the_user, parts))
 
     def _is_on(self, site: Switch) -> ast.expr:
         template = "SITE.on and FLOW.is_main" if self.enclosing.unit.main_flow_only else "SITE.on"
@@ -296,9 +306,20 @@ class _Rewriter:
 def _can_join_a_region(statement: ast.stmt) -> bool:
     if not isinstance(statement, _TRACEABLE) or trees.leaves_its_loop(statement):
         return False
+    if isinstance(statement, ast.For) and getattr(statement.iter, "id", None) == trees.OPAQUE_ITERATOR:
+        return False
     parts = list(trees.own_nodes([statement]))
     is_bare_annotation = any(isinstance(part, ast.AnnAssign) and part.value is None for part in parts)
     return not is_bare_annotation and not any(isinstance(part, _NEVER_TRACED) for part in parts)
+
+
+def _sure_to_run(block: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in block:
+        yield statement
+        if isinstance(statement, ast.For | ast.While | ast.With | ast.Try):
+            yield from _sure_to_run(statement.body)
+        if any(isinstance(part, ast.Continue) for part in trees.statements(statement)):
+            return
 
 
 def _delivery(member: Member) -> list[ast.stmt]:

@@ -9,8 +9,6 @@ import types
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from jitmlir.dispatch import peeking, policy
 from jitmlir.dispatch.flow import FLOW
 from jitmlir.dispatch.outcomes import Outcome
@@ -22,6 +20,7 @@ from jitmlir.dispatch.versions import Versions
 from jitmlir.dispatch.work import Estimate, InliningMeter
 from jitmlir.driver.options import is_set
 from jitmlir.runtime.artefact import Loaded
+from jitmlir.support import observers
 from jitmlir.support.ownership import is_users
 from jitmlir.support.reasons import TooLarge, Unsupported
 from jitmlir.syntax import rewriting, scope, trees
@@ -34,7 +33,10 @@ if TYPE_CHECKING:
 
 
 #: Between samples, a site looks this often for arrays that are much larger.
-_BETWEEN_GLANCES = 16
+_BETWEEN_GLANCES, _MUCH_LARGER = 16, 4
+
+#: A run is not traced on behalf of much larger ones, until they have faded, by this factor at each sample.
+_FADING = 0.8
 
 
 class Enclosing(NamedTuple):
@@ -45,6 +47,7 @@ class Enclosing(NamedTuple):
     variables: Names  # those that only its frame holds
     globals: Names  # those that it declares so
     private: Names  # those that are in cells only for the sake of its own handlers
+    is_handed_over: bool  # whether it is the rest of a loop
     unit: Unit
     residual_of: Callable[[types.FunctionType, Unit], Residual | None]
 
@@ -98,8 +101,10 @@ class Site(Switch, Versions):
         self._longest = len(members)  # the most statements that are worth trying
         self._has_prospects, self._declines = False, 0
         self.account = Account(enclosing.unit)
-        self._skips = self._size = 0  # the runs until the next sample, and the elements in the last
+        self._skips, self._size = 0, 1  # the runs until the next sample, and the elements in the last
+        self._largest = 0.0
         self._own: Estimate | None = None  # of its first statement
+        self._measured_for: tuple[Site | None, int] = None, 1  # the leader then, and its size
         self._leader: Site | None = None  # the earlier site that counts for it
         self._affordable = len(members)
 
@@ -114,21 +119,22 @@ class Site(Switch, Versions):
     def _miss(self, tried: list[Loaded], /, *args: Any, **kwargs: Any) -> Any:
         if self._skips and FLOW.is_main:
             self._skips -= 1
-            if self._skips % _BETWEEN_GLANCES or _size(args) <= 4 * self._size:
+            if self._skips % _BETWEEN_GLANCES or _size(args) <= _MUCH_LARGER * self._size:
                 return None
             self.account.stride, self._skips = 1, 0  # it is not like those that were skipped
         return super()._miss(tried, *args)
 
     def must_wait(self, arguments: tuple[Any, ...]) -> bool:
-        account, leader, meter = self.account, self._leader, self._meter(arguments)
-        estimates = self._estimates(meter)
+        account, leader, size = self.account, self._leader, _size(arguments)
+        estimates = self._estimates(self._meter(arguments), leader._size if leader else size)
         if leader:
             account.inherit(leader.account, estimates)
         else:
             account.record(estimates)
-            self._size = _size(arguments)
+            self._size = size
         is_worthwhile = account.saving >= policy.LEAST_SAVING or account.debt < 0
-        if is_worthwhile and account.is_usual():
+        self._largest = max(size, self._largest * _FADING)
+        if is_worthwhile and account.is_usual() and _MUCH_LARGER * size >= self._largest:
             self._affordable = account.affordable(estimates, leader.account if leader else None)
             if self._affordable:
                 return False
@@ -148,11 +154,15 @@ class Site(Switch, Versions):
 
     def _meter(self, arguments: tuple[Any, ...]) -> InliningMeter:
         given, enclosing = dict(zip(self.parameters, arguments[1:], strict=True)), self.enclosing
+        given = dict.fromkeys(enclosing.variables) | given
         variables = collections.ChainMap(given, peeking.closure_of(arguments[0]), enclosing.namespace)
-        return InliningMeter(variables, self.unit.regions, enclosing.code.co_filename)
+        return InliningMeter(variables, self.unit.regions_for(enclosing.code), enclosing.code.co_filename)
 
-    def _estimates(self, meter: InliningMeter) -> list[Estimate]:
-        """For each statement. Those that follow are measured by their own sites, once they have run."""
+    def _estimates(self, meter: InliningMeter, size: int) -> list[Estimate]:
+        """For each statement. Those that follow are measured by their own sites, once they have run.
+
+        `size` is that of the leader's arguments, with which their work is taken to grow.
+        """
         estimates: list[Estimate] = []
         sites = self._run[self._position :] or [self]
         is_first_time = any(site and site._own is None for site in sites)
@@ -161,10 +171,11 @@ class Site(Switch, Versions):
                 own = meter.estimate([member.statement])
                 is_open = meter.was_guessed and isinstance(member.statement, ast.For | ast.While)
                 if site:
-                    site._own = own._replace(
-                        work=max(own.work, policy.OPEN_LOOP * is_open * (not own.spared))
-                    )
-            estimates.append(site._own if site and site._own else Estimate(0, 0))
+                    work = max(own.work, policy.OPEN_LOOP * is_open * (not own.spared))
+                    site._own, site._measured_for = own._replace(work=work), (self._leader or self, size)
+            known = site._own if site and site._own else Estimate(0, 0)
+            leader, then = site._measured_for if site else (None, 1)
+            estimates.append(known._replace(work=known.work * size / then) if leader is self else known)
         return estimates
 
     def _followers(self, count: int) -> list[Site]:
@@ -191,6 +202,10 @@ class Site(Switch, Versions):
         if Verdict[outcome.verdict] is not Verdict.TOO_COSTLY:
             self._release(outcome.statements)
         self.account.settle(outcome)
+
+    def _observed(self, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """A profiler sees the frame of the function that the region is in."""
+        return None if observers.is_debugged() else run(*args)
 
     def in_python(self) -> Callable[..., Any]:
         """A site that has had no chance yet keeps them all."""
@@ -248,9 +263,8 @@ class Site(Switch, Versions):
             covered.switch_off()
         if verdict is Verdict.COMPILED:
             first, last = self.members[0].statement, self.members[count - 1].statement
-            self.unit.regions[
-                code.co_name, code.co_filename, first.lineno, last.end_lineno or last.lineno
-            ] = None
+            region = code.co_name, code.co_filename, first.lineno, last.end_lineno or last.lineno
+            self.unit.regions[region] = code if self.enclosing.is_handed_over else None
 
     def _region(self, members: list[Member]) -> ast.FunctionDef:
         enclosing, outputs = self.enclosing, stretches.outputs(members)
@@ -277,7 +291,7 @@ class Site(Switch, Versions):
 
 
 def _size(arguments: tuple[Any, ...]) -> int:
-    return sum([value.size for value in arguments if type(value) is np.ndarray], 1000)
+    return sum(map(peeking.operand_size, arguments), 1000)
 
 
 def _nothing(*inputs: Any) -> None:

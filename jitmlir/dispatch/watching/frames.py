@@ -31,6 +31,11 @@ def within_reach(frame: types.FrameType, node: ast.AST) -> list[Any]:
     return values + [attribute(holder, name) for holder in values for name in attributes]
 
 
+def can_be_left(frame: types.FrameType) -> bool:
+    """Not if `exec` has given a module's code locals of its own."""
+    return bool(frame.f_code.co_flags & _CO_OPTIMIZED) or frame.f_locals is frame.f_globals
+
+
 def variables(frame: types.FrameType) -> dict[str, Any]:
     """A copy of a function's variables, or the globals themselves."""
     if not frame.f_code.co_flags & _CO_OPTIMIZED:

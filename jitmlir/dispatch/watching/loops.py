@@ -7,31 +7,35 @@ its own, which is rewritten like any other.
 from __future__ import annotations
 
 import ast
-import copy
 import functools
-import itertools
 import sys
+import time
 import types
 from typing import Any, NamedTuple
 
-from jitmlir.dispatch import peeking
+from jitmlir.dispatch import policy
 from jitmlir.dispatch.flow import is_main_flow
-from jitmlir.dispatch.watching import frames
+from jitmlir.dispatch.watching import frames, iterators
 from jitmlir.dispatch.watching.places import Place, Watching
+from jitmlir.dispatch.watching.progress import Progress
+from jitmlir.support import observers
 from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.origin import Origin
-from jitmlir.syntax.rewriting import expression, quote
+from jitmlir.syntax.rewriting import quote
 
 #: The dict in which variables travel to the loop's own function, and back.
 STATE = ".state"
 
 _LOCALS = f"{trees.GENERATED}locals"
 
-_RANGE_ITERATOR: Any = type(iter(range(0)))
-_INDEXING_ITERATOR: Any = type(iter(type("Indexable", (), {"__getitem__": id})()))
-
 #: In nanoseconds. A loop that is entered again does this much work before each handover, to pay for it.
 _WORK_PER_HANDOVER = 200_000
+
+#: A worker's loop that takes under this many seconds cannot count for enough, so it is not estimated.
+#: After so many of those in a row, the worker stops looking.
+_BRIEF, _MOST_BRIEF = 0.002, 1000
+
+_HAND_BACK = "STATE.update(LOCALS())\nif False: (NEEDED,)"
 
 
 def taking(name: str) -> ast.stmt:
@@ -40,7 +44,7 @@ def taking(name: str) -> ast.stmt:
 
 
 class Scope(NamedTuple):
-    """A function, or the main module."""
+    """A function, or a module."""
 
     node: ast.FunctionDef | ast.Module
     file: types.CodeType
@@ -48,14 +52,25 @@ class Scope(NamedTuple):
 
 
 class Loop(Place):
-    iter = staticmethod(iter)  # for the generated code, under a name that the program cannot have rebound
+    # For the generated code, under names that the program cannot have rebound.
+    iter, iterator = staticmethod(iter), staticmethod(iterators.over)
 
     node: ast.For | ast.While
+    _has_steady_parts: bool | None = None
+    _rest: ast.expr | None = None  # what a `for` has yet to go over, in terms of the latest state
 
-    def __init__(self, node: ast.For | ast.While, enclosing: Scope, watcher: Watching) -> None:
+    def __init__(
+        self,
+        node: ast.For | ast.While,
+        enclosing: Scope,
+        watcher: Watching,
+        versions: dict[Any, types.CodeType | None],  # given, so that all threads share it
+    ) -> None:
         super().__init__(node, getattr(enclosing.node, "name", "<module>"), watcher)
         self.enclosing, self.is_hot = enclosing, False
-        self._versions: dict[Any, types.CodeType | None] = {}
+        self.on, self.in_worker = True, not is_main_flow()
+        self._versions, self._brief = versions, 0
+        self._progress, self._began = Progress(node), time.perf_counter()
 
     @functools.cached_property
     def globals(self) -> scope.Names:
@@ -67,47 +82,78 @@ class Loop(Place):
     def outputs(self) -> list[str]:
         return sorted(scope.assigned([self.node]) - self.globals)
 
-    @staticmethod
-    def iterator(iterable: Any) -> Any:
-        """`chain` asks for an iterator once, as the loop would, and may itself be asked many times."""
-        return iter(iterable) if peeking.is_array(iterable) and iterable.ndim else itertools.chain(iterable)
+    @functools.cached_property
+    def may_return(self) -> bool:
+        return any(isinstance(part, ast.Return) for part in trees.own_nodes([self.node]))
+
+    def part(self, iterable: Any) -> Any:
+        """See an argument of `enumerate` or `zip`. The rest of another's iterator must not be copied."""
+        self._has_steady_parts = iterators.is_steady(iterable) and self._has_steady_parts is not False
+        return iterable
+
+    def begin(self) -> None:
+        """Which tasks a worker gets is a matter of chance, so nothing counts from one loop to the next."""
+        if is_main_flow():  # after a fork that made no worker
+            self.in_worker = False
+            return
+        self._brief += 1
+        self.on, self.is_hot, self._began = self._brief <= _MOST_BRIEF, False, time.perf_counter()
+        self.in_worker = self.on
+        self._progress.restart()
+        self.wait(1)
 
     def can_finish(self, iterator: Any) -> bool:
         frame = sys._getframe(1)
         if not self.is_hot:
-            self.watcher.sample(self, frame)
+            self.runs_left = self._progress.runs_left(self.runs, iterator, frame)
+            if is_main_flow():
+                self.watcher.sample(self, frame)
+            else:
+                self._sample_in_worker(frame)
         if self.is_hot:
             self.wait(int(_WORK_PER_HANDOVER / max(self.each, 1)) + 1)
+            if observers.is_debugged() or not frames.can_be_left(frame):
+                return False
             self.on = self._code(self._state(iterator, frame), frame) is not None
-        return self.on and self.is_hot and is_main_flow()
+        return self.on and self.is_hot
+
+    def _sample_in_worker(self, frame: types.FrameType) -> None:
+        done, self.in_worker = self._progress.done, True  # a spawned process learns that late
+        self.wait(3 * done)
+        runs = max(self.runs_left, done)
+        if (time.perf_counter() - self._began) * runs / done >= _BRIEF:
+            self._brief = 0
+            work, cost, _ = self.watcher.estimate(self, frame)
+            self.is_hot = policy.pays_in_a_worker(work * runs, cost)
 
     def state(self, iterator: Any) -> dict[str, Any]:
         return self._state(iterator, sys._getframe(1))
 
-    def finish(self, state: dict[str, Any]) -> None:
-        """Run the rest of the loop. The state is left with the variables as they end."""
+    def finish(self, state: dict[str, Any]) -> Any:
+        """Run the rest of the loop. The state is left with the variables as they end.
+
+        Gives what the loop returned, or else the state.
+        """
         code = self._code(state, frame := sys._getframe(1))
         assert code is not None
-        types.FunctionType(code, frame.f_globals)(state)
+        return types.FunctionType(code, frame.f_globals)(state)
 
     def _state(self, iterator: Any, frame: types.FrameType) -> dict[str, Any]:
         """Every variable goes along, since a call may look at its caller's."""
         found = {} if isinstance(self.enclosing.node, ast.Module) else frames.variables(frame)
         state = {name: value for name, value in found.items() if name.isidentifier()} | {_LOCALS: locals}
-        if type(iterator) is _RANGE_ITERATOR:
-            _, (whole,), spent = iterator.__reduce__()
-            rest = whole[spent:]
-            return state | {".range": range, ".start": rest.start, ".stop": rest.stop, ".step": rest.step}
-        if type(iterator) is _INDEXING_ITERATOR and peeking.is_array((how := iterator.__reduce__())[1][0]):
-            return state | {".items": how[1][0][how[2] :]}
-        return state if iterator is None else state | {".items": iterator}
+        is_built_in = not any(name in found or name in frame.f_globals for name in ("enumerate", "zip"))
+        is_steady = is_built_in and bool(self._has_steady_parts)
+        self._rest, values = iterators.rest(iterator, is_steady) if iterator else (None, {})
+        return state | values
 
     def _code(self, state: dict[str, Any], frame: types.FrameType) -> types.CodeType | None:
-        key = tuple(state)
+        names = tuple(state)
+        key = names, is_main_flow()
         if key not in self._versions:
-            code = self._function(key, frame.f_globals) if self._can_move(frozenset(key)) else None
+            code = self._function(names, frame.f_globals) if self._can_move(frozenset(names)) else None
             self._versions[key] = code and self.watcher.rewritten(
-                types.FunctionType(code, frame.f_globals), is_hot=True
+                types.FunctionType(code, frame.f_globals), self.runs_left
             )
         return self._versions[key]
 
@@ -129,24 +175,28 @@ class Loop(Place):
         )
 
     def _function(self, names: tuple[str, ...], namespace: dict[str, Any]) -> types.CodeType:
-        from jitmlir.dispatch.regions.splitting import Splitter
-        from jitmlir.dispatch.regions.variables import liveness
-
-        loop, own = copy.copy(self.node), self._own
-        if isinstance(loop, ast.For):
-            rest = "ITEMS" if ".items" in names else "RANGE(START, STOP, STEP)"
-            loop.iter = expression(
-                rest, ITEMS=".items", RANGE=".range", START=".start", STOP=".stop", STEP=".step"
-            )
-        body = [*(taking(name) for name in names), loop]
-        if self.outputs:  # all go back, but only those that are named are sure to be up to date
-            after = liveness(self.enclosing.node.body, own, Splitter(namespace, own, frozenset())).after[
-                self.node
-            ]
-            needed = rewriting.names(name for name in self.outputs if name in after)
-            body += quote(
-                "STATE.update(LOCALS())\nif False: (NEEDED,)", STATE=STATE, LOCALS=_LOCALS, NEEDED=needed
-            )
+        loop: Any = rewriting.shallow(self.node)
+        if self._rest:
+            loop.iter = self._rest
+        body = [*map(taking, names), *(self._handing_back(loop, namespace) if self.outputs else [loop])]
+        body += quote("return STATE", STATE=STATE) * self.may_return
         node = rewriting.definition(self.function_name, [STATE], body, loop, self.globals)
         code = rewriting.compile_function(node, self.enclosing.file)
         return code.replace(co_consts=(*code.co_consts, Origin(node)))
+
+    def _handing_back(self, loop: ast.stmt, namespace: dict[str, Any]) -> list[ast.stmt]:
+        """All variables go back, but only those that are named are sure to be up to date."""
+        from jitmlir.dispatch.regions.splitting import Splitter
+        from jitmlir.dispatch.regions.variables import liveness
+
+        live = liveness(self.enclosing.node.body, self._own, Splitter(namespace, self._own, frozenset()))
+        after, on_error = (
+            rewriting.names(name for name in self.outputs if name in needed[self.node])
+            for needed in (live.after, live.on_error)
+        )
+        holes = {"STATE": STATE, "LOCALS": _LOCALS}
+        if not on_error:
+            return [loop, *quote(_HAND_BACK, **holes, NEEDED=after)]
+        ending = quote(_HAND_BACK, **holes, NEEDED=on_error)
+        body = [loop, *quote("if False: (NEEDED,)", NEEDED=after)]
+        return quote("try: BODY\nfinally: ENDING", BODY=body, ENDING=ending)

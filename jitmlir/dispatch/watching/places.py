@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 import ast
+import functools
 import itertools
 import sys
 import threading
 import types
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.dispatch.regions import constants
 
+if TYPE_CHECKING:
+    from jitmlir.dispatch.work import Estimate
+
 #: Runs are sampled ever more rarely, by this factor, until one stands for this many nanoseconds of work.
 _THINNING, _WORK_BETWEEN_SAMPLES = 8, 10_000_000
+
+#: The identity function, in a form that can be unpickled where jitmlir is not installed.
+_SAME = functools.partial(next, iter(()))
 
 
 class Watching(Protocol):
     def sample(self, place: Place, frame: types.FrameType) -> None: ...
 
-    def rewritten(self, function: types.FunctionType, is_hot: bool) -> types.CodeType | None: ...
+    def estimate(self, place: Place, frame: types.FrameType) -> Estimate: ...
+
+    def rewritten(self, function: types.FunctionType, runs_left: int) -> types.CodeType | None: ...
 
 
 class Place(threading.local):
@@ -29,7 +38,8 @@ class Place(threading.local):
     Each thread has attributes of its own, so the others do not disturb the main one's count.
     """
 
-    on = False
+    on = in_worker = False
+    runs_left = 0  # as foreseen at the last sample
     is_due: Callable[[], bool]
 
     def __init__(self, node: ast.FunctionDef | ast.For | ast.While, function_name: str, watcher: Watching):
@@ -39,7 +49,7 @@ class Place(threading.local):
         self.wait(1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return constants.stand_in(on=False, iter=iter, chain=itertools.chain)
+        return constants.stand_in(on=False, in_worker=False, iter=iter, iterator=itertools.chain, part=_SAME)
 
     def wait(self, runs: int) -> None:
         self.runs = runs

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from jitmlir.dispatch.regions.constants import Constants
@@ -16,7 +16,6 @@ from jitmlir.syntax.origin import Origin
 from jitmlir.syntax.rewriting import quote
 
 _TIED_TO_THE_FRAME = (
-    ast.Return,
     ast.Yield,
     ast.YieldFrom,
     ast.Await,
@@ -37,13 +36,14 @@ finally:
 
 
 def prepare(
-    source: bytes, plain: types.CodeType, is_main: bool, watcher: Watching
+    parse: Callable[[], ast.Module], plain: types.CodeType, watcher: Watching, is_a_part: bool = False
 ) -> tuple[types.CodeType, list[Place]]:
+    """`parse` gives a new tree each time. A part, such as a cell, may use what another has imported."""
     with quietly():  # compiling the plain code has given them
-        pristine = ast.parse(source)
-        if not _uses_numpy(pristine):
+        pristine = parse()
+        if not (is_a_part or _uses_numpy(pristine)):
             return plain, []
-        module = ast.parse(source)
+        module = parse()
     twins = dict(zip(trees.statements(module), trees.statements(pristine), strict=True))
     constants, places = Constants(), list[Place]()
     unsteady = _rebound_round_functions(pristine)
@@ -51,11 +51,11 @@ def prepare(
         if not isinstance(original, ast.FunctionDef | ast.Module):
             continue
         loops = list(_candidates(node, depth=0))
-        if loops and _is_self_contained(original, is_main):
+        if loops and _is_self_contained(original):
             enclosing = Scope(original, plain, unsteady.get(original, frozenset()))
             for block, loop in loops:
-                places.append(place := Loop(twins[loop], enclosing, watcher))
-                _add_check(block, loop, place, constants, f".items{len(places)}")
+                places.append(place := Loop(twins[loop], enclosing, watcher, {}))
+                _add_check(block, loop, place, constants, f".loop{len(places)}")
         if (
             isinstance(original, ast.FunctionDef)
             and _has_arithmetic(original)
@@ -75,8 +75,7 @@ def prepare(
         origin = origins.get((code.co_name, code.co_firstlineno))
         return code.replace(co_consts=(*code.co_consts, Origin(origin))) if origin else code
 
-    with quietly():
-        code = compile(module, plain.co_filename, "exec", dont_inherit=True)
+    code = rewriting.compile_module(module, plain)
     return rewriting.mapped_code(constants.bound(code), with_origin), places
 
 
@@ -108,10 +107,8 @@ def _rebound_round_functions(module: ast.Module) -> dict[ast.AST, scope.Names]:
     return found
 
 
-def _is_self_contained(node: ast.FunctionDef | ast.Module, is_main: bool) -> bool:
+def _is_self_contained(node: ast.FunctionDef | ast.Module) -> bool:
     """Whether all that can read its variables is in sight."""
-    if isinstance(node, ast.Module) and not is_main:
-        return False
     parts = trees.walk(node)
     names = {part.id for part in parts if isinstance(part, ast.Name)}
     if isinstance(node, ast.Module):
@@ -121,18 +118,19 @@ def _is_self_contained(node: ast.FunctionDef | ast.Module, is_main: bool) -> boo
 
 
 def _candidates(node: Any, depth: int) -> Iterator[tuple[list[ast.stmt], ast.For | ast.While]]:
-    """Not those in `try` or `with`, whose variables are needed after an exception, nor tight inner ones."""
-    for block in (node.body, getattr(node, "orelse", [])):
+    """Each with its block. Tight inner loops are left out."""
+    for block in [getattr(*pair) for pair in trees.blocks(node)] or [getattr(node, "body", [])]:
         for statement in block:
             is_loop = isinstance(statement, ast.For | ast.While)
             if isinstance(statement, ast.For | ast.While) and _is_candidate(statement, is_inner=depth > 0):
                 yield block, statement
-            if is_loop or isinstance(statement, ast.If):
+            if not isinstance(statement, trees.SCOPES):
                 yield from _candidates(statement, depth + is_loop)
 
 
 def _is_candidate(loop: ast.For | ast.While, is_inner: bool) -> bool:
-    if loop.orelse or any(isinstance(part, _TIED_TO_THE_FRAME) for part in trees.own_nodes([loop])):
+    is_tied = any(isinstance(part, _TIED_TO_THE_FRAME) for part in trees.own_nodes([loop]))
+    if is_tied or trees.leaves_its_loop(loop):
         return False
     parts = list(trees.own_nodes(loop.body))
     is_heavy = any(isinstance(part, ast.For | ast.While | ast.Attribute | ast.Slice) for part in parts)
@@ -155,26 +153,38 @@ def _add_check(
     # The iterator is kept in a variable, unless it would be a module's. That runs only once.
     items = "ITEMS" if isinstance(loop.enclosing.node, ast.FunctionDef) else "LOOP.items"
     rest = items if isinstance(node, ast.For) else "None"
+    names = {"ITEMS": iterator, "STATE": STATE, "RETURNED": ".returned"}
 
     def code(template: str, **holes: rewriting.Filling) -> list[ast.stmt]:
-        statements = quote(template, LOOP=constants.node(loop), ITEMS=iterator, STATE=STATE, **holes)
-        return rewriting.placed(statements, node)
+        return rewriting.placed(quote(template, LOOP=constants.node(loop), **names, **holes), node)
 
     handover = code(f"LOOP.finish(LOOP.state({rest}))")
-    if loop.outputs:  # this frame lets go of them meanwhile, so that each object lives as long as it would
-        handover = code(f"STATE = LOOP.state({rest})")
-        for name in loop.outputs:
+    if loop.outputs or loop.may_return:
+        handover, back = code(f"STATE = LOOP.state({rest})"), []
+        for name in loop.outputs:  # this frame lets go of them meanwhile, so that each lives as it would
             handover += code("NAME = None; del NAME", NAME=name)
-        handover += code("LOOP.finish(STATE)")
-        for name in loop.outputs:
-            handover += code("if KEY in STATE: TAKE", KEY=ast.Constant(name), TAKE=taking(name))
-        handover += code("STATE.clear()")
+            back += code("if KEY in STATE: TAKE", KEY=ast.Constant(name), TAKE=taking(name))
+        handover += code("try: RETURNED = LOOP.finish(STATE)\nfinally: BACK; STATE.clear()", BACK=back)
+        handover += code("if RETURNED is not STATE: return RETURNED") * loop.may_return
     node.body += code(
         f"if LOOP.on and LOOP.is_due() and LOOP.can_finish({rest}): HANDOVER; break", HANDOVER=handover
     )
+    whole: list[ast.stmt] = [*code("if LOOP.in_worker: LOOP.begin()"), node]
     if isinstance(node, ast.For):
-        is_range = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", None) == "range"
-        start = code(f"{items} = LOOP.{'iter' if is_range else 'iterator'}(WRITTEN)", WRITTEN=node.iter)
+        start = code(f"{items} = ITERATOR", ITERATOR=_iterator(node.iter, constants.node(loop)))
         kept = rewriting.expression(items, LOOP=constants.node(loop), ITEMS=iterator)
-        position, node.iter = block.index(node), rewriting.placed([kept], node.iter)[0]
-        block[position : position + 1] = start + code(f"try: FOR\nfinally: del {items}", FOR=node)
+        node.iter = rewriting.placed([kept], node.iter)[0]
+        whole = start + code(f"try: FOR\nfinally: del {items}", FOR=whole)
+    position = block.index(node)
+    block[position : position + 1] = whole
+
+
+def _iterator(written: ast.expr, loop: ast.expr) -> ast.expr:
+    name = getattr(written.func, "id", None) if isinstance(written, ast.Call) else None
+    if isinstance(written, ast.Call) and (name == "enumerate" or (name == "zip" and not written.keywords)):
+        given = written.args if name == "zip" else written.args[:1]
+        if not any(isinstance(argument, ast.Starred) for argument in given):
+            parts = [rewriting.expression("LOOP.part(ONE)", LOOP=loop, ONE=one) for one in given]
+            written.args[: len(given)] = rewriting.placed(parts, written)
+    template = "LOOP.iter(WRITTEN)" if name == "range" else "LOOP.iterator(WRITTEN)"
+    return rewriting.expression(template, LOOP=loop, WRITTEN=written)

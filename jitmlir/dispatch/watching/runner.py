@@ -9,7 +9,8 @@ import os
 import runpy
 import sys
 import types
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from jitmlir.dispatch.watching.watcher import Watcher
@@ -20,14 +21,29 @@ def run(target: str, arguments: list[str], is_module: bool, watcher: Watcher) ->
     if not sys.flags.safe_path:
         sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(target))
     sys.argv[:] = ["-m" if is_module else target, *arguments]
-    sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), _Finder(watcher))
-    try:
+    with _as_the_program():
         return _run_module(target, watcher) if is_module else _run_file(target, watcher)
+
+
+def run_rest(code: types.CodeType, namespace: dict[str, Any]) -> int:
+    """Of a script that is under way. No handler of the script's own must see an error."""
+    try:
+        with _as_the_program():
+            exec(code, namespace)
+    except Exception:
+        return 1
+    return 0
+
+
+@contextmanager
+def _as_the_program() -> Iterator[None]:
+    try:
+        yield
     except SystemExit:
         raise
     except BaseException as error:
         # Python still ends the process, and so chooses the status, but has nothing left to print.
-        traceback = _users_part(error.__traceback__)
+        traceback = users_part(error.__traceback__)
         sys.excepthook(type(error), error.with_traceback(traceback), traceback)
         sys.excepthook = lambda *_: None
         raise
@@ -48,7 +64,7 @@ def _run_file(target: str, watcher: Watcher) -> int:
         return 0
     path = os.path.join(os.getcwd(), target)
     with open(path, "rb") as file:
-        code = watcher.compile(file.read(), path, is_main=True)
+        code = watcher.compile(file.read(), path)
     return _execute(
         code,
         __file__=path,
@@ -71,8 +87,8 @@ def _run_module(name: str, watcher: Watcher) -> int:
         return 1
     loader: Any = spec.loader
     sys.argv[0] = origin = spec.origin or name
-    if isinstance(loader, _Loader):
-        code = watcher.compile(loader.get_data(origin), origin, is_main=True)
+    if type(loader) is importlib.machinery.SourceFileLoader and is_users(origin):
+        code = watcher.compile(loader.get_data(origin), origin)
     else:
         code = loader.get_code(spec.name)
     return _execute(
@@ -85,10 +101,10 @@ def _run_module(name: str, watcher: Watcher) -> int:
     )
 
 
-def _users_part(traceback: types.TracebackType | None) -> types.TracebackType | None:
+def users_part(traceback: types.TracebackType | None) -> types.TracebackType | None:
     """Without the compiler's frames, or those that others have taken over from."""
     kept: list[types.TracebackType] = []
-    has_left_machine_code = False
+    has_left_machine_code = was_loading = False
     while traceback is not None:
         code = traceback.tb_frame.f_code
         if not is_the_compilers(code.co_filename):
@@ -101,37 +117,11 @@ def _users_part(traceback: types.TracebackType | None) -> types.TracebackType | 
             has_left_machine_code = True
         elif code.co_qualname == "Loop.finish":
             del kept[-1:]
-        elif code.co_qualname == "_Loader.get_code":  # Python leaves out the frames of its own loaders
-            kept = [e for e in kept if not e.tb_frame.f_code.co_filename.startswith("<frozen importlib")]
+        elif code.co_qualname == "install.<locals>.get_code":
+            was_loading = True
         traceback = traceback.tb_next
+    if was_loading:  # Python leaves out the frames of its own loaders
+        kept = [e for e in kept if not e.tb_frame.f_code.co_filename.startswith("<frozen importlib")]
     for entry in reversed(kept):
         entry.tb_next, traceback = traceback, entry
     return traceback
-
-
-class _Loader(importlib.machinery.SourceFileLoader):
-    watcher: Watcher
-
-    def get_code(self, fullname: str) -> types.CodeType | None:
-        source = self.get_data(self.path)
-        if b"numpy" in source or b"numba" in source:
-            return self.watcher.compile(source, self.path, is_main=False)
-        return super().get_code(fullname)
-
-
-class _Finder:
-    """Has the user's own modules prepared as the script is."""
-
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path, target)
-        if spec is None or type(spec.loader) is not importlib.machinery.SourceFileLoader:
-            return spec
-        if spec.origin and is_users(spec.origin):
-            spec.loader = loader = _Loader(name, spec.origin)
-            loader.watcher = self._watcher
-        return spec

@@ -31,6 +31,8 @@ _definition = functools.lru_cache(maxsize=512)(Definition)
 
 def definition_of(t: Trace, function: Source) -> Definition:
     code = t.guards.check("identity", t.guards.fetch(function, "__code__"))
+    if origin.is_generated(code):  # `jitmlir run` may swap it for its like, which must not stop a loop
+        t.guards.reads.pop()
     return _definition(origin.definition_of(code, function.value.__globals__), code.co_filename)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from jitmlir.ir.core import Value
 from jitmlir.support.location import Location
 from jitmlir.support.markers import UNBOUND
+from jitmlir.support.ownership import installed_module, is_users
 from jitmlir.support.reasons import Code, TooLarge, Unsupported, WillRaise
 from jitmlir.syntax import trees
 from jitmlir.syntax.scope import mentioned
@@ -64,8 +65,18 @@ def running(t: Trace, node: ast.stmt) -> Iterator[None]:
             raise problem.as_part_of(f"a `try` statement that always meets an error ({problem})") from None
         if isinstance(problem, WillRaise) and t.has_branched:
             exits.leave_to_raise(t, str(problem), certain=False)
-        problem.location = problem.location or t.b.location
+        if problem.location is None:
+            _blame(t, problem)
         raise
+
+
+def _blame(t: Trace, problem: Unsupported) -> None:
+    """What an installed package does is put down to the user's line that called it."""
+    problem.location, own = t.b.location, t.frames[0].definition.filename
+    callers = [one for one in exits.callers(t) if one.filename == own or is_users(one.filename)]
+    package = installed_module(problem.location.filename).partition(".")[0] if problem.location else ""
+    if package and callers and callers[-1] != problem.location:
+        problem.location, problem.reason = callers[-1], Code.PACKAGE.of(package, problem.reason.text)
 
 
 def run_block(t: Trace, block: list[ast.stmt]) -> None:

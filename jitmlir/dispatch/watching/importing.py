@@ -1,0 +1,46 @@
+"""Has the user's modules prepared as they are loaded, in this process and in those that it spawns."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import sys
+import types
+from typing import TYPE_CHECKING, Any
+
+from jitmlir.support import hooks, ownership
+
+if TYPE_CHECKING:
+    from jitmlir.dispatch.watching.watcher import Watcher
+
+#: These run a module's code, and keep none of it. Others might store it, which our constants do not allow.
+_RUNNERS = ("exec_module", "_get_module_details")
+
+
+def install(watcher: Watcher, in_child: tuple[Any, ...]) -> None:
+    """`in_child` is a function and its arguments, for a spawned worker to call before anything else."""
+    kind: Any = importlib.machinery.SourceFileLoader
+    usual = kind.get_code
+
+    def get_code(loader: Any, name: str) -> types.CodeType | None:
+        is_to_be_run = type(loader) is kind and sys._getframe(1).f_code.co_name in _RUNNERS
+        if is_to_be_run and name == loader.name and ownership.is_users(loader.path):
+            source = loader.get_data(loader.path)
+            if b"numpy" in source or b"numba" in source:
+                return watcher.compile(source, loader.path)
+        code: types.CodeType | None = usual(loader, name)
+        return code
+
+    class Setup:
+        def __reduce__(self) -> tuple[Any, ...]:
+            return in_child
+
+    def follow_spawning(spawn: Any) -> None:
+        data = spawn.get_preparation_data
+        spawn.get_preparation_data = lambda name: data(name) | {"jitmlir": Setup()}
+
+    def follow_paths(runpy: Any) -> None:  # by which a worker loads the main script
+        runpy.compile = lambda source, filename, mode: watcher.compile(source, filename)
+
+    kind.get_code = get_code
+    hooks.after_import("multiprocessing.spawn", follow_spawning)
+    hooks.after_import("runpy", follow_paths)
