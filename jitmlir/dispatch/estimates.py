@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from jitmlir.dialects.expansion import traits
 from jitmlir.ir import affine, maps
@@ -63,8 +63,8 @@ def cost_of_compiling(function: Op) -> float:
     return _BACKEND + each * len(ops) + sum(map(of, ops))
 
 
-def saving(t: Trace, ops: Iterable[Op]) -> float:
-    def of(op: Op, guess: int = _UNKNOWN_ITERATIONS) -> float:
+def saving(t: Trace, ops: Sequence[Op]) -> float:
+    def of(op: Op, guess: int) -> float:
         if op.name == "scf.poll" or op.attrs.get("rare"):
             return 0
         if op.name == "scf.if" and any(inner.attrs.get("touches") == "everything" for inner in op.walk()):
@@ -88,7 +88,7 @@ def saving(t: Trace, ops: Iterable[Op]) -> float:
         if op.regions:
             count = _iterations(t, op, guess)
             guess = _UNKNOWN_EXTENT if count == guess else guess  # or guesses would multiply
-            return count * sum(of(inner, guess) for region in op.regions for inner in region.ops)
+            return count * sum(of_block(region.ops, guess) for region in op.regions)
         if op.name in ("tensor.write", "tensor.reduce"):
             overhead = _NUMPY_CALL if op.name == "tensor.write" else _NUMPY_REDUCTION
             return overhead + _traffic(t, op.operands[0])
@@ -101,7 +101,11 @@ def saving(t: Trace, ops: Iterable[Op]) -> float:
             return -sum(_traffic(t, value) for value in op.operands if value.producer("memref.alloc"))
         return _SCALAR_OP * op.name.startswith(_INTERPRETED)
 
-    return sum(map(of, ops)) - _OUR_CALL
+    def of_block(block: Sequence[Op], guess: int) -> float:
+        lines = t.spared.keys() & {op.location for op in block if not op.regions} if t.spared else ()
+        return sum(of(op, guess) for op in block) + sum(sum(t.spared[line].values()) for line in lines)
+
+    return of_block(ops, _UNKNOWN_ITERATIONS) - _OUR_CALL
 
 
 def _at_most(t: Trace, extent: Extent, otherwise: int) -> int:

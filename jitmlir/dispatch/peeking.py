@@ -12,6 +12,8 @@ _DICT_OF, _BASES_OF, _FLAGS_OF = (vars(type)[name].__get__ for name in ("__dict_
 
 _HEAP_TYPE = 1 << 9
 
+_LABELLED = (("pandas", "Series"), ("xarray", "DataArray"))
+
 
 def is_one_of(value: Any, *kinds: type) -> bool:
     return any(type(value) is kind for kind in kinds)
@@ -19,6 +21,12 @@ def is_one_of(value: Any, *kinds: type) -> bool:
 
 def is_array(value: Any) -> bool:
     return type(value) is getattr(sys.modules.get("numpy"), "ndarray", None)
+
+
+def is_labelled(value: Any) -> bool:
+    """Whether it is a Series or a DataArray."""
+    kinds = (vars(sys.modules.get(package) or sys).get(name) for package, name in _LABELLED)
+    return is_one_of(value, *filter(None, kinds))
 
 
 def attribute(holder: Any, name: str) -> Any:
@@ -29,6 +37,8 @@ def attribute(holder: Any, name: str) -> Any:
 def operand_size(value: Any) -> int:
     """The elements of an array, or of the largest in an object that has arithmetic, such as a vector."""
     if is_array(value):
+        return int(value.size)
+    if _FLAGS_OF(type(value)) & _HEAP_TYPE and is_labelled(value):
         return int(value.size)
     if not _FLAGS_OF(type(value)) & _HEAP_TYPE or attribute(value, "__add__") is None:
         return 0

@@ -32,6 +32,9 @@ _COSTLY = {
     **dict.fromkeys(("randint", "integers", "choice", "poisson", "binomial"), (2000, 8)),
 }
 
+#: What pandas or xarray spends on each use of one of its arrays.
+_FOR_LABELS = {"Series": 8000, "DataArray": 80_000}
+
 #: Reading or writing one element of an array, in scalar operations.
 _OPS_PER_ELEMENT = 3
 
@@ -101,6 +104,9 @@ class Meter:
         if peeking.is_array(value := self._value(node)) or type(value) is _Shaped:
             return tuple(value.shape)
         if size := peeking.operand_size(value):
+            self._work += self._runs * (
+                _FOR_LABELS[type(value).__name__] if peeking.is_labelled(value) else 0
+            )
             return (size,)
         if node in self._counted or isinstance(node, (ast.Name, ast.Constant, *trees.SCOPES)):
             return ()
@@ -119,7 +125,7 @@ class Meter:
                 self._bind(target, value)
                 self._charge(self.shape(target) if isinstance(target, ast.Subscript) else (), 0.5)
             return ()
-        if isinstance(node, ast.Attribute) and value is not None:
+        if isinstance(node, ast.Attribute) and value is not None and type(value) is not property:
             return ()
         shapes = self._shapes_of_parts(node)
         largest = max(shapes, key=math.prod, default=())
@@ -159,7 +165,7 @@ class Meter:
     def _repeated(self, node: Any) -> Shape:
         clause = getattr(node, "generators", [node])[0]
         named = list(map(self._value, trees.walk(clause.iter))) if hasattr(clause, "iter") else []
-        sized = [one for one in named if _is_sequence(one) or (peeking.is_array(one) and one.ndim)]
+        sized = [one for one in named if _is_sequence(one) or (_has_rows(one) and one.ndim)]
         counts = [*(value for value in named if type(value) is int and value > 1), *map(len, sized)]
         if sized and sized[0] is named[0]:
             items = sized[0]
@@ -260,6 +266,10 @@ class InliningMeter(Meter):
 
 def _is_sequence(value: Any) -> bool:
     return peeking.is_one_of(value, list, tuple)
+
+
+def _has_rows(value: Any) -> bool:
+    return peeking.is_array(value) or peeking.is_labelled(value)
 
 
 def _an_item(held: Any) -> Any:

@@ -16,12 +16,35 @@ def owner_if_same(owner: Any, view: Any) -> Any:
     return owner if owner.__array_interface__ == view.__array_interface__ else view
 
 
-def instance(kind: type, fields: Iterable[tuple[str, object]]) -> object:
+#: The one field of an instance that has been put off: the function that makes it, and its arguments.
+RECIPE = ".recipe"
+
+
+def instance(kind: type, fields: Iterable[tuple[str, Any]]) -> object:
+    if recipe := dict(fields).get(RECIPE):
+        return recipe[0](*recipe[1:])
     made: object = kind.__new__(kind)  # type: ignore[call-overload]
     for name, value in fields:
         if value is not UNBOUND:
             object.__setattr__(made, name, value)
     return made
+
+
+def series(values: Any, model: Any, name: object) -> object:
+    return type(model)(values, index=model.index, name=name, copy=False)
+
+
+def data_array(values: Any, model: Any, name: object) -> object:
+    return model._replace(type(model.variable)(model.dims, values), dict(model._coords), name)
+
+
+def item(values: Any, whole: Any, key: object) -> object:
+    return whole[key]
+
+
+def replayed(values: Any, function: Any, *operands: object) -> object:
+    """The operands' values may have changed since."""
+    return function(*operands).copy(data=values)
 
 
 def unpacked(kind: type, item: type | tuple[type, ...], stored: bytearray) -> object:

@@ -49,6 +49,10 @@ def is_scipys(function: object) -> bool:
     return (kind is FunctionType or is_multimethod) and str(function.__module__).startswith("scipy.")
 
 
+def is_of_labelled_arrays(function: object) -> bool:
+    return type(function) is FunctionType and str(function.__module__).startswith(("pandas", "xarray."))
+
+
 def find(subject: Any, member: str | None = None) -> Entry:
     return ENTRIES.get(_key(subject, member), _UNKNOWN)
 

@@ -94,6 +94,7 @@ class Trace:
         self.conditions = 0  # how many run-time branches are open
         self.depth: Extent = 0  # of the calls to routines
         self.floats_warn = False  # inside a ufunc's loop, which reports the flags of Python's floats too
+        self.spared: dict[Location, dict[object, int]] = {}  # a library's overhead, by line and by call
         self.is_portable = True  # whether another process can tell that it would trace the same
         self.has_branched, self.may_call_python = False, not mode.strict
         # What the traced code has made.

@@ -34,7 +34,7 @@ def watch_imports(packages: Collection[str] = ()) -> bool:
     if _is_enabled or watcher().has_stopped:
         return False
     _is_enabled = True
-    importing.install(watcher(), in_child=(watch_imports, (ownership.INCLUDED,)))
+    importing.install(watcher().compile, in_child=(watch_imports, (ownership.INCLUDED,)))
     hooks.after_import("numpy", lambda _: system.keep_freed_memory())
     return True
 

@@ -5,18 +5,22 @@ from __future__ import annotations
 import importlib.machinery
 import sys
 import types
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from jitmlir.support import hooks, ownership
-
-if TYPE_CHECKING:
-    from jitmlir.dispatch.watching.watcher import Watcher
 
 #: These run a module's code, and keep none of it. Others might store it, which our constants do not allow.
 _RUNNERS = ("exec_module", "_get_module_details")
 
+ARRAY_PACKAGES = ("numpy", "pandas", "xarray")
 
-def install(watcher: Watcher, in_child: tuple[Any, ...]) -> None:
+
+def mentions_arrays(source: bytes) -> bool:
+    return any(name.encode() in source for name in ARRAY_PACKAGES)
+
+
+def install(prepared: Callable[[bytes, str], types.CodeType], in_child: tuple[Any, ...]) -> None:
     """`in_child` is a function and its arguments, for a spawned worker to call before anything else."""
     kind: Any = importlib.machinery.SourceFileLoader
     usual = kind.get_code
@@ -25,8 +29,8 @@ def install(watcher: Watcher, in_child: tuple[Any, ...]) -> None:
         is_to_be_run = type(loader) is kind and sys._getframe(1).f_code.co_name in _RUNNERS
         if is_to_be_run and name == loader.name and ownership.is_users(loader.path):
             source = loader.get_data(loader.path)
-            if b"numpy" in source or b"numba" in source:
-                return watcher.compile(source, loader.path)
+            if mentions_arrays(source) or b"numba" in source:
+                return prepared(source, loader.path)
         code: types.CodeType | None = usual(loader, name)
         return code
 
@@ -39,7 +43,7 @@ def install(watcher: Watcher, in_child: tuple[Any, ...]) -> None:
         spawn.get_preparation_data = lambda name: data(name) | {"jitmlir": Setup()}
 
     def follow_paths(runpy: Any) -> None:  # by which a worker loads the main script
-        runpy.compile = lambda source, filename, mode: watcher.compile(source, filename)
+        runpy.compile = lambda source, filename, mode: prepared(source, filename)
 
     kind.get_code = get_code
     hooks.after_import("multiprocessing.spawn", follow_spawning)

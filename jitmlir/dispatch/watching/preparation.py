@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from jitmlir.dispatch.regions.constants import Constants
+from jitmlir.dispatch.watching.importing import ARRAY_PACKAGES
 from jitmlir.dispatch.watching.loops import STATE, Loop, Scope, taking
 from jitmlir.dispatch.watching.places import Place, Watching
 from jitmlir.support.quiet import quietly
@@ -80,11 +81,11 @@ def prepare(
 
 
 def _uses_numpy(module: ast.Module) -> bool:
-    """Whether a name that comes from NumPy is ever read."""
+    """Whether a name that comes from NumPy, pandas or xarray is ever read."""
     imported = set()
     for node in trees.statements(module):
         for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-            if (getattr(node, "module", None) or alias.name).partition(".")[0] == "numpy":
+            if (getattr(node, "module", None) or alias.name).partition(".")[0] in ARRAY_PACKAGES:
                 imported.add(alias.asname or alias.name.partition(".")[0])
     pending = [module] if imported else []
     for node in pending:  # not `walk`, since the search mostly ends early

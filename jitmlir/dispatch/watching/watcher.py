@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from jitmlir.dispatch import peeking, policy
 from jitmlir.dispatch.flow import is_main_flow
+from jitmlir.dispatch.watching.importing import mentions_arrays
 from jitmlir.driver import options
 from jitmlir.runtime import system
 from jitmlir.support import hooks
@@ -71,7 +72,7 @@ class Watcher:
         code = compile(source, filename, "exec", dont_inherit=True)
         if b"numba" in source:  # which reads bytecode, and would not know what to make of ours
             self._left_alone.add(filename)
-        return self._prepared(lambda: ast.parse(source), code, False) if b"numpy" in source else code
+        return self._prepared(lambda: ast.parse(source), code, False) if mentions_arrays(source) else code
 
     def compile_part(self, parse: Callable[[], ast.Module], like: types.CodeType) -> types.CodeType:
         """The code of some statements from the same text as `like`."""
@@ -243,4 +244,7 @@ def _has_arrays(place: Place, frame: types.FrameType) -> bool:
     from jitmlir.dispatch.watching import frames
 
     nearby = frames.within_reach(frame, place.node)
-    return any(value is sys.modules["numpy"] or peeking.is_array(value) for value in nearby)
+    return any(
+        value is sys.modules["numpy"] or peeking.is_array(value) or peeking.is_labelled(value)
+        for value in nearby
+    )

@@ -3,7 +3,8 @@
 A composition takes the real function's arguments under their real names. It `require`s whatever it
 relies on before it writes to an argument. If that fails, or it raises, NumPy's own function is called
 instead, so a composition never has to imitate an error. Each module here is one family,
-apart from `arguments`, which they share, and `called_back`. Those for SciPy are in `scipy/`.
+apart from `arguments`, which they share, and `called_back`. Those for SciPy are in `scipy/`,
+and those for pandas and xarray in `labelled/`.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ import numpy as np
 
 from jitmlir.support.ownership import is_users
 from jitmlir.tracing import registry
-from jitmlir.tracing.library import called_back, scipy
+from jitmlir.tracing.library import called_back, labelled, scipy
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,10 +58,12 @@ def holds(filename: str) -> bool:
 
 
 @functools.cache
-def _load(with_random: bool, of_scipy: tuple[str, ...]) -> None:
+def _load(with_random: bool, of_scipy: tuple[str, ...], of_labelled: tuple[str, ...]) -> None:
     called_back.declare()
     for name in of_scipy:
         importlib.import_module(f"{scipy.__name__}.{name}")
+    for name in of_labelled:
+        importlib.import_module(f"{labelled.__name__}.{name}")
     for module in pkgutil.iter_modules(__path__):
         if with_random or module.name not in ("distributions", "sampling"):
             importlib.import_module(f"{__name__}.{module.name}")
@@ -68,7 +71,8 @@ def _load(with_random: bool, of_scipy: tuple[str, ...]) -> None:
 
 def find(subject: object, member: str | None = None) -> registry.Entry:
     """`registry.find`, with the library loaded. A function that needs only the core never waits for that."""
-    _load("numpy.random" in sys.modules, scipy.in_use())  # NumPy loads `random` on demand
+    # NumPy loads `random` on demand.
+    _load("numpy.random" in sys.modules, scipy.in_use(), labelled.in_use())
     if registry.is_scipys(subject) and called_back.is_listed(subject):
         registry.entry(subject).is_called_back = True
     return registry.find(subject, member)

@@ -10,14 +10,15 @@ from jitmlir.ir import maps
 from jitmlir.ir.affine import Extent
 from jitmlir.ir.core import Value
 from jitmlir.ir.memory import underlying
+from jitmlir.support.markers import MISSING
 from jitmlir.support.reasons import Code, Unsupported
-from jitmlir.tracing import constants, exits
+from jitmlir.tracing import constants, exits, outside, rebuilding
 from jitmlir.tracing.numpy import arrays, creation, indexing, shapes
 from jitmlir.tracing.objects import attributes, instances
 from jitmlir.tracing.python import iteration, numbers, operators
 from jitmlir.tracing.registry import intrinsic, member
 from jitmlir.tracing.trace import Trace
-from jitmlir.tracing.values import Array, AVal, Lazy, Outside, attempt, integer
+from jitmlir.tracing.values import Array, AVal, Instance, Lazy, Outside, attempt, integer
 
 _REJECTED = "arguments that NumPy's own function rejects"
 
@@ -128,6 +129,42 @@ def instance_with(t: Trace, kind: type, names: tuple[str, ...], values: tuple[AV
     for name, value in zip(names, values, strict=True):
         attributes.put(t, made, name, value)
     return made
+
+
+@intrinsic
+def deferred(t: Trace, kind: type, *recipe: AVal) -> Instance:
+    """An object of a library's class, which a function would make from these arguments.
+
+    It has no attributes, so only compositions can use it.
+    """
+    return t.heap.add(Instance(kind, {rebuilding.RECIPE: recipe}))
+
+
+@intrinsic
+def parts_of(t: Trace, value: AVal) -> AVal:
+    """The arguments with which it was `deferred`, or none if it is the caller's."""
+    if isinstance(value, Outside):
+        return ()
+    if not (isinstance(value, Instance) and rebuilding.RECIPE in value.fields):
+        raise Unsupported(Code.REQUIREMENT.of())
+    return value.fields[rebuilding.RECIPE][1:]
+
+
+@intrinsic
+def peek(t: Trace, owner: AVal, *path: AVal) -> AVal:
+    """Follow attributes and positions through a library's own objects, those in C too. `len` may end it."""
+    if not isinstance(owner, Outside):
+        raise Unsupported(Code.REQUIREMENT.of())
+    source = owner.source
+    for step in path:
+        kind = t.guards.check("type", source).__class__
+        if step is len:
+            t.guards.check("length", source)
+            return len(source.value)
+        source = t.guards.fetch(source, "attribute" if type(step) is str else f"{kind.__name__}_item", step)
+        if source.value is MISSING:
+            raise Unsupported(Code.REQUIREMENT.of())
+    return outside.wrap(t, source)
 
 
 # `.flags` and `.flat` are held as the calls that make them, so that Python can be handed the real ones.

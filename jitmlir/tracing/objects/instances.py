@@ -103,6 +103,10 @@ def _as_length(result: object) -> int:
     return len(type("instance", (), {"__len__": lambda self: result})())
 
 
+def as_float(result: object) -> float:
+    return float(type("instance", (), {"__float__": lambda self: result})())
+
+
 def as_iterator(result: object) -> object:
     return iter(type("instance", (), {"__iter__": lambda self: result})())
 

@@ -34,6 +34,7 @@ from jitmlir.tracing.values import (
     Reference,
     Scalar,
     attempt,
+    class_of,
     kind_of,
     python_type,
 )
@@ -171,11 +172,19 @@ def plain_number(t: Trace, value: AVal) -> AVal:
 
 rule(bool)(lambda t, value=False, /: numbers.boolean(operators.truth(t, value)))
 rule(int)(lambda t, value=0, /: numbers.to_int(t, plain_number(t, value)))
-rule(float)(lambda t, value=0.0, /: numbers.as_float(t, plain_number(t, value)))
 rule(abs)(lambda t, value, /: operators.unary(t, abs, value, t.frame.calling))
 rule(pow)(lambda t, base, exp: operators.binary(t, ast.Pow, base, exp))
 rule(divmod)(lambda t, x, y, /: (operators.binary(t, ast.FloorDiv, x, y), operators.binary(t, ast.Mod, x, y)))
 rule(operator.index)(lambda t, value, /: numbers.index(t, value))
+
+
+@rule(float)
+def float_(t: Trace, value: AVal = 0.0, /) -> AVal:
+    if method := instances.method(t, class_of(value), "__float__"):
+        value = instances.call_method(t, method, [value], t.frame.calling, instances.as_float)
+        if kind_of(value) is not float:
+            raise Unsupported("a `__float__` that may give something else")
+    return numbers.as_float(t, plain_number(t, value))
 
 
 def _operator(op: type, t: Trace, /, *operands: AVal) -> AVal:

@@ -10,6 +10,7 @@ import numpy as np
 
 from jitmlir.support.reasons import Code, NeedsConstant, Unsupported, WillRaise, about
 from jitmlir.tracing import constants, joins, library, outside, registry
+from jitmlir.tracing.library import labelled
 from jitmlir.tracing.numpy import elementwise_calls, encoded, opaque, ufuncs
 from jitmlir.tracing.objects import attributes, containers, instances, listed, streams
 from jitmlir.tracing.python import inlining, routines
@@ -57,7 +58,7 @@ def call(t: Trace, function: AVal, args: Sequence[AVal], kwargs: dict[str, AVal]
         if entry.definition and not any(real is eager for eager in t.mode.eager):
             return composed(t, entry.definition, args, kwargs, _name(real))
         return opaque.call(t, real, args, kwargs, about(real, Code.CALL.of(_name(real))))
-    if isinstance(function, Outside) and registry.is_scipys(real):
+    if isinstance(function, Outside) and (registry.is_scipys(real) or registry.is_of_labelled_arrays(real)):
         known = library.find(real)
         if known.composition or known.is_called_back:
             function = t.guards.check("identity", function.source)
@@ -187,7 +188,7 @@ def composed(t: Trace, composition: AVal, args: Sequence[AVal], kwargs: dict[str
 
     cases = (case for union in joins.unions_in((tuple(args), kwargs)) for _, case in union.cases())
     try:
-        if any(isinstance(case, Array) for case in cases):  # so that ranks and dtypes are constants
+        if any(isinstance(case, Array | Instance) for case in cases):  # so that what they are is constant
             return joins.distribute(t, traced, tuple(args), kwargs)
         return traced(args, kwargs)
     except Unsupported as problem:
@@ -204,7 +205,10 @@ def _composed_or_called(
     is_pure = getattr(function, "__module__", None) == "numpy.linalg" and not kwargs
     frame.composing = Lazy(function, *args) if is_pure else None
     try:
-        return composed(t, composition, args, kwargs, name)
+        result = composed(t, composition, args, kwargs, name)
+        if registry.is_of_labelled_arrays(function) and t.b.location:
+            t.spared.setdefault(t.b.location, {})[frame.calling, function] = labelled.overhead(function)
+        return result
     except (NeedsConstant, WillRaise):
         raise
     except Unsupported as problem:
