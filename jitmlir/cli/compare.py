@@ -17,15 +17,15 @@ def compare(given: argparse.Namespace, is_notebook: bool) -> int:
     """Gives 1 if the two runs differ."""
     program = ["-m"] * given.is_module + given.program
     options = ["--report"] * given.report + [f"--include={name}" for name in given.include]
-    ours = ["-m", "jitmlir", "run", *options, *program]
-    plain_seconds, plain = _run(ours[:3] + program if is_notebook else program, JITMLIR_DISABLE="1")
-    seconds, output = _run(ours)
+    launcher = ["-m", "jitmlir", "run"]  # which a notebook needs even to run plainly
+    plain_seconds, plain = _run(launcher * is_notebook + program, JITMLIR_DISABLE="1")
+    seconds, output = _run(launcher + options + program)
     ratio = plain_seconds / seconds
     verdict = f"{ratio:.2f} times as fast" if ratio >= 1 else f"{1 / ratio:.2f} times as slow"
     print(f"python  {plain_seconds:7.2f} s\njitmlir {seconds:7.2f} s, {verdict}")
     difference = list(difflib.unified_diff(plain, output, "python", "jitmlir", n=1, lineterm=""))
     if not difference:
-        print("The output and the exit status are the same.")
+        print("The standard output and the exit status are the same.")
         return 0
     print("They differ. Sums and functions such as exp may do so in their last digits.")
     print(*itertools.islice(difference, _MOST_LINES), sep="\n")
@@ -36,9 +36,10 @@ def compare(given: argparse.Namespace, is_notebook: bool) -> int:
 
 def _run(arguments: list[str], **variables: str) -> tuple[float, list[str]]:
     """The seconds, and the lines of standard output with the exit status."""
+    flags = [flag for flag in sys.orig_argv[1 : -len(sys.argv)] if flag != "-m"]
     start = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, *arguments],
+        [sys.executable, *flags, *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         env=os.environ | variables,

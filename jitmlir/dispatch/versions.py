@@ -87,7 +87,7 @@ class Versions:
         self.enter = entry
 
     def _miss(self, tried: list[Loaded], /, *args: Any, **kwargs: Any) -> Any:
-        if observers.is_debugged() or (self.unit.is_frugal and self.must_wait((*args, *kwargs.values()))):
+        if observers.is_debugged() or (self.unit.is_frugal and self._waits((*args, *kwargs.values()))):
             return self.in_python()(*args, **kwargs)
         with self.compiling():
             try:
@@ -98,6 +98,13 @@ class Versions:
             except Exception as problem:
                 call = self.after_an_error(problem)
         return call(*args, **kwargs)
+
+    def _waits(self, arguments: tuple[Any, ...]) -> bool:
+        try:
+            return self.must_wait(arguments)
+        except Exception as problem:
+            self.after_an_error(problem)
+            return True
 
     @contextmanager
     def compiling(self) -> Iterator[None]:

@@ -171,7 +171,7 @@ class Meter:
             items = sized[0]
             self._bind(clause.target, _an_item(items) if _is_sequence(items) else _Shaped(items.shape[1:]))
         outer = self._runs, self._traces
-        self._runs = min(self._runs * max(counts, default=_UNKNOWN_ITERATIONS), sys.maxsize)
+        self._runs = min(self._runs * min(max(counts, default=_UNKNOWN_ITERATIONS), sys.maxsize), sys.maxsize)
         self._traces *= _TO_COMPILE_IN_A_LOOP
         for child in getattr(node, "body", None) or [node.elt]:
             self.shape(child)

@@ -71,4 +71,4 @@ def _run(shell: Any, cell: str) -> Any:
         return None
     code = plainly(compiler, ast.Expression(last.value), filename, "eval")
     value = eval(code, shell.user_global_ns, shell.user_ns)
-    return None if text.rstrip().endswith(";") else value
+    return None if shell.displayhook.semicolon_at_end_of_expression(text) else value

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import ast
-import bisect
 import collections
 import dis
 import enum
@@ -90,7 +89,7 @@ class Sampler:
         listings = {key: list(dis.get_instructions(code)) for key, (code, _) in self._codes.items()}
         for (key, offset, kind), seconds in self._samples.items():
             (code, namespace), listing = self._codes[key], listings[key]
-            position = max(bisect.bisect(listing, offset, key=lambda one: one.offset), 1)
+            position = sum(one.offset <= offset for one in listing) or 1
             at, site = listing[position - 1], _site_entered(listing[:position])
             line = site.members[0].statement.lineno if site else at.positions and at.positions.lineno
             kind = kind or (Kind.MACHINE_CODE if site else _kind_at(at, code, namespace))

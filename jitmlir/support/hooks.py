@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from types import ModuleType
+from importlib.machinery import PathFinder
+from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
+
+from jitmlir.support.ownership import is_the_compilers, is_users
 
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
@@ -24,10 +27,24 @@ def after_import(name: str, hook: Hook) -> None:
         hook(module)
 
 
+def _is_for_the_compiler() -> bool:
+    """Whether the import is ours, which must not run a file that the program itself never imports."""
+    frame: FrameType | None = sys._getframe(2)
+    while frame and not is_users(filename := frame.f_code.co_filename):
+        if is_the_compilers(filename) and frame.f_code.co_name not in ("exec_module", "find_spec"):
+            return True
+        frame = frame.f_back
+    return False
+
+
 class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name in sys.stdlib_module_names and _is_for_the_compiler():
+            spec = PathFinder.find_spec(name)
+            if spec and spec.has_location and is_users(spec.origin or ""):
+                raise ImportError(f"{spec.origin} hides the standard library's {name}", name=name)
         if name not in _hooks:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:

@@ -12,8 +12,8 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 #: Starts the name of a function that generated code calls, having seen to the variables that it needs.
 GENERATED = ".generated "
 
-#: Names the iterator of a loop that has been handed over, if only Python can advance it.
-OPAQUE_ITERATOR = ".iterator"
+#: Names the function that gives a handed-over loop its iterator, if only Python can advance that.
+OPAQUE_ITERATOR = f"{GENERATED}iterator"
 
 #: Code that uses one of these could see the variables that a rewrite adds or drops.
 _INTROSPECTIVE = frozenset(

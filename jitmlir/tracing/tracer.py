@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from jitmlir.dialects.expansion import flags_of
 from jitmlir.dialects.scf import LOOP_OPS
-from jitmlir.ir import frame, rewrite
+from jitmlir.ir import frame, maps, rewrite
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.memory import Memory, effects
@@ -43,6 +43,9 @@ from jitmlir.tracing.values import Diverged, Method, Outside
 
 _NAMES_IN_WARNINGS = {"np.astype": "cast", "complex.powi": "power", "arith.signal": "scalar arithmetic"}
 
+#: NumPy keeps the GIL for an operation on up to this many elements.
+_UNDER_THE_GIL = 500
+
 
 class FlagSource(NamedTuple):
     """An operation that a floating-point warning may be put down to."""
@@ -61,6 +64,7 @@ class Traced(NamedTuple):
     calls: list[Callback]  # as does a `func.call_python`
     safepoints: list[Safepoint]  # and a `func.safepoint`
     left_to_python: list[tuple[Reason, Location]]  # why it calls into Python, and where
+    updates_shared_items: bool  # which Python would do under the GIL, so that no other thread's were lost
 
     @property
     def stored(self) -> set[Binding]:
@@ -117,6 +121,7 @@ def trace(t: Trace, plain: Any, ignored: frozenset[int] = frozenset()) -> Traced
         callbacks,
         points,
         [*((one.reason, one.location) for one in callbacks), *t.python_calls],
+        _updates_shared_items(t, function, isinstance(plain, Stretch)),
     )
 
 
@@ -170,6 +175,22 @@ def _overlaps_itself(array: Any) -> bool:
 def _written_roots(function: Op) -> set[Any]:
     memory = Memory(function)
     return {root for place in effects(function).writes for root in memory.roots(place.access.base)}
+
+
+def _updates_shared_items(t: Trace, function: Op, shares_arguments: bool) -> bool:
+    """Whoever decorates a function sees its arguments, but nobody has looked at those of a region."""
+    memory, (reads, writes, _) = Memory(function), effects(function)
+    read, written = (
+        {
+            root
+            for one in places
+            if maps.volume(one.shape) <= _UNDER_THE_GIL
+            for root in memory.roots(one.access.base)
+        }
+        for places in (reads, writes)
+    )
+    shared = (value for source, value in t.inputs.items() if shares_arguments or source.path[0] != "argument")
+    return not (read & written).isdisjoint(shared)
 
 
 def _separate_written_inputs(t: Trace, function: Op) -> None:

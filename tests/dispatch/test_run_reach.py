@@ -244,3 +244,49 @@ def test_a_notebook_stops_at_its_first_error(tmp_path):
 def test_the_version_is_printed():
     printed = subprocess.check_output([sys.executable, "-m", "jitmlir", "--version"], text=True)
     assert printed == f"jitmlir {jitmlir.__version__}\n"
+
+
+def test_threads_lose_no_update_of_a_shared_array(run):
+    script = """
+        import threading
+        import numpy as np
+        def count(counts, picks):
+            for i in range(len(picks)):
+                counts[picks[i]] += 1
+        shared = np.zeros(4, int), np.random.default_rng(0).integers(0, 4, 2_000_000)
+        threads = [threading.Thread(target=count, args=shared) for _ in range(3)]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+        print(shared[0])
+    """
+    assert "compiled script.py" in run("script.py", script=script)
+
+
+def test_a_huge_integer_does_not_upset_the_estimates(run):
+    digits = "def digits(n):\n    return np.array([int(c) for c in str(n)])\n"
+    assert "nothing was" in run("script.py", script=f"{START}{digits}print(digits(7**900).sum())")
+
+
+@pytest.mark.parametrize("name", ["bisect", "json", "heapq"])
+def test_a_file_that_is_named_like_a_standard_module_is_not_run(run, name):
+    run("script.py", script=f"{START}{LOOP}print(a[0])", **{name: "print('imported')"})
+
+
+@pytest.mark.parametrize("items", ["batches()", "range(9000)"])
+def test_a_handler_finds_the_generator_closed_and_the_traceback_plain(run, items):
+    script = f"""{START}import traceback
+def batches():
+    try:
+        yield from range(9000)
+    finally:
+        print("closed")
+def main(a):
+    for step in {items}:
+        {STEP}
+        a[step * 4] += 1
+try:
+    main(a)
+except IndexError as error:
+    print([(frame.name, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)])
+"""
+    assert "compiled script.py" in run("script.py", script=script)

@@ -131,7 +131,7 @@ def handles(x):
         (handles, (X,), Code.HANDLER),
         (lambda x: x + 1, (np.ones(3, object),), Code.ODD_ARRAY),
         (lambda x: x + 1, (decimal.Decimal(2),), Code.NO_RULE),
-        (lambda x: x + 1, (pd.Series([1], dtype="Int64"),), Code.PACKAGE),
+        (lambda x: x.cumsum(), (pd.Series([1]),), Code.PACKAGE),
         (lambda x: x + 1, (np.ones((2, 2)).view(np.matrix),), Code.OBJECT),
         (lambda x: x + x, (sparse.eye_array(3, format="lil"),), Code.PACKAGE),
         (lambda x: (v for v in x), (X,), Code.ITERATOR),

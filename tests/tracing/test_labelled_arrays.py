@@ -178,6 +178,10 @@ def test_data_arrays_compile(function):
     check(function, data_arrays())
 
 
+def test_the_result_of_arithmetic_is_aligned_with_its_operands():
+    check(whole, lambda: ((pair := data_arrays()())[0] * pair[1] + 1, pair[0]))
+
+
 @pytest.mark.parametrize("function", [by_position, items, whole, stepped])
 @pytest.mark.parametrize(
     "make",

@@ -306,7 +306,7 @@ class _Rewriter:
 def _can_join_a_region(statement: ast.stmt) -> bool:
     if not isinstance(statement, _TRACEABLE) or trees.leaves_its_loop(statement):
         return False
-    if isinstance(statement, ast.For) and getattr(statement.iter, "id", None) == trees.OPAQUE_ITERATOR:
+    if isinstance(statement, ast.For) and trees.OPAQUE_ITERATOR in scope.mentioned(statement.iter):
         return False
     parts = list(trees.own_nodes([statement]))
     is_bare_annotation = any(isinstance(part, ast.AnnAssign) and part.value is None for part in parts)

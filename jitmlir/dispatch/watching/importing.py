@@ -20,6 +20,16 @@ def mentions_arrays(source: bytes) -> bool:
     return any(name.encode() in source for name in ARRAY_PACKAGES)
 
 
+class _Call:
+    """It is made as it is unpickled."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self._call = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
 def install(prepared: Callable[[bytes, str], types.CodeType], in_child: tuple[Any, ...]) -> None:
     """`in_child` is a function and its arguments, for a spawned worker to call before anything else."""
     kind: Any = importlib.machinery.SourceFileLoader
@@ -34,13 +44,13 @@ def install(prepared: Callable[[bytes, str], types.CodeType], in_child: tuple[An
         code: types.CodeType | None = usual(loader, name)
         return code
 
-    class Setup:
-        def __reduce__(self) -> tuple[Any, ...]:
-            return in_child
-
     def follow_spawning(spawn: Any) -> None:
-        data = spawn.get_preparation_data
-        spawn.get_preparation_data = lambda name: data(name) | {"jitmlir": Setup()}
+        def get_preparation_data(name: str) -> dict[str, Any]:
+            data: dict[str, Any] = usual_data(name)
+            finding_us = _Call(exec, (f"import sys; sys.path[:] = {list(map(str, data['sys_path']))!r}", {}))
+            return data | {"jitmlir": (finding_us, _Call(*in_child))}
+
+        usual_data, spawn.get_preparation_data = spawn.get_preparation_data, get_preparation_data
 
     def follow_paths(runpy: Any) -> None:  # by which a worker loads the main script
         runpy.compile = lambda source, filename, mode: prepared(source, filename)

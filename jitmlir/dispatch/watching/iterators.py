@@ -72,6 +72,7 @@ def rest(iterator: Any, has_steady_parts: bool) -> tuple[ast.expr, dict[str, Any
         return found, values
     parts = [written(part) for part in _parts(iterator)] if has_steady_parts else []
     if not parts or None in parts:
-        return ast.Name(trees.OPAQUE_ITERATOR, ast.Load()), {trees.OPAQUE_ITERATOR: iterator}
+        # In a variable, a generator would stay open for as long as a traceback held the frame.
+        return expression("TAKE()", TAKE=trees.OPAQUE_ITERATOR), {trees.OPAQUE_ITERATOR: [iterator].pop}
     count = [named(iterator.__reduce__()[1][1])] if type(iterator) is enumerate else []
     return call(type(iterator), *filter(None, parts), *count), values

@@ -18,6 +18,7 @@ from jitmlir.dispatch.flow import is_main_flow
 from jitmlir.dispatch.watching import frames, iterators
 from jitmlir.dispatch.watching.places import Place, Watching
 from jitmlir.dispatch.watching.progress import Progress
+from jitmlir.dispatch.watching.tracebacks import users_part
 from jitmlir.support import observers
 from jitmlir.syntax import rewriting, scope, trees
 from jitmlir.syntax.origin import Origin
@@ -56,7 +57,8 @@ class Loop(Place):
     iter, iterator = staticmethod(iter), staticmethod(iterators.over)
 
     node: ast.For | ast.While
-    _has_steady_parts: bool | None = None
+    items: Any  # the iterator, if the loop is a module's
+    _has_steady_parts: bool | None = None  # None unless the loop is over `enumerate` or `zip`
     _rest: ast.expr | None = None  # what a `for` has yet to go over, in terms of the latest state
 
     def __init__(
@@ -105,19 +107,22 @@ class Loop(Place):
     def can_finish(self, iterator: Any) -> bool:
         frame = sys._getframe(1)
         if not self.is_hot:
-            self.runs_left = self._progress.runs_left(self.runs, iterator, frame)
-            if is_main_flow():
-                self.watcher.sample(self, frame)
-            else:
-                self._sample_in_worker(frame)
+            with self.watcher.harmlessly(frame):
+                self._sample(iterator, frame)
         if self.is_hot:
             self.wait(int(_WORK_PER_HANDOVER / max(self.each, 1)) + 1)
             if observers.is_debugged() or not frames.can_be_left(frame):
                 return False
-            self.on = self._code(self._state(iterator, frame), frame) is not None
+            self.on = False
+            with self.watcher.harmlessly(frame):
+                self.on = self._code(self._state(iterator, frame), frame) is not None
         return self.on and self.is_hot
 
-    def _sample_in_worker(self, frame: types.FrameType) -> None:
+    def _sample(self, iterator: Any, frame: types.FrameType) -> None:
+        self.runs_left = self._progress.runs_left(self.runs, iterator, frame)
+        if is_main_flow():
+            self.watcher.sample(self, frame)
+            return
         done, self.in_worker = self._progress.done, True  # a spawned process learns that late
         self.wait(3 * done)
         runs = max(self.runs_left, done)
@@ -129,14 +134,21 @@ class Loop(Place):
     def state(self, iterator: Any) -> dict[str, Any]:
         return self._state(iterator, sys._getframe(1))
 
-    def finish(self, state: dict[str, Any]) -> Any:
-        """Run the rest of the loop. The state is left with the variables as they end.
+    def rest(self, state: dict[str, Any]) -> functools.partial[Any]:
+        """What to call to run the rest of the loop, which leaves the state with the variables as they end.
 
-        Gives what the loop returned, or else the state.
+        That gives what the loop returned, or else the state.
         """
         code = self._code(state, frame := sys._getframe(1))
         assert code is not None
-        return types.FunctionType(code, frame.f_globals)(state)
+        return functools.partial(types.FunctionType(code, frame.f_globals), state)
+
+    @staticmethod
+    def hide() -> None:
+        """Take the caller's frame out of the traceback, since the loop's own stands for it."""
+        _, error, traceback = sys.exc_info()
+        if error and traceback:
+            error.__traceback__ = users_part(traceback.tb_next) or traceback
 
     def _state(self, iterator: Any, frame: types.FrameType) -> dict[str, Any]:
         """Every variable goes along, since a call may look at its caller's."""

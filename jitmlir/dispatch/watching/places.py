@@ -9,6 +9,7 @@ import sys
 import threading
 import types
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from jitmlir.dispatch.flow import is_main_flow
@@ -26,6 +27,8 @@ _SAME = functools.partial(next, iter(()))
 
 class Watching(Protocol):
     def sample(self, place: Place, frame: types.FrameType) -> None: ...
+
+    def harmlessly(self, frame: types.FrameType) -> AbstractContextManager[None]: ...
 
     def estimate(self, place: Place, frame: types.FrameType) -> Estimate: ...
 
@@ -62,4 +65,5 @@ class Place(threading.local):
         return runs * self.each
 
     def sample(self) -> None:
-        self.watcher.sample(self, sys._getframe(1))
+        with self.watcher.harmlessly(frame := sys._getframe(1)):
+            self.watcher.sample(self, frame)

@@ -35,6 +35,8 @@ finally:
     except RecursionError: pass
 """
 
+_HIDE = "\nexcept: LOOP.hide(); raise\n"
+
 
 def prepare(
     parse: Callable[[], ast.Module], plain: types.CodeType, watcher: Watching, is_a_part: bool = False
@@ -159,13 +161,13 @@ def _add_check(
     def code(template: str, **holes: rewriting.Filling) -> list[ast.stmt]:
         return rewriting.placed(quote(template, LOOP=constants.node(loop), **names, **holes), node)
 
-    handover = code(f"LOOP.finish(LOOP.state({rest}))")
+    handover = code(f"try: LOOP.rest(LOOP.state({rest}))(){_HIDE}")
     if loop.outputs or loop.may_return:
         handover, back = code(f"STATE = LOOP.state({rest})"), []
         for name in loop.outputs:  # this frame lets go of them meanwhile, so that each lives as it would
             handover += code("NAME = None; del NAME", NAME=name)
             back += code("if KEY in STATE: TAKE", KEY=ast.Constant(name), TAKE=taking(name))
-        handover += code("try: RETURNED = LOOP.finish(STATE)\nfinally: BACK; STATE.clear()", BACK=back)
+        handover += code(f"try: RETURNED = LOOP.rest(STATE)(){_HIDE}finally: BACK; STATE.clear()", BACK=back)
         handover += code("if RETURNED is not STATE: return RETURNED") * loop.may_return
     node.body += code(
         f"if LOOP.on and LOOP.is_due() and LOOP.can_finish({rest}): HANDOVER; break", HANDOVER=handover

@@ -1,6 +1,6 @@
 """Counts a running program's work, and has the functions and loops where most of it lies rewritten.
 
-Neither a clock nor a signal is used, so every run of a program switches to machine code at the same point.
+No signal is used and no clock decides, so every run of a program switches to machine code at the same point.
 """
 
 from __future__ import annotations
@@ -9,8 +9,8 @@ import ast
 import gc
 import sys
 import types
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from jitmlir.dispatch import peeking, policy
@@ -63,7 +63,7 @@ class Watcher:
         return sum(unit.saved for unit in self.units.values())
 
     def _forked(self) -> None:
-        for places in vars(self).get("_places", {}).values():
+        for places in vars(self).get("_places", {}).values():  # which is dropped at exit
             for place in places:
                 place.in_worker = True
 
@@ -88,10 +88,10 @@ class Watcher:
         filename = code.co_filename
         if self.has_stopped or filename in self._left_alone:
             return code
-        from jitmlir.dispatch.watching.preparation import prepare
-
         self._plain.setdefault(filename, []).insert(0, code)
-        with suppress(RecursionError, SyntaxError):  # from code that nests too deeply
+        with suppress(ImportError, RecursionError, SyntaxError):  # the last two, if it nests too deeply
+            from jitmlir.dispatch.watching.preparation import prepare
+
             code, places = prepare(parse, code, self, is_a_part)
             for place in places:
                 # Those of an earlier run of the same text are forgotten.
@@ -115,14 +115,23 @@ class Watcher:
             if code in written and code.co_name != "<lambda>":  # two of which may share a line
                 function.__code__ = twins[code.co_qualname, code.co_firstlineno]
 
-    def rewritten(self, function: types.FunctionType, runs_left: int | None = None) -> types.CodeType | None:
+    @contextmanager
+    def harmlessly(self, frame: types.FrameType) -> Iterator[None]:
+        """Nothing that goes wrong in watching may reach the program."""
         try:
-            from jitmlir.dispatch.regions.residual import of_function
+            yield
+        except RecursionError:  # the program has left too little of the stack
+            pass
+        except ImportError:  # there is no LLVM, or a file of the user's hides a module that it needs
+            self.has_stopped = True
+        except Exception as problem:
+            policy.explained(problem, frame.f_code)
+            self.has_stopped = True
 
-            residual = of_function(function, self._unit(), runs_left)
-        except RecursionError:  # the program has left too little of the stack to load the compiler
-            residual = None
-        if residual is None:
+    def rewritten(self, function: types.FunctionType, runs_left: int | None = None) -> types.CodeType | None:
+        from jitmlir.dispatch.regions.residual import of_function
+
+        if (residual := of_function(function, self._unit(), runs_left)) is None:
             return None
         self._originals.setdefault(residual.code, function.__code__)
         return residual.code
@@ -131,10 +140,9 @@ class Watcher:
         """Of one run, with the functions that it calls."""
         from jitmlir.dispatch.work import Estimate
 
-        with suppress(RecursionError):
-            if not self.has_stopped and sys.modules.get("numpy") and _has_arrays(place, frame):
-                return self._meter(frame).estimate(place.node.body)
-        return Estimate(0, 0)
+        if self.has_stopped or not sys.modules.get("numpy") or not _has_arrays(place, frame):
+            return Estimate(0, 0)
+        return self._meter(frame).estimate(place.node.body)
 
     def _meter(self, frame: types.FrameType) -> InliningMeter:
         from jitmlir.dispatch.watching import frames
@@ -145,12 +153,12 @@ class Watcher:
 
     def sample(self, place: Place, frame: types.FrameType) -> None:
         """Charge the work that a place has counted to it, and to every place that it is running in."""
-        from jitmlir.dispatch.watching import frames
-        from jitmlir.dispatch.work import Meter
-
         if self._is_busy or self.has_stopped or not sys.modules.get("numpy") or not is_main_flow():
             place.count(0)
             return
+        from jitmlir.dispatch.watching import frames
+        from jitmlir.dispatch.work import Meter
+
         self._is_busy = True  # a finaliser or a signal handler may run the program's code meanwhile
         try:
             counted = {other.node for other in self._places_in(frame)}
@@ -158,8 +166,6 @@ class Watcher:
             self._charge(done, self._running(frame) | {place: frame})
             if place.runs_left and place.runs_left * self.estimate(place, frame).work >= policy.FORESEEN:
                 self._take_over(place, frame)
-        except RecursionError:
-            pass
         finally:
             self._is_busy = False
 
@@ -236,8 +242,8 @@ class Watcher:
 
 
 def _sees_numpy(function: types.FunctionType) -> bool:
-    numpy = sys.modules.get("numpy", _sees_numpy)
-    return any(value is numpy for value in function.__globals__.values())
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and any(value is numpy for value in function.__globals__.values())
 
 
 def _has_arrays(place: Place, frame: types.FrameType) -> bool:

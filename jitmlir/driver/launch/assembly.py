@@ -59,7 +59,7 @@ def assemble(t: Trace, traced: Traced, required: Requirements, code: bytes, sett
     # Another thread would find arrays that have moved on beside variables that have not, or lose an update.
     contested = [binding for binding in traced.stored if t.shared.is_contested(binding)]
     is_risky = contested and (traced.writes_outside or not t.shared.on_entry.keys().isdisjoint(contested))
-    releases_gil = required.releases_gil and not is_risky
+    releases_gil = required.releases_gil and not (is_risky or traced.updates_shared_items)
     program.step(
         "run", symbol(frame.ENTRY), ["table", offsets], int(releases_gil), program.keep(settings.hits, "data")
     )

@@ -78,22 +78,32 @@ def shape(self: Given) -> Result:
 
 
 def _labels(array: Given) -> Result:
-    """One of the caller's that has the same coordinates, and the name. `attrs` would have to be merged."""
+    """One of the caller's that has the same coordinates, and the name."""
     if made := parts_of(array):
         return made[1:]
-    require(peek(array, "_variable", "_attrs") is None or peek(array, "_variable", "_attrs", len) == 0)
+    _require_no_attrs(peek(array, "_variable"))
     name = peek(array, "_name")
     require(name is None or type(name) is str)
     return array, name
 
 
+def _index(array: Given, name: Given) -> Given:
+    _require_no_attrs(peek(array, "_coords")[name])
+    return peek(peek(array, "_indexes")[name], "index")
+
+
+def _require_no_attrs(variable: Given) -> None:
+    """They would have to be merged."""
+    require(peek(variable, "_attrs") is None or peek(variable, "_attrs", len) == 0)
+
+
 def _require_aligned(left: Given, right: Given) -> None:
-    """The arrays of one Dataset share their coordinates."""
+    """The arrays of one Dataset share their coordinates, and results of arithmetic their indexes."""
     require(peek(left, "_variable", "_dims") == peek(right, "_variable", "_dims"))
     ours, theirs = peek(left, "_coords"), peek(right, "_coords")
     require(list(ours) == list(theirs))
     for name in ours:
-        require(ours[name] is theirs[name])
+        require(ours[name] is theirs[name] or _index(left, name) is _index(right, name))
 
 
 def _combined(function: Given, array: Given, other: Given, is_reflected: bool) -> Result:
