@@ -20,9 +20,12 @@ if TYPE_CHECKING:
 #: With its machine code, a trace is likely to cost this many times what it does alone.
 _WITH_THE_BACKEND = 2
 
-#: An estimate made before the trace is trusted with this many nanoseconds, and beyond that only if the
-#: trace has so far found this share of the saving.
+#: An estimate made before the trace is trusted with this many nanoseconds, and more after each try. Beyond
+#: that, the trace must have found this share of the saving so far.
 _ON_TRUST, _LEAST_FOUND = 150_000_000, 1 / 8
+
+#: Under `jitmlir run`, with no allowance, a trace may overrun by this much rather than start again later.
+_GRACE = 100_000_000
 
 
 class TooCostly(Exception):
@@ -34,7 +37,7 @@ class Attempt:
         self._versions, self._funds, self._mispredicted = versions, funds, mispredicted
         self._compilations: list[Compilation] = []
         self._limit = self._allowed(0)
-        self._lessons: Lessons | None = None  # of the last trace, if it came to an end
+        self._lessons: Lessons | None = None  # of the last trace
         self.can_be_kept = True
 
     @property
@@ -53,9 +56,10 @@ class Attempt:
         self.compilation.mispredicted = self._mispredicted
         if self._limit < math.inf:
             self.compilation.on_statement = self._check_funds
-        traced = self.compilation.trace()
-        self._lessons = self.compilation.t.lessons
-        return traced
+        try:
+            return self.compilation.trace()
+        finally:
+            self._lessons = self.compilation.t.lessons
 
     def _spent(self) -> float:
         return sum(estimates.cost_of_tracing(t) for one in self._compilations for t in one.traces[1:])
@@ -65,12 +69,13 @@ class Attempt:
         return estimates.saving(t, [*(routine.op for routine in t.routines), *t.body])
 
     def _allowed(self, saving_found: float) -> float:
-        at_hand, look_ahead, estimated = self._funds
-        found = look_ahead * saving_found
-        return at_hand + max(found, min(look_ahead * estimated, _ON_TRUST + found / _LEAST_FOUND))
+        at_hand, look_ahead, estimated, most = self._funds
+        found, on_trust = look_ahead * min(saving_found, most), _ON_TRUST + 2 * max(-at_hand, 0)
+        grace = _GRACE * self._versions.unit.main_flow_only
+        return at_hand + grace + max(found, min(look_ahead * estimated, on_trust + found / _LEAST_FOUND))
 
     def _check_funds(self) -> None:
-        expected = self._spent() + _WITH_THE_BACKEND * estimates.cost_of_tracing(self.compilation.t)
+        expected = _WITH_THE_BACKEND * (self._spent() + estimates.cost_of_tracing(self.compilation.t))
         if expected > self._limit:
             self._limit = self._allowed(self._saving_so_far())
             if expected > self._limit:
@@ -101,11 +106,10 @@ class Attempt:
 
     def compiled_if_earned(self, traced: Traced, saving: float, threshold: float) -> Outcome:
         """Nothing is compiled until it would have saved the threshold."""
-        versions, compilation, (at_hand, look_ahead, _) = self._versions, self.compilation, self._funds
-        price, saved = estimates.cost_of_compiling(traced.function), look_ahead * max(saving, 0)
-        if at_hand < math.inf and (
-            price - saved > at_hand or saved < threshold
-        ):  # the trace is paid for anyway
+        versions, compilation, (at_hand, look_ahead, _, most) = self._versions, self.compilation, self._funds
+        price, saved = estimates.cost_of_compiling(traced.function), look_ahead * min(max(saving, 0), most)
+        again = min(self._spent(), _GRACE) * versions.unit.main_flow_only  # what waiting would cost
+        if at_hand < math.inf and (price - saved > at_hand + again or saved < threshold):
             return self.outcome(Verdict.UNEARNED, price=price, saving=saving)
         unit, guards = versions.unit, compilation.t.guards
         saved = unit.look_ahead * max(saving, 0)

@@ -13,7 +13,7 @@ from jitmlir.tracing.trace import Trace
 
 # All in nanoseconds.
 _OUR_CALL, _NUMPY_CALL, _NUMPY_REDUCTION, _SCALAR_OP, _CALL_BACK = 500, 500, 2000, 40, 2500
-_OBJECT_OP, _CALL_INTO_PYTHON, _PER_DRAW = 10, 500, 2
+_OBJECT_OP, _CALL_INTO_PYTHON, _DRAW, _PER_DRAW, _ITEM = 10, 500, 1200, 2, 100
 _LAPACK_CALL, _PER_UNROLLED_OP = 3000, 1
 _PER_TRANSFORM_CYCLE, _PER_SHARED_CYCLE = 0.4, 0.1
 _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
@@ -28,7 +28,7 @@ _NO_REAL_BOUND = 1 << 28
 _SELDOM = 0.1
 
 #: Each of these stands for a step that the interpreter would have taken.
-_INTERPRETED = ("np.", "math.", "memref.load", "memref.store", "arith.discard_flag", "scf.yield")
+_INTERPRETED = ("np.", "math.", "arith.discard_flag", "scf.yield")
 
 
 # Fitted to the benchmarks' workloads. Code in a loop of the user's gets the whole of LLVM's optimiser.
@@ -71,7 +71,7 @@ def saving(t: Trace, ops: Sequence[Op]) -> float:
             arms = [sum(of(inner, guess) for inner in region.ops) for region in op.regions]
             return max(arms) * (1 - _SELDOM) + min(arms) * _SELDOM
         if op.kind.dialect == "random" and op.name != "random.uniform":
-            return _NUMPY_CALL + _PER_DRAW * _at_most(t, op.attrs.get("count", 0), _UNKNOWN_ITERATIONS)
+            return _DRAW + _PER_DRAW * _at_most(t, op.attrs.get("count", 0), _UNKNOWN_ITERATIONS)
         if op.name == "py.rows":
             return _SCALAR_OP
         if op.name == "py.call":
@@ -99,6 +99,8 @@ def saving(t: Trace, ops: Sequence[Op]) -> float:
             return _size(t, op.result) * (traits(op).cost - 1) * _PER_UNIT_OF_COST
         if op.attrs.get("kind") == "return":  # the arrays that leave must be written whoever does it
             return -sum(_traffic(t, value) for value in op.operands if value.producer("memref.alloc"))
+        if op.name in ("memref.load", "memref.store"):
+            return _ITEM
         return _SCALAR_OP * op.name.startswith(_INTERPRETED)
 
     def of_block(block: Sequence[Op], guess: int) -> float:

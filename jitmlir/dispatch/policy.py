@@ -90,6 +90,7 @@ class Funds(NamedTuple):
     at_hand: float
     look_ahead: float
     saving: float  # on a run, as far as is known before the trace
+    most_saving: float = math.inf  # whatever the trace finds, since that guesses at the lengths of loops
 
 
 UNLIMITED_FUNDS = Funds(math.inf, 0, 0)
@@ -129,6 +130,7 @@ class Unit:
         self.compiles = self.disk_hits = 0
         self.kernels: list[Kernel] = []
         self.regions: dict[Region, CodeType | None] = {}  # with the code of a loop that was handed over
+        self.waiting: dict[Any, list[tuple[str, range]]] = {}  # sites, with the lines that they would take in
         self.fallbacks: dict[Fallback, Code] = {}
         self.too_large: set[tuple[str, int]] = set()  # the functions that are not worth inlining
         self.residuals: dict[tuple[int, int], tuple[Any, ...]] = {}
@@ -147,7 +149,7 @@ class Unit:
         """In seconds."""
         return sum(runs[0] * max(self.savings.get(id(runs), 0), 0) for runs in self.runs) / 1e9
 
-    def regions_for(self, code: CodeType | None) -> list[Region]:
+    def regions_for(self, code: CodeType) -> list[Region]:
         """Those that this code can meet. A loop that was handed over has its own."""
         return [region for region, owner in self.regions.items() if owner is None or owner is code]
 

@@ -66,7 +66,7 @@ class Specialisations(Versions):
     def must_wait(self, arguments: tuple[Any, ...]) -> bool:
         self.unit.balance += (self.runs[0] - self._runs_credited) * self._saving
         self._runs_credited = self.runs[0]
-        at_hand, look_ahead, saving = self.funds(arguments)
+        at_hand, look_ahead, saving, _ = self.funds(arguments)
         if at_hand + look_ahead * saving >= policy.LEAST_TOLL + self._toll:
             return False
         self.unit.credit(saving)

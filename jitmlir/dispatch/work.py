@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import ast
 import collections
+import contextlib
 import itertools
 import math
+import operator
 import sys
 import types
 from collections.abc import Collection, Iterable, Mapping
@@ -23,6 +25,8 @@ from jitmlir.syntax.origin import definition_of
 # In nanoseconds. A function is taken to cost as much as a few operators, to run and to compile.
 _SCALAR_OP, _ARRAY_OP, _PER_ELEMENT, _OPS_PER_CALL = 40, 600, 0.7, 4
 _TO_COMPILE_SCALAR_OP, _TO_COMPILE_ARRAY_OP = 400_000, 1_500_000
+
+_REDUCTIONS = ("sum", "mean", "std", "var", "max", "min", "argmax", "argmin", "any", "all", "norm", "prod")
 
 #: What some functions cost beyond that, by their names: for a call, and for each element.
 _COSTLY = {
@@ -41,6 +45,18 @@ _OPS_PER_ELEMENT = 3
 #: A loop's body is traced until its types settle, and is then optimised harder.
 _TO_COMPILE_IN_A_LOOP = 1.5
 
+#: How often the costlier arm of a branch is taken to run.
+_COSTLIER_ARM = 0.2
+
+_OPERATORS: dict[type, Any] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.USub: operator.neg,
+    ast.Not: operator.not_,
+}
+
 _UNKNOWN_ITERATIONS, _DEEPEST_CALL, _MOST_NODES = 10, 8, 20_000
 
 Shape = tuple[int, ...]
@@ -52,6 +68,7 @@ class Estimate(NamedTuple):
     work: float  # of one run in Python
     cost: float  # of compiling
     spared: float = 0  # the work that it would also be, but for machine code inside it
+    is_open: bool = False  # whether it is a loop whose length cannot be told
 
 
 class _Shaped(NamedTuple):
@@ -112,6 +129,8 @@ class Meter:
             return ()
         if isinstance(node, ast.For | ast.While | ast.ListComp):
             return self._repeated(node)
+        if isinstance(node, ast.If):
+            return self._branched(node)
         if isinstance(node, ast.Call):
             return self._called(node)
         if isinstance(node, ast.Subscript):
@@ -154,19 +173,68 @@ class Meter:
         elif name in ("array", "zeros", "ones", "empty", "full") and node.args and not largest:
             extents = map(self._value, getattr(node.args[0], "elts", node.args[:1]))
             largest = tuple(n for n in extents if type(n) is int and n > 0 and name != "array") or (1,)
-        self._charge(largest, _OPS_PER_CALL)
+        reduces = isinstance(node.func, ast.Attribute) and name in _REDUCTIONS
+        self._charge(largest or (1,) * reduces, _OPS_PER_CALL)
         self._surcharge(name or "", largest)
-        return largest
+        return self._reduced(node, largest) if reduces else largest
+
+    def _reduced(self, call: ast.Call, shape: Shape) -> Shape:
+        options = {keyword.arg: keyword.value for keyword in call.keywords}
+        given = options.get("axis") or next((one for one in call.args if self._number(one) is not None), None)
+        axis = self._number(given) if given else None
+        if axis is None or not shape:
+            return shape[1:] if given else ()
+        axis %= len(shape)
+        return shape[:axis] + (1,) * ("keepdims" in options) + shape[axis + 1 :]
 
     def _surcharge(self, name: str, shape: Shape) -> None:
         for_the_call, for_each = _COSTLY.get(name, (0, 0))
         self._work += self._runs * (for_the_call + min(math.prod(shape), sys.maxsize) * for_each)
+
+    def _branched(self, node: ast.If) -> Shape:
+        """Unless the test can be seen, the cheaper arm is the likelier: the other is often a fallback."""
+        self.shape(node.test)
+        holds, works = self._number(node.test), []
+        for arm in (node.body, node.orelse) if holds is None else [node.body if holds else node.orelse]:
+            before = self._work
+            for statement in arm:
+                self.shape(statement)
+            works.append(self._work - before)
+            self._work = before
+        self._work += min(works) + _COSTLIER_ARM * (max(works) - min(works))
+        return ()
+
+    def _number(self, node: ast.AST) -> Any:
+        """The value of a simple expression of plain numbers, or None."""
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "len" and len(node.args) == 1:
+            held = self._value(node.args[0])
+            return len(held) if _is_sequence(held) or (_has_rows(held) and held.ndim) else None
+        if isinstance(node, ast.Subscript):
+            held, key = self._value(node.value), self._number(node.slice)
+            is_an_item = type(held) is tuple and type(key) is int and -len(held) <= key < len(held)
+            return held[key] if is_an_item and type(held[key]) is int else None
+        if isinstance(node, ast.BinOp | ast.UnaryOp):
+            operands = list(map(self._number, trees.children(node)))
+            with contextlib.suppress(KeyError, TypeError, ArithmeticError):
+                return None if None in operands else _OPERATORS[type(node.op)](*operands)
+            return None
+        value = self._value(node)
+        return value if peeking.is_one_of(value, int, bool) and abs(value) <= sys.maxsize else None
+
+    def _iterations(self, iterable: ast.expr) -> int | None:
+        is_range = isinstance(iterable, ast.Call) and str(getattr(iterable.func, "id", "")).endswith("range")
+        bounds = list(map(self._number, getattr(iterable, "args", ()))) if is_range else []
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            return len(range(*bounds))
+        return None
 
     def _repeated(self, node: Any) -> Shape:
         clause = getattr(node, "generators", [node])[0]
         named = list(map(self._value, trees.walk(clause.iter))) if hasattr(clause, "iter") else []
         sized = [one for one in named if _is_sequence(one) or (_has_rows(one) and one.ndim)]
         counts = [*(value for value in named if type(value) is int and value > 1), *map(len, sized)]
+        if hasattr(clause, "iter") and (exact := self._iterations(clause.iter)):
+            counts = [exact]
         if sized and sized[0] is named[0]:
             items = sized[0]
             self._bind(clause.target, _an_item(items) if _is_sequence(items) else _Shaped(items.shape[1:]))
@@ -203,7 +271,7 @@ class InliningMeter(Meter):
         super().__init__(variables)
         self._compiled, self._filename, self._callers = compiled, filename, list[types.CodeType]()
         self._returned: Shape = ()
-        self.inlined: dict[types.FunctionType, None] = {}
+        self.inlined: dict[types.FunctionType, tuple[str, range]] = {}  # with the file and lines of each
         self._margin = 0  # the statements that are asked about are not left out, though a version covers them
 
     def shape(self, node: ast.AST) -> Shape:
@@ -238,7 +306,8 @@ class InliningMeter(Meter):
         outer = self._variables, self._assigned, self._filename, self._returned
         given = dict.fromkeys(function.__code__.co_varnames) | given  # which hide globals of the same names
         self._variables = collections.ChainMap(given, peeking.closure_of(function), function.__globals__)
-        self.inlined[function] = None
+        lines = range(definition.lineno, (definition.end_lineno or 0) + 1)
+        self.inlined[function] = function.__code__.co_filename, lines
         self._assigned, self._filename, self._returned = {}, function.__code__.co_filename, ()
         self._callers.append(function.__code__)
         for statement in definition.body:

@@ -12,6 +12,9 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 #: Starts the name of a function that generated code calls, having seen to the variables that it needs.
 GENERATED = ".generated "
 
+#: Names `locals`, by which a handed-over loop gives its variables back.
+LOCALS = f"{GENERATED}locals"
+
 #: Names the function that gives a handed-over loop its iterator, if only Python can advance that.
 OPAQUE_ITERATOR = f"{GENERATED}iterator"
 

@@ -174,3 +174,12 @@ def test_flags_and_flat(variant):
 def test_arguments_that_are_wrong_or_not_handled_are_left_to_numpy(example):
     function = define(["def example(v, m, s, i):", f"    return {example}"])
     assert_same(function, *arguments("float64"), strict=False)
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_a_numpy_scalar_makes_an_array_of_a_sequence(kind):
+    def shifted(x):
+        items = kind([x[0], x[1] * 2, 3])
+        return items - x[2], x[2] + items, items / x[1]
+
+    assert_same(shifted, np.array([1.5, -2.0, 4.0]))

@@ -15,7 +15,10 @@ from jitmlir.dispatch.outcomes import Outcome
 from jitmlir.dispatch.policy import SAVED, Funds, Unit, Verdict
 from jitmlir.dispatch.work import Estimate
 
-#: Part of a run is compiled without the rest only if it pays so many times sooner.
+#: The most of Python's work that a trace is believed to save, and the range of trust that it can leave.
+_MOST_SAVED, _LEAST_TRUST, _MOST_TRUST = 0.75, 1 / 16, 2
+
+#: Part of what a site is saving up for is compiled without the rest only if it pays so many times sooner.
 _MARGIN = 4
 
 #: The next run to be sampled is the one that should pay for a trace, but within this factor of those so far.
@@ -32,11 +35,13 @@ class Account:
         self._least_cost = 0.0  # as the last trace found it
         self._regions = 0  # how many the unit had at the last sample
         self.stride = 1  # how many runs the next sample stands for
+        self._is_open = False
         self.work = 1.0  # of the run at hand
         self._news = 1.0  # the share of a trace's saving that machine code inside it does not give already
 
     def _measure(self, estimates: Sequence[Estimate]) -> None:
         self.work = max(sum(one.work for one in estimates), 1.0)
+        self._is_open = any(one.is_open for one in estimates)
         self._news = self.work / (self.work + sum(one.spared for one in estimates))
 
     def record(self, estimates: Sequence[Estimate]) -> None:
@@ -65,21 +70,28 @@ class Account:
         unit, times = self._unit, max(self._lost / self.work, 1) / SAVED
         at_hand = max(unit.balance, 0) * has_allowance - self.debt
         look_ahead = 2 ** math.ceil(math.log2((times + unit.look_ahead + self.foreseen / 2) * self._news))
-        return Funds(at_hand, look_ahead, self.saving / self._news)
+        most = math.inf if self._is_open else _MOST_SAVED * self.work * max(self._trust, 1)
+        return Funds(at_hand, look_ahead, self.saving / self._news, most / self._news)
 
     @property
     def saving(self) -> float:
         return self.work * SAVED * self._trust
 
+    @property
+    def has_repeated(self) -> bool:
+        return self._runs > 1
+
     def is_usual(self) -> bool:
         """Whether the run at hand is large enough to trace on behalf of those before it."""
         return 2 * self.work * self._runs >= self._lost
 
-    def affordable(self, estimates: Sequence[Estimate], leader: Account | None) -> int:
+    def affordable(self, estimates: Sequence[Estimate], leader: Account | None, is_awaited: bool) -> int:
         """How many of the statements have paid for a trace. The leader is that of an earlier site."""
-        is_first, has_allowance = leader is None, leader is None or leader.work < self._unit.threshold
+        is_first = leader is None and not is_awaited
+        has_allowance = leader is None or leader.work < self._unit.threshold
         least_cost = max(self._least_cost, leader._least_cost if leader else 0)
-        times = self._trust * (self._lost / self.work + (self._unit.look_ahead + self.foreseen) * SAVED)
+        trust = min(self._trust, leader._trust) if leader else self._trust
+        times = trust * (self._lost / self.work + (self._unit.look_ahead + self.foreseen) * SAVED)
         spare = self.funds(has_allowance).at_hand - policy.LEAST_TOLL
         works = list(itertools.accumulate(one.work * times for one in estimates))
         costs = list(itertools.accumulate(one.cost for one in estimates))
@@ -101,10 +113,13 @@ class Account:
         if verdict is Verdict.UNEARNED:
             self._least_cost = outcome.spent + outcome.price
             saving = max(outcome.saving * self._news, policy.LEAST_SAVING)
-            self._trust = min(saving / (self.work * SAVED), _MARGIN)
-
+            self._trust = min(saving / (self.work * SAVED), _MOST_TRUST)
         elif verdict is Verdict.TOO_COSTLY:
             self._least_cost = max(2 * self._least_cost, 4 * outcome.spent)
+            if outcome.spent > policy.HOT:  # it has seen enough to tell
+                self._trust = min(
+                    max(2 * outcome.saving * self._news / (self.work * SAVED), _LEAST_TRUST), self._trust
+                )
         else:  # other kinds of call must earn a trace of their own, and more so after a fruitless one
             self._least_cost = cost if verdict is Verdict.COMPILED else 2 * self._least_cost + cost
             self.debt, self._lost, self._runs, self.foreseen = 0.0, 0.0, 0, 0

@@ -58,10 +58,9 @@ _NEVER_TRACED = (
     ast.Delete,
     ast.Global,
     ast.Nonlocal,
-    ast.Try,
-    ast.With,
     *trees.SCOPES,
 )
+_HANDLERS = (ast.Try, ast.With)
 
 #: A longer run is cut, since each of its sites may trace all that follows.
 _LONGEST_RUN = 100
@@ -306,11 +305,13 @@ class _Rewriter:
 def _can_join_a_region(statement: ast.stmt) -> bool:
     if not isinstance(statement, _TRACEABLE) or trees.leaves_its_loop(statement):
         return False
-    if isinstance(statement, ast.For) and trees.OPAQUE_ITERATOR in scope.mentioned(statement.iter):
-        return False
     parts = list(trees.own_nodes([statement]))
+    if any(getattr(part, "id", None) in (trees.OPAQUE_ITERATOR, trees.LOCALS) for part in parts):
+        return False
     is_bare_annotation = any(isinstance(part, ast.AnnAssign) and part.value is None for part in parts)
-    return not is_bare_annotation and not any(isinstance(part, _NEVER_TRACED) for part in parts)
+    # Where there is a loop to gain, a handler does not stop it. Other such blocks hold regions of their own.
+    refused = _NEVER_TRACED if isinstance(statement, ast.For | ast.While) else (*_NEVER_TRACED, *_HANDLERS)
+    return not is_bare_annotation and not any(isinstance(part, refused) for part in parts)
 
 
 def _sure_to_run(block: list[ast.stmt]) -> Iterator[ast.stmt]:

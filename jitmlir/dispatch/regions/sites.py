@@ -126,7 +126,7 @@ class Site(Switch, Versions):
 
     def must_wait(self, arguments: tuple[Any, ...]) -> bool:
         account, leader, size = self.account, self._leader, _size(arguments)
-        estimates = self._estimates(self._meter(arguments), leader._size if leader else size)
+        estimates = self._estimates(meter := self._meter(arguments), leader._size if leader else size)
         if leader:
             account.inherit(leader.account, estimates)
         else:
@@ -135,13 +135,17 @@ class Site(Switch, Versions):
         is_worthwhile = account.saving >= policy.LEAST_SAVING or account.debt < 0
         self._largest = max(size, self._largest * _FADING)
         if is_worthwhile and account.is_usual() and _MUCH_LARGER * size >= self._largest:
-            self._affordable = account.affordable(estimates, leader.account if leader else None)
+            self._affordable = account.affordable(
+                estimates, leader.account if leader else None, self._is_awaited()
+            )
             if self._affordable:
                 return False
         if leader:
             self.on = False  # until it is woken
             return True
         self._has_prospects |= is_worthwhile
+        if is_worthwhile and account.has_repeated:
+            self.unit.waiting[self] = self._spans(meter)
         self.history.glimpse(arguments)
         for follower in self._followers(self._longest):
             follower.on, follower._leader = True, self
@@ -151,6 +155,21 @@ class Site(Switch, Versions):
             self._release(0)
             self.switch_off()
         return True
+
+    def _spans(self, meter: InliningMeter) -> list[tuple[str, range]]:
+        """The lines that its region would take in."""
+        first, last = self.members[0].statement, self.members[self._longest - 1].statement
+        own = self.enclosing.code.co_filename, range(first.lineno, (last.end_lineno or 0) + 1)
+        return [own, *meter.inlined.values()]
+
+    def _is_awaited(self) -> bool:
+        """Whether a site round it, or round a call of its function, is saving up to compile it."""
+        filename, line = self.enclosing.code.co_filename, self.members[0].statement.lineno
+        return any(
+            site._run is not self._run and site.on and site.account.work > self.account.work
+            for site, spans in list(self.unit.waiting.items())
+            if any(file == filename and line in lines for file, lines in spans)
+        )
 
     def _meter(self, arguments: tuple[Any, ...]) -> InliningMeter:
         given, enclosing = dict(zip(self.parameters, arguments[1:], strict=True)), self.enclosing
@@ -172,7 +191,10 @@ class Site(Switch, Versions):
                 is_open = meter.was_guessed and isinstance(member.statement, ast.For | ast.While)
                 if site:
                     work = max(own.work, policy.OPEN_LOOP * is_open * (not own.spared))
-                    site._own, site._measured_for = own._replace(work=work), (self._leader or self, size)
+                    site._own, site._measured_for = (
+                        own._replace(work=work, is_open=is_open),
+                        (self._leader or self, size),
+                    )
             known = site._own if site and site._own else Estimate(0, 0)
             leader, then = site._measured_for if site else (None, 1)
             estimates.append(known._replace(work=known.work * size / then) if leader is self else known)
@@ -251,8 +273,12 @@ class Site(Switch, Versions):
     def follow(self, outcome: Outcome) -> None:
         verdict, count, code = Verdict[outcome.verdict], outcome.statements, self.enclosing.code
         self._has_prospects |= verdict in (Verdict.COMPILED, Verdict.UNEARNED, Verdict.TOO_COSTLY)
+        self._has_prospects &= verdict is not Verdict.NO_GAIN or self.compiles > 0
         if verdict is Verdict.TOO_COSTLY:
+            for follower in self._followers(self._longest):  # or each would try the same in its turn
+                follower._leader = follower._leader or self
             return
+        self.unit.waiting.pop(self, None)
         if verdict is Verdict.UNEARNED or (outcome.too_large and verdict is not Verdict.RAISES):
             self._longest = self._affordable = max(count, 1)
         if self._leader:  # it goes its own way now, so the earlier sites stop short of it

@@ -27,8 +27,6 @@ from jitmlir.syntax.rewriting import quote
 #: The dict in which variables travel to the loop's own function, and back.
 STATE = ".state"
 
-_LOCALS = f"{trees.GENERATED}locals"
-
 #: In nanoseconds. A loop that is entered again does this much work before each handover, to pay for it.
 _WORK_PER_HANDOVER = 200_000
 
@@ -128,7 +126,7 @@ class Loop(Place):
         runs = max(self.runs_left, done)
         if (time.perf_counter() - self._began) * runs / done >= _BRIEF:
             self._brief = 0
-            work, cost, _ = self.watcher.estimate(self, frame)
+            work, cost, *_ = self.watcher.estimate(self, frame)
             self.is_hot = policy.pays_in_a_worker(work * runs, cost)
 
     def state(self, iterator: Any) -> dict[str, Any]:
@@ -153,7 +151,7 @@ class Loop(Place):
     def _state(self, iterator: Any, frame: types.FrameType) -> dict[str, Any]:
         """Every variable goes along, since a call may look at its caller's."""
         found = {} if isinstance(self.enclosing.node, ast.Module) else frames.variables(frame)
-        state = {name: value for name, value in found.items() if name.isidentifier()} | {_LOCALS: locals}
+        state = {name: value for name, value in found.items() if name.isidentifier()} | {trees.LOCALS: locals}
         is_built_in = not any(name in found or name in frame.f_globals for name in ("enumerate", "zip"))
         is_steady = is_built_in and bool(self._has_steady_parts)
         self._rest, values = iterators.rest(iterator, is_steady) if iterator else (None, {})
@@ -206,7 +204,7 @@ class Loop(Place):
             rewriting.names(name for name in self.outputs if name in needed[self.node])
             for needed in (live.after, live.on_error)
         )
-        holes = {"STATE": STATE, "LOCALS": _LOCALS}
+        holes = {"STATE": STATE, "LOCALS": trees.LOCALS}
         if not on_error:
             return [loop, *quote(_HAND_BACK, **holes, NEEDED=after)]
         ending = quote(_HAND_BACK, **holes, NEEDED=on_error)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -137,6 +138,8 @@ def _is_candidate(loop: ast.For | ast.While, is_inner: bool) -> bool:
         return False
     parts = list(trees.own_nodes(loop.body))
     is_heavy = any(isinstance(part, ast.For | ast.While | ast.Attribute | ast.Slice) for part in parts)
+    callees = (getattr(part.func, "id", "") for part in parts if isinstance(part, ast.Call))
+    is_heavy |= not all(hasattr(builtins, name) for name in callees)
     return _has_arithmetic(loop) and (is_heavy or not is_inner)
 
 

@@ -148,7 +148,7 @@ class Watcher:
         from jitmlir.dispatch.watching import frames
         from jitmlir.dispatch.work import InliningMeter
 
-        regions = self.units[True].regions_for(None) if is_main_flow() and True in self.units else ()
+        regions = self.units[True].regions if is_main_flow() and True in self.units else ()
         return InliningMeter(frames.in_sight(frame), regions, frame.f_code.co_filename)
 
     def sample(self, place: Place, frame: types.FrameType) -> None:

@@ -168,7 +168,14 @@ def _operate(
         return complexes.operate(t, function, *operands)
     if all(kind in PYTHON_NUMBERS for kind in kinds):
         return numbers.operate(t, function, *operands)
-    if all(kinds) or any(isinstance(operand, Array) for operand in operands):
+    # A NumPy scalar makes an array of a list, unless the list could be repeated.
+    has_list = any(type(operand) in (list, tuple) for operand in operands) and op in (
+        ast.Add,
+        ast.Sub,
+        ast.Div,
+    )
+    converts = has_list and not in_place and any(kind not in (None, *PYTHON_NUMBERS) for kind in kinds)
+    if all(kinds) or converts or any(isinstance(operand, Array) for operand in operands):
         if ufunc is np.matmul:
             return products.multiply_matrices(t, *operands)
         return ufuncs.apply(t, ufunc, operands, by_operator=function)
