@@ -53,9 +53,9 @@ def _suites(folder: str) -> list[Suite]:
         return [workload.name for workload in worker.suite(*where)]
 
     alone, built_in = ("numpy", "jitmlir"), names(None, "S")
-    fields, objects, sampling = (
+    fields, objects, sampling, routines = (
         [name for name in built_in if name.startswith(group)]
-        for group in ("fields/", "objects/", "sampling/")
+        for group in ("fields/", "objects/", "sampling/", "routines/")
     )
     # torch.compile has no ports there, and takes minutes to unroll each kernel's loops.
     for_npbench = tuple(
@@ -66,7 +66,7 @@ def _suites(folder: str) -> list[Suite]:
             "Workloads",
             "The functions in `bench/workloads`, on which the compiler was tuned.",
             Plan(tuple(backends.installed(for_npbench=False))),
-            [name for name in built_in if name not in (*fields, *objects, *sampling)],
+            [name for name in built_in if name not in (*fields, *objects, *sampling, *routines)],
         ),
         Suite(
             "NPBench, preset S",
@@ -93,6 +93,9 @@ def _suites(folder: str) -> list[Suite]:
             objects,
         ),
         Suite("Sampling", "Simulations whose time goes on random draws.", Plan((*alone, "numba")), sampling),
+        Suite(
+            "Routines", "Functions whose time goes on library routines.", Plan((*alone, "numba")), routines
+        ),
     ]
 
 

@@ -20,6 +20,7 @@ PAGES = {
     "docs/dask.md": "",
     "docs/explain.md": "",
     "docs/objects.md": "",
+    "docs/programs.md": "",
     "docs/random.md": "",
     "docs/extending.md": (
         "from numpy import nonzero\n"

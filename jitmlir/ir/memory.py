@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from typing import NamedTuple, TypeAlias
 
 from jitmlir.ir import affine, maps, types
@@ -155,6 +155,7 @@ class Memory:
             and op.result.type.kind == "memref"
             and op.result.type != types.OBJECT
         )
+        self._families: dict[Value, set[Value | None]] = {}
         self._reachable = self._arguments | self.found | {ARRAYS}
         if any(op.kind.dialect == "py" for op in dealings):
             kept = (
@@ -178,7 +179,9 @@ class Memory:
 
     def families(self, base: Value) -> set[Value | None]:
         """Buffers with no family in common never overlap. All that Python can reach have the family None."""
-        return {None if root in self._reachable else root for root in self.roots(base)}
+        if base not in self._families:
+            self._families[base] = {None if root in self._reachable else root for root in self.roots(base)}
+        return self._families[base]
 
     def is_visible(self, base: Value) -> bool:
         """Whether the caller may see a write to it, even if the function then raises."""
@@ -223,7 +226,7 @@ class Memory:
         pairs = zip(left.access.index, right.access.index, strict=True)
         return not any(_apart(x, left.shape, y, right.shape) for x, y in pairs)
 
-    def any_overlap(self, places: list[Place], others: list[Place]) -> bool:
+    def any_overlap(self, places: Collection[Place], others: Collection[Place]) -> bool:
         return any(self.overlap(place, other) for place in places for other in others)
 
     def conflict(self, first: Effects, second: Effects) -> bool:

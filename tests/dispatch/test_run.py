@@ -298,7 +298,7 @@ class TestLoopThatWasTakenOver:
                 print(a.sum(), peek("b").sum(), peek("st" + "ep"), peek("never"))
             main(np.ones(20_000))
         """
-        assert "compiled script.py:8-11" in run("script.py", script=script)
+        assert "compiled script.py:7-11" in run("script.py", script=script)
 
 
 def test_objects_in_a_loop_that_was_taken_over_live_as_long_as_in_python(run):

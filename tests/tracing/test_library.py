@@ -68,7 +68,7 @@ def memory_of(result, args):
 def test_every_composition_has_an_example():
     assert library.find(np.sort).composition
     composed = {key: entry.subject for key, entry in registry.ENTRIES.items() if entry.composition}
-    apart = (".distributions", ".sampling", ".scipy.")  # which have tests of their own
+    apart = (".distributions", ".sampling", ".scipy.", ".labelled.")  # which have tests of their own
     composed = {
         key: x
         for key, x in composed.items()

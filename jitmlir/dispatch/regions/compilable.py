@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
 from typing import Any
 
@@ -19,7 +20,9 @@ def _name(function: Any) -> str:
 
 @functools.cache
 def _names() -> frozenset[str]:
-    entry = disk.key(__name__)
+    optional = ("scipy", "pandas", "xarray")  # whose compositions are loaded only if they are
+    loaded = [name for name in list(sys.modules) if name.startswith(optional) and name.count(".") <= 1]
+    entry = disk.key(__name__, sorted(loaded))
     if library.uses_disk and (found := disk.load(entry)):
         return frozenset(found[0])
     import jitmlir.tracing.tracer  # noqa: F401 - importing it fills the table

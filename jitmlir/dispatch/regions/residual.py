@@ -173,7 +173,11 @@ class _Rewriter:
 
     def _block(self, block: list[ast.stmt], in_loop: bool) -> list[ast.stmt]:
         result: list[ast.stmt] = []
-        for can_join, group in itertools.groupby(block, _can_join_a_region):
+        # A trace that meets a call to print or to plot must start again, so a hot loop's runs stop short.
+        suspects = [one for one in block if isinstance(one, ast.Expr) or one is block[-1]]
+        doomed = {one for one in self._sure_to_run.intersection(suspects) if self.splitter.calls_away(one)}
+        runs = itertools.groupby(block, lambda one: (_can_join_a_region(one), one in doomed))
+        for (can_join, _), group in runs:
             statements = list(group)
             if can_join:
                 for start in range(0, len(statements), _LONGEST_RUN):

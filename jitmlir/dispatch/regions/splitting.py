@@ -13,6 +13,7 @@ from typing import Any
 from jitmlir.dispatch.regions import compilable
 from jitmlir.support.ownership import is_users
 from jitmlir.syntax import rewriting, scope, trees
+from jitmlir.syntax.introspection import package_of
 from jitmlir.syntax.scope import Names
 
 #: The fields that hold each kind's operands, all of which are always evaluated, in this order.
@@ -27,6 +28,7 @@ _OPERANDS: dict[type, tuple[str, ...]] = {
     ast.Call: ("func", "args", "keywords"),
 }
 _ORDER_MATTERS = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await, ast.Starred)
+_WITH_RULES = ("numpy", "scipy", "math", "random", "heapq", "bisect", "functools", "itertools", "operator")
 
 
 class Splitter:
@@ -63,6 +65,20 @@ class Splitter:
         if type(callee) is types.FunctionType:
             return callee.__globals__ is self._namespace or is_users(callee.__code__.co_filename)
         return callee is None or hasattr(type(callee), "_jitmlir_function")
+
+    def calls_away(self, statement: ast.stmt) -> bool:
+        """Whether it has no loop, and calls `print` or a function of a package that has no rules."""
+
+        def is_away(callee: ast.expr) -> bool:
+            found = self.meaning(callee)
+            owner = self.meaning(callee.value) if isinstance(callee, ast.Attribute) else None
+            is_the_users = type(found) is types.FunctionType and is_users(found.__code__.co_filename)
+            is_elsewhere = isinstance(owner, types.ModuleType) and package_of(owner) not in _WITH_RULES
+            return found is print or (is_elsewhere and not is_the_users)
+
+        parts = list(trees.own_nodes([statement]))
+        has_a_loop = any(isinstance(part, ast.For | ast.While) for part in parts)
+        return not has_a_loop and any(is_away(part.func) for part in parts if isinstance(part, ast.Call))
 
     def has_work(self, node: ast.AST) -> bool:
         return any(

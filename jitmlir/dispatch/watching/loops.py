@@ -39,7 +39,8 @@ _HAND_BACK = "STATE.update(LOCALS())\nif False: (NEEDED,)"
 
 def taking(name: str) -> ast.stmt:
     """A statement that takes a variable out of the state."""
-    return quote("NAME = STATE.pop(KEY)", NAME=name, STATE=STATE, KEY=ast.Constant(name))[0]
+    pop = ast.Attribute(ast.Name(STATE, ast.Load()), "pop", ast.Load())
+    return ast.Assign([ast.Name(name, ast.Store())], ast.Call(pop, [ast.Constant(name)], []))
 
 
 class Scope(NamedTuple):
@@ -105,15 +106,14 @@ class Loop(Place):
     def can_finish(self, iterator: Any) -> bool:
         frame = sys._getframe(1)
         if not self.is_hot:
-            with self.watcher.harmlessly(frame):
-                self._sample(iterator, frame)
+            self.watcher.harmlessly(functools.partial(self._sample, iterator, frame), frame)
         if self.is_hot:
             self.wait(int(_WORK_PER_HANDOVER / max(self.each, 1)) + 1)
             if observers.is_debugged() or not frames.can_be_left(frame):
                 return False
-            self.on = False
-            with self.watcher.harmlessly(frame):
-                self.on = self._code(self._state(iterator, frame), frame) is not None
+            self.on = bool(
+                self.watcher.harmlessly(lambda: self._code(self._state(iterator, frame), frame), frame)
+            )
         return self.on and self.is_hot
 
     def _sample(self, iterator: Any, frame: types.FrameType) -> None:

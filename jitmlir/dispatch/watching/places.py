@@ -9,7 +9,6 @@ import sys
 import threading
 import types
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from jitmlir.dispatch.flow import is_main_flow
@@ -28,7 +27,7 @@ _SAME = functools.partial(next, iter(()))
 class Watching(Protocol):
     def sample(self, place: Place, frame: types.FrameType) -> None: ...
 
-    def harmlessly(self, frame: types.FrameType) -> AbstractContextManager[None]: ...
+    def harmlessly(self, action: Callable[[], object], frame: types.FrameType) -> Any: ...
 
     def estimate(self, place: Place, frame: types.FrameType) -> Estimate: ...
 
@@ -65,5 +64,5 @@ class Place(threading.local):
         return runs * self.each
 
     def sample(self) -> None:
-        with self.watcher.harmlessly(frame := sys._getframe(1)):
-            self.watcher.sample(self, frame)
+        frame = sys._getframe(1)
+        self.watcher.harmlessly(functools.partial(self.watcher.sample, self, frame), frame)

@@ -166,10 +166,16 @@ def _add_check(
 
     handover = code(f"try: LOOP.rest(LOOP.state({rest}))(){_HIDE}")
     if loop.outputs or loop.may_return:
-        handover, back = code(f"STATE = LOOP.state({rest})"), []
-        for name in loop.outputs:  # this frame lets go of them meanwhile, so that each lives as it would
-            handover += code("NAME = None; del NAME", NAME=name)
-            back += code("if KEY in STATE: TAKE", KEY=ast.Constant(name), TAKE=taking(name))
+        handover = code(f"STATE = LOOP.state({rest})")
+        if loop.outputs:  # this frame lets go of them meanwhile, so that each lives as long as it would
+            stores, deletions = (rewriting.names(loop.outputs, context) for context in (ast.Store, ast.Del))
+            handover += rewriting.placed(
+                [ast.Assign(stores, ast.Constant(None)), ast.Delete(deletions)], node
+            )
+        back = [
+            ast.If(ast.Compare(ast.Constant(name), [ast.In()], rewriting.names([STATE])), [taking(name)], [])
+            for name in loop.outputs
+        ]
         handover += code(f"try: RETURNED = LOOP.rest(STATE)(){_HIDE}finally: BACK; STATE.clear()", BACK=back)
         handover += code("if RETURNED is not STATE: return RETURNED") * loop.may_return
     node.body += code(

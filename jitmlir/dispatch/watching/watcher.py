@@ -9,9 +9,9 @@ import ast
 import gc
 import sys
 import types
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from jitmlir.dispatch import peeking, policy
 from jitmlir.dispatch.flow import is_main_flow
@@ -20,7 +20,7 @@ from jitmlir.driver import options
 from jitmlir.runtime import system
 from jitmlir.support import hooks
 from jitmlir.support.ownership import is_users
-from jitmlir.support.quiet import quietly
+from jitmlir.support.quiet import quietly, without_collections
 
 if TYPE_CHECKING:
     from jitmlir.dispatch.watching.places import Place
@@ -89,7 +89,8 @@ class Watcher:
         if self.has_stopped or filename in self._left_alone:
             return code
         self._plain.setdefault(filename, []).insert(0, code)
-        with suppress(ImportError, RecursionError, SyntaxError):  # the last two, if it nests too deeply
+        # The last two come of code that nests too deeply.
+        with suppress(ImportError, RecursionError, SyntaxError), without_collections():
             from jitmlir.dispatch.watching.preparation import prepare
 
             code, places = prepare(parse, code, self, is_a_part)
@@ -115,11 +116,11 @@ class Watcher:
             if code in written and code.co_name != "<lambda>":  # two of which may share a line
                 function.__code__ = twins[code.co_qualname, code.co_firstlineno]
 
-    @contextmanager
-    def harmlessly(self, frame: types.FrameType) -> Iterator[None]:
-        """Nothing that goes wrong in watching may reach the program."""
+    def harmlessly(self, action: Callable[[], object], frame: types.FrameType) -> Any:
+        """Nothing that goes wrong in watching may reach the program. Gives None then."""
         try:
-            yield
+            with without_collections():
+                return action()
         except RecursionError:  # the program has left too little of the stack
             pass
         except ImportError:  # there is no LLVM, or a file of the user's hides a module that it needs
@@ -127,6 +128,7 @@ class Watcher:
         except Exception as problem:
             policy.explained(problem, frame.f_code)
             self.has_stopped = True
+        return None
 
     def rewritten(self, function: types.FunctionType, runs_left: int | None = None) -> types.CodeType | None:
         from jitmlir.dispatch.regions.residual import of_function

@@ -24,6 +24,8 @@ def fuse(function: Op, context: Context) -> None:
     memory = Memory(function)
 
     def merge(first: Generic, second: Generic) -> Generic | None:
+        if not (orders := list(_alignments(first, second))):
+            return None
         # Fusing a copy back into its source would undo what keeps an update apart from its inputs.
         is_write_back = any(BufferSchedule.of(access.base).written_back for access in second.inputs)
         reductions = sum(output.combiner is not None for output in first.outputs + second.outputs)
@@ -31,7 +33,7 @@ def fuse(function: Op, context: Context) -> None:
             return None
         if contraction_in(first, context) or contraction_in(second, context):  # each needs all the registers
             return None
-        for order in _alignments(first, second):
+        for order in orders:
             aligned = second.permuted(order)
             if _is_legal(first, aligned, memory):
                 first.absorb(aligned, runs_later=True)

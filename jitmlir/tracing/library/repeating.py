@@ -40,13 +40,17 @@ def roll(a: Array, shift: Given, axis: Axes = None) -> Array:
     a = np.asarray(a)
     if axis is None:
         return roll(a.ravel(), shift, 0).reshape(a.shape)
+    result = np.empty_like(a)
+    if type(axis) is int and type(shift) is int:  # the usual form, which this traces much sooner
+        before = counted_from_the_start(axis, a.ndim)
+        _copy_rolled(result, a, [None] * before + [shift] + [None] * (a.ndim - before - 1), 0)
+        return result
     amounts, axes = as_tuple(shift), tuple(counted_from_the_start(one, a.ndim) for one in as_tuple(axis))
     require(all(isinstance(amount, (int, np.signedinteger)) for amount in amounts))
     amounts = amounts * len(axes) if len(amounts) == 1 else amounts
     axes = axes * len(amounts) if len(axes) == 1 else axes
     pairs = list(zip(axes, amounts, strict=True))
     shifts = [sum(int(n) for one, n in pairs if one == k) if k in axes else None for k in range(a.ndim)]
-    result = np.empty_like(a)
     _copy_rolled(result, a, shifts, 0)
     return result
 
