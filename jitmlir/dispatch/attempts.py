@@ -66,7 +66,9 @@ class Attempt:
 
     def _saving_so_far(self) -> float:
         t = self.compilation.t
-        return estimates.saving(t, [*(routine.op for routine in t.routines), *t.body])
+        return estimates.saving(
+            t, [*(routine.op for routine in t.routines), *t.body], self._versions.compiles
+        )
 
     def _allowed(self, saving_found: float) -> float:
         at_hand, look_ahead, estimated, most = self._funds

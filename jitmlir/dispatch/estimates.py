@@ -19,7 +19,7 @@ _PER_TRANSFORM_CYCLE, _PER_SHARED_CYCLE = 0.4, 0.1
 _PER_BYTE, _PER_UNIT_OF_COST = 0.08, 0.1
 
 #: Generous, since to leave a long loop to Python is worse than to compile a short one.
-_UNKNOWN_ITERATIONS, _UNKNOWN_EXTENT = 1000, 32
+_UNKNOWN_ITERATIONS, _FEWEST_ITERATIONS, _UNKNOWN_EXTENT = 1000, 4, 32
 
 #: A bound this large comes from the range of a type, and not from the call.
 _NO_REAL_BOUND = 1 << 28
@@ -63,7 +63,9 @@ def cost_of_compiling(function: Op) -> float:
     return _BACKEND + each * len(ops) + sum(map(of, ops))
 
 
-def saving(t: Trace, ops: Sequence[Op]) -> float:
+def saving(t: Trace, ops: Sequence[Op], versions: int) -> float:
+    """A function that has had many `versions` already gets less benefit of the doubt."""
+
     def of(op: Op, guess: int) -> float:
         if op.name == "scf.poll" or op.attrs.get("rare"):
             return 0
@@ -87,7 +89,9 @@ def saving(t: Trace, ops: Sequence[Op]) -> float:
             return _NUMPY_REDUCTION + gain * int(steps * op.attrs.get("cycles", 0)) * (steps > 1)
         if op.regions:
             count = _iterations(t, op, guess)
-            guess = _UNKNOWN_EXTENT if count == guess else guess  # or guesses would multiply
+            guess = (
+                min(_UNKNOWN_EXTENT, guess // 8 + 1) if count == guess else guess
+            )  # or guesses would multiply
             return count * sum(of_block(region.ops, guess) for region in op.regions)
         if op.name in ("tensor.write", "tensor.reduce"):
             overhead = _NUMPY_CALL if op.name == "tensor.write" else _NUMPY_REDUCTION
@@ -107,7 +111,7 @@ def saving(t: Trace, ops: Sequence[Op]) -> float:
         lines = t.spared.keys() & {op.location for op in block if not op.regions} if t.spared else ()
         return sum(of(op, guess) for op in block) + sum(sum(t.spared[line].values()) for line in lines)
 
-    return of_block(ops, _UNKNOWN_ITERATIONS) - _OUR_CALL
+    return of_block(ops, max(_UNKNOWN_ITERATIONS >> 2 * max(versions - 1, 0), _FEWEST_ITERATIONS)) - _OUR_CALL
 
 
 def _at_most(t: Trace, extent: Extent, otherwise: int) -> int:

@@ -125,7 +125,7 @@ class Specialisations(Versions):
 
         try:
             traced = attempt.trace(self.plain, args, kwargs)
-            saving = estimates.saving(attempt.compilation.t, traced.function.body.ops)
+            saving = estimates.saving(attempt.compilation.t, traced.function.body.ops, self.compiles)
             if traced.left_to_python and saving < 0:
                 reason, location = traced.left_to_python[0]
                 problem = Unsupported(reason)

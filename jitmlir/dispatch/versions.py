@@ -143,7 +143,7 @@ class Versions:
         unit, arguments, (subject, root) = self.unit, (*args, *kwargs.values()), self.subject()
         funds = self.funds(arguments) if unit.is_frugal else policy.UNLIMITED_FUNDS
         is_kept = unit.options.cache and not is_set("JITMLIR_VERIFY")
-        moment = funds.look_ahead, self._attempts, self.compiles * unit.main_flow_only
+        moment = funds.look_ahead, self._attempts, self.compiles * unit.keeps_accounts
         subject = subject, tuple(kwargs), moment, tuple(sorted(unit.too_large))
         entry = outcomes.entry_for(subject, unit.options, self.history, arguments) if is_kept else None
         made: list[Loaded] = []

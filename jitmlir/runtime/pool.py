@@ -19,7 +19,7 @@ from jitmlir.ir.llvm import Function, Module, Val
 from jitmlir.runtime import capi, host, system
 from jitmlir.runtime.system import MAX_THREADS
 
-_SPIN_NANOSECONDS = 200_000
+_SPIN_NANOSECONDS, _SPINS_PER_YIELD = 200_000, 128
 _MOST_SECONDS_TO_END = 2
 
 # Cells of the pool's state, in groups of 16 so that writers do not share a cache line.
@@ -75,7 +75,7 @@ def _generate_worker(module: Module) -> None:
     fn = module.function("pool_worker", "void", ["i64"], exported=True)
     (me,) = fn.args
     seen, idle_since = fn.variable(fn.index(0)), fn.variable(system.nanoseconds(fn))
-    with fn.forever():
+    with fn.count(2**62) as spins:
         with fn.when(_read(_cell(fn, _DISMISSED, me)).ne(0)):
             _update("xchg", _cell(fn, _ENDED, me), fn.call("i64", "PyThread_get_thread_native_id"))
             fn.ret()
@@ -92,6 +92,8 @@ def _generate_worker(module: Module) -> None:
                 idle_since.set(system.nanoseconds(fn))
             _update("sub", _cell(fn, _INSIDE), 1)
         _pause(fn)
+        with fn.when((spins & (_SPINS_PER_YIELD - 1)).eq(0)):  # it may have been woken on the caller's core
+            system.give_up_the_core(fn)
         with fn.when(system.nanoseconds(fn) - idle_since.get() > _SPIN_NANOSECONDS):
             _update("xchg", _cell(fn, _ASLEEP, me), 1)
             stay_up = fn.variable(_read(_cell(fn, _JOB)).ne(job))
@@ -102,6 +104,7 @@ def _generate_worker(module: Module) -> None:
                     "i32", "PyThread_acquire_lock", _cell(fn, _LOCK, me).load("ptr"), fn.constant("i32", 1)
                 )
             idle_since.set(system.nanoseconds(fn))
+    fn.ret()
 
 
 def _generate_parallel(module: Module) -> None:

@@ -1,5 +1,7 @@
 """Compiling is paid for by counted work."""
 
+import os
+
 import numpy as np
 import pytest
 from oracle import define, difference
@@ -148,3 +150,34 @@ def calls_a_helper(x, count):
 
 def test_caller_does_not_earn_what_its_compiled_helper_saves():
     assert len(lines_compiled(calls_a_helper, LARGE[:200_000], 300)) == 1
+
+
+def test_a_loop_of_unknown_length_does_not_earn_version_after_version():
+    @jitmlir.compile(cache=False)
+    def halved(x, change):
+        while x.sum() > 1:
+            x = change(x) * 0.5 + np.sqrt(x) * 0.01 - np.cos(x) * 0.001
+        return x
+
+    for n in range(60):
+        change = eval(f"lambda x: x * 0.{n + 10}")
+        assert np.allclose(halved(np.ones(4), change), halved.__wrapped__(np.ones(4), change))
+    assert 1 <= halved.cache_info().compiles <= 8
+
+
+def test_a_hot_loop_that_holds_a_handler_is_one_region():
+    @jitmlir.compile
+    def edges(image):
+        open(os.devnull).close()
+        found = np.zeros_like(image)
+        for i in range(len(image)):
+            try:
+                found[i] = image[i + 1] - image[i]
+            except IndexError:
+                found[i] = -1
+        return found
+
+    image = np.arange(100_000.0) ** 2
+    assert np.array_equal(edges(image), edges.__wrapped__(image))
+    ((_, _, first, last),) = edges._versions.unit.regions
+    assert last - first >= 4

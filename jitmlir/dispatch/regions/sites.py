@@ -260,7 +260,7 @@ class Site(Switch, Versions):
                 if count == 0:
                     return attempt.refused(problem)
         compilation = attempt.compilation
-        saving = estimates.saving(compilation.t, traced.function.body.ops)
+        saving = estimates.saving(compilation.t, traced.function.body.ops, self.compiles)
         if saving < policy.LEAST_SAVING:
             return attempt.outcome(Verdict.NO_GAIN, statements=count)
         if is_set("JITMLIR_VERIFY"):
