@@ -9,6 +9,7 @@ import dis
 import enum
 import linecache
 import os
+import re
 import sys
 import time
 import types
@@ -128,20 +129,26 @@ def _site_entered(instructions: list[dis.Instruction]) -> Any:
 
 
 def _kind_at(instruction: dis.Instruction, code: types.CodeType, namespace: dict[str, Any]) -> Kind:
-    if instruction.opname == "RESUME" and callers.is_a_stand_in(code):  # which held the GIL until now
-        return Kind.MACHINE_CODE
+    if callers.is_a_stand_in(code):
+        if instruction.opname == "RESUME":  # machine code has held the GIL until now
+            return Kind.MACHINE_CODE
+        words = re.findall(r"(\w+)\.", linecache.getline(code.co_filename, code.co_firstlineno))
+        return Kind.NUMPY if any(_is_numpys(namespace.get(word)) for word in words) else Kind.PYTHON
     if instruction.opname.startswith(_OPERATORS):
         return Kind.NUMPY
     callee = _callee(instruction, code.co_filename) if "CALL" in instruction.opname else None
     names = [getattr(part, "id", None) or getattr(part, "attr", "") for part in _chain(callee)]
     value = namespace.get(names[-1]) if names and names[-1] not in code.co_varnames else None
-    owner = value.__name__ if type(value) is types.ModuleType else type(value).__module__
     if hasattr(type(value), "_jitmlir_function"):
         return Kind.MACHINE_CODE
     is_method = len(names) > 1 and hasattr(getattr(sys.modules.get("numpy"), "ndarray", None), names[0])
-    is_numpys = str(owner).partition(".")[0] in _ARRAY_PACKAGES
     may_be_an_array = value is None or peeking.is_array(value)
-    return Kind.NUMPY if is_numpys or (is_method and may_be_an_array) else Kind.PYTHON
+    return Kind.NUMPY if _is_numpys(value) or (is_method and may_be_an_array) else Kind.PYTHON
+
+
+def _is_numpys(value: Any) -> bool:
+    owner = value.__name__ if type(value) is types.ModuleType else type(value).__module__
+    return str(owner).partition(".")[0] in _ARRAY_PACKAGES
 
 
 def _chain(node: ast.expr | None) -> list[ast.expr]:

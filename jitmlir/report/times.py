@@ -23,7 +23,7 @@ _NEARBY = 15
 _STYLE = """
 .jitmlir-times { font: 13px/1.5 system-ui, sans-serif; text-align: left }
 .jitmlir-times p { margin: 0 0 4px }
-.jitmlir-times table { margin: 8px 0; border-collapse: collapse; table-layout: auto }
+.jitmlir-times table { font: inherit; margin: 8px 0; border-collapse: collapse; table-layout: auto }
 .jitmlir-times td, .jitmlir-times th { padding: 1px 10px; text-align: right; white-space: nowrap }
 .jitmlir-times tr > :last-child { text-align: left; white-space: normal }
 """
@@ -82,6 +82,8 @@ def _named(region: Region, folder: str) -> str:
 
 def _short(filename: str, folder: str) -> str:
     """The folder is a text, since it may be gone by now."""
+    if os.path.basename(os.path.dirname(filename)).startswith("ipykernel_"):  # its name is a hash
+        return "cell"
     return filename.removeprefix(folder + os.sep) if folder else os.path.basename(filename)
 
 
@@ -110,7 +112,7 @@ class ProgramReport:
 
     def _repr_html_(self) -> str:
         head = "".join(f"<p><b>{escape(line)}</b></p>" for line in self.summary)
-        notes = "".join(f"<p>{escape(note.text)} <i>{escape(note.advice)}</i></p>" for note in self.notes)
+        notes = "".join(f"<p>{escape(note.text)}<br><i>{escape(note.advice)}</i></p>" for note in self.notes)
         classes = "jitmlir-times tex2jax_ignore mathjax_ignore"
         return f'<div class="{classes}">{head}{as_html(self.rows)}{notes}</div>'
 

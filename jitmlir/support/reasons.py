@@ -57,7 +57,7 @@ class Code(enum.Enum):
     OBJECT = "{}", _PLAIN
     UNKNOWN_OBJECT = (
         "array work on a result that only Python can give",
-        "Pass it through float() or int() first.",
+        "If it is a number, pass it through float() or int() first.",
     )
     LIMIT = "{}", _SHORTEN
     NO_RULE = "{}", _REWRITE
