@@ -34,7 +34,8 @@ A first call includes compiling, or in a later process, loading from the disk ca
 
 {report.KEY}
 
-This regenerates the page. `python -m bench -k NAME` and `python -m bench.studies NAME` measure a part.
+This regenerates the page, apart from the whole programs.
+`python -m bench -k NAME` and `python -m bench.studies NAME` measure a part.
 
 ```sh
 pip install -e '.[bench]' && python -m bench.page --npbench FOLDER
@@ -165,12 +166,13 @@ def main() -> None:
     results = [(suite, notebook.rows(suite)) for suite in suites]
     heading = ["suite", "checked right", "over NumPy", "at worst", "over best rival", "at worst"]
     parts = [
-        "# Benchmarks",
-        report.as_markdown([heading, *(_summary(suite, rows) for suite, rows in results)]),
-        "![Speed-up over NumPy by group of workloads](benchmarks.svg)",
+        PAGE.read_text().partition("\n\n## Method")[0],  # the title and the whole programs
         "## Method",
         _machine(suites[0].plan.backends),
         METHOD,
+        "## Summary",
+        report.as_markdown([heading, *(_summary(suite, rows) for suite, rows in results)]),
+        "![Speed-up over NumPy by group of workloads](benchmarks.svg)",
     ]
     for suite, rows in results:
         tables = map(report.as_markdown, (report.means(rows), report.speed_ups(rows)))
