@@ -21,7 +21,7 @@ def _info() -> int:
     size = sum(status.st_size for _, status in entries)
     most = disk.MOST_BYTES >> 20
     print(f"{folder}: {_counted(len(entries))}, {size / 2**20:.1f} MiB of at most {most} MiB")
-    if os.path.isdir(folder) and not system.is_trusted(os.stat(folder)):
+    if os.path.isdir(folder) and not system.is_trusted(folder):
         print("It is not used, because it belongs to someone else or others can write to it.")
     return 0
 

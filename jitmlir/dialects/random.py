@@ -8,6 +8,7 @@ one in `lowering/random/`, or else NumPy's C function, less the prefix "random_"
 from __future__ import annotations
 
 import itertools
+import sys
 from collections.abc import Iterator
 
 from jitmlir.ir.core import Op
@@ -30,6 +31,9 @@ from jitmlir.ir.memory import GENERATORS, INTERPRETER, reads, whole, writes
 
 #: The engines that can jump ahead, with the multipliers of their 128-bit congruences (O'Neill, 2014).
 MULTIPLIERS = {"PCG64": 0x2360ED051FC65DA44385DF649FCCF645, "PCG64DXSM": 0xDA942042E4DD58B5}
+
+#: Microsoft's C has no 128-bit integer, and NumPy's stand-in has its halves the other way round.
+HIGH_HALF_IS_FIRST = sys.platform == "win32"
 
 #: "capsule" is any other of NumPy's kind, and "Random" is the standard library's.
 ENGINES = (*MULTIPLIERS, "MT19937", "SFC64", "capsule", "Random")

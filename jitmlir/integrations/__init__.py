@@ -42,8 +42,8 @@ def _ipython(patching: ModuleType) -> None:
 
 def _dask(module: ModuleType) -> None:
     def intercept(*call: Any) -> Callable[..., Any] | None:
-        from jitmlir.integrations import dask_arrays  # which loads the compiler
+        from jitmlir.integrations import blocks  # which loads the compiler
 
-        return dask_arrays.intercept(module.Array, *call)
+        return blocks.intercept(module, *call)
 
     dispatch.INTERCEPTORS[module.__name__] = intercept

@@ -29,8 +29,12 @@ ENTRY = "jitmlir_main"
 ARENA_ALIGNMENT = 64
 
 #: Byte offsets into objects, which the runtime checks before any code runs.
-OBJECT_TYPE, OBJECT_SIZE, PAYLOAD, BYTEARRAY_DATA = 8, 16, 16, 40
-ARRAY_DATA, ARRAY_SHAPE, ARRAY_STRIDES = 16, 32, 40
+PAYLOAD = object.__basicsize__
+OBJECT_TYPE, OBJECT_SIZE, BYTEARRAY_DATA = PAYLOAD - 8, PAYLOAD, PAYLOAD + 24
+ARRAY_DATA, ARRAY_SHAPE, ARRAY_STRIDES = PAYLOAD, PAYLOAD + 16, PAYLOAD + 24
+
+#: Whether this Python can run without a GIL. Its objects then have a longer header.
+IS_FREE_THREADED = PAYLOAD == 32
 
 
 def handed_over(op: Op) -> int:

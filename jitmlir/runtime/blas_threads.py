@@ -39,11 +39,12 @@ def _count(getter: int) -> int:
 
 @functools.cache
 def gauge() -> Gauge:
-    numpy = ctypes.CDLL(capi.numpy_core.__file__)  # a look-up in it goes on to the libraries that it loaded
-    name = next((name for name in _GETTERS if hasattr(numpy, name)), None)
-    if name is None:
+    libraries = system.libraries_behind(capi.numpy_core.__file__)
+    found = [(one, name) for one in libraries for name in _GETTERS if hasattr(one, name)]
+    if not found:
         return Gauge(0, 0)
-    getter = ctypes.cast(numpy[name], ctypes.c_void_p).value or 0
+    library, name = found[0]
+    getter = ctypes.cast(library[name], ctypes.c_void_p).value or 0
     if "threadpoolctl" not in sys.modules:
         return Gauge(getter, _count(getter))
     # A limit may be in force already, so the count that BLAS started with has to be worked out.

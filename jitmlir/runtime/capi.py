@@ -10,15 +10,20 @@ from typing import Any
 import numpy as np
 
 from jitmlir.ir import frame
-from jitmlir.runtime import system
+from jitmlir.runtime import self_test
 
 # Byte offsets into objects.
 TYPE, SIZE, PAYLOAD, TUPLE_ITEMS = frame.OBJECT_TYPE, frame.OBJECT_SIZE, frame.PAYLOAD, type(()).__basicsize__
 BYTES_DATA = bytes.__basicsize__ - 1
 ARRAY_DATA, ARRAY_SHAPE = frame.ARRAY_DATA, frame.ARRAY_SHAPE
-ARRAY_RANK, ARRAY_STRIDES, ARRAY_DTYPE, ARRAY_FLAGS = 24, frame.ARRAY_STRIDES, 56, 64
-DTYPE_SCALAR_TYPE, DTYPE_METADATA = 16, 56
-_UFUNC_LOOPS, _UFUNC_LOOP_COUNT = 32, 48
+ARRAY_RANK, ARRAY_STRIDES, ARRAY_DTYPE, ARRAY_FLAGS = (
+    PAYLOAD + 8,
+    frame.ARRAY_STRIDES,
+    PAYLOAD + 40,
+    PAYLOAD + 48,
+)
+DTYPE_SCALAR_TYPE, DTYPE_METADATA = PAYLOAD, PAYLOAD + 40
+_UFUNC_LOOPS, _UFUNC_LOOP_COUNT = PAYLOAD + 16, PAYLOAD + 32
 
 ALIGNED, WRITEABLE, WARN_ON_WRITE = 0x100, 0x400, 1 << 31
 
@@ -83,12 +88,10 @@ def errstate_variable() -> Any:
 @functools.cache
 def broken_assumption() -> str | None:
     """Why generated code cannot run in this process, if it cannot."""
-    if sys.implementation.name != "cpython" or "t" in getattr(sys, "abiflags", ""):
-        return "it needs CPython with the GIL"
-    if getattr(sys.flags, "context_aware_warnings", False):
-        return "it needs the warning filters to be those in `warnings.filters`"
-    if sys.byteorder != "little" or object.__basicsize__ != 16 or not system.is_supported():
-        return "it needs a 64-bit, little-endian POSIX platform"
+    if sys.implementation.name != "cpython" or (frame.IS_FREE_THREADED and sys.version_info < (3, 14)):
+        return "it needs CPython, and version 3.14 if that is free-threaded"
+    if sys.byteorder != "little" or sys.maxsize < 2**32:
+        return "it needs a 64-bit, little-endian platform"
     if not all(hasattr(numpy_core, name) for name in ("_ARRAY_API", "_UFUNC_API", "_extobj_contextvar")):
         return "this NumPy lacks hooks that it uses"
     if missing := [name for name in _UNSTABLE_FUNCTIONS if not hasattr(ctypes.pythonapi, name)]:
@@ -111,10 +114,14 @@ def broken_assumption() -> str | None:
         and ctypes.c_double.from_address(id(number) + PAYLOAD).value == number
         and ctypes.c_int16.from_address(id(small) + PAYLOAD).value == small
         and _word(id(items) + SIZE) == _word(id(listed) + SIZE) == 2
-        and _int(id(listed)) == 1  # the reference count, by which idle scratch memory is known
+        and (frame.IS_FREE_THREADED or _int(id(listed)) == 1)  # the reference count
         and _word(id(items) + TUPLE_ITEMS + 8) == id(np)
         and ctypes.string_at(id(text) + BYTES_DATA, 8) == text
         and _word(id(mutable) + frame.BYTEARRAY_DATA) == np.frombuffer(mutable).ctypes.data
         and _int(id(np.matmul) + _UFUNC_LOOP_COUNT) == np.matmul.ntypes
     )
-    return None if layouts_hold else "CPython's or NumPy's objects are not laid out as it expects"
+    if not layouts_hold:
+        return "CPython's or NumPy's objects are not laid out as it expects"
+    if self_test.is_needed() and (failure := self_test.failure()):
+        return f"this platform is untested, and its self-test failed: {failure}"
+    return None

@@ -74,7 +74,7 @@ def _checksum(name: str, payload: bytes) -> bytes:
 def load(name: str) -> tuple[Any, bytes] | None:
     try:
         with open(os.path.join(where := folder(), name), "rb") as file:
-            if not (system.is_trusted(os.stat(where)) and system.is_trusted(os.fstat(file.fileno()))):
+            if not (system.is_trusted(where) and system.is_trusted(file.fileno())):
                 return None
             checksum, payload = file.read(_CHECKSUM_BYTES), file.read()
     except OSError:
@@ -92,7 +92,7 @@ def store(name: str, facts: Any, code: bytes) -> None:
     partial = os.path.join(where, f"{name}.{os.getpid()}{time.monotonic_ns()}.partial")
     try:
         os.makedirs(where, 0o700, exist_ok=True)
-        if not system.is_trusted(os.stat(where)):
+        if not system.is_trusted(where):
             return
         with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(_checksum(name, payload) + payload)

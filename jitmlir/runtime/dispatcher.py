@@ -253,12 +253,12 @@ def disjoint(m: Machine, left: Val, right: Val, left_itemsize: Val, right_itemsi
     m.require((spans[0][1] <= spans[1][0]) | (spans[1][1] <= spans[0][0]))
 
 
-@step("iippp")
+@step("iiipp")
 def warning_policy(m: Machine, errstate: Val, filters: Val, seen: Val, refresh: Val, expected: Val) -> None:
-    """Check the verdict in the list `seen`, after refreshing it if errstate or the filters have changed."""
+    """Check the verdict in the tuple `seen`, after refreshing it if errstate or the filters have changed."""
 
     def remembered(position: int) -> Val:
-        return m.fn.call("ptr", "PyList_GetItem", seen, position)
+        return _field(m.object(seen), capi.TUPLE_ITEMS + 8 * position)
 
     with m.fn.when(~(remembered(0).eq(m.object(errstate)) & m.equal(remembered(1), m.object(filters)))):
         m.require(m.call_python(refresh).eq(expected))
@@ -292,11 +292,16 @@ def allocate_zeros(m: Machine, owner: Val, dtype: Val, rank: Val, shape: Val) ->
 @step("iipp")
 def arena(m: Machine, owner: Val, size: Val, spare: Val, make: Val) -> None:
     """Take the spare scratch array from its list if it is idle and large enough, or else make one."""
-    kept = m.fn.call("ptr", "PyList_GetItem", spare, 0)
-    usable = kept.load("i32").eq(1) & (_field(kept, capi.ARRAY_SHAPE).load("i64") >= size)
-    with m.fn.when(usable):
-        m.keep(owner, kept)
-    with m.fn.when(~usable):
+    m.at(owner).store(kept := m.fn.call("ptr", "PySequence_GetItem", spare, 0))
+    if frame.IS_FREE_THREADED:  # the other reference must be the list's, and not that of a thread racing us
+        m.fn.emit("fence seq_cst")
+        is_idle = m.fn.call("i64", "Py_REFCNT", kept).eq(2)
+        m.fn.emit("fence seq_cst")
+        is_idle &= m.fn.call("ptr", "PyList_GetItem", spare, 0).eq(kept)
+    else:
+        is_idle = kept.load("i32").eq(2)
+    with m.fn.when(~(is_idle & (_field(kept, capi.ARRAY_SHAPE).load("i64") >= size))):
+        m.fn.call("void", "Py_DecRef", kept)
         m.adopt(owner, m.fn.call("ptr", "PyObject_CallNoArgs", make), m.run_plain)
     data = _field(m.object(owner), capi.ARRAY_DATA, "i64")
     m.at(frame.ARENA).store((data + (frame.ARENA_ALIGNMENT - 1)) & -frame.ARENA_ALIGNMENT)
@@ -314,6 +319,13 @@ def provide_threads(
         m.at(frame.THREADS).store(count.eq(blas_usual).select(most, most.intrinsic("smin", count)))
     with m.fn.when(started.load("i64") + 1 < m.at(frame.THREADS).load("i64")):
         m.call_python(grow)
+
+
+@step("ipp")
+def stack_above(m: Machine, end: Val, error: Val, message: Val) -> None:
+    with m.fn.when(m.frame.cast("ptrtoint", "i64").compare("ult", m.number(end))):
+        m.fn.call("void", "PyErr_SetObject", error, message)
+        m.fn.jump(m.leave)
 
 
 @step("ppip")
@@ -398,6 +410,17 @@ def assign(m: Machine, holder: Val, value: Val, setter: Val, name: Val, unbound:
         m.fn.call("i32", "PyCell_Set", m.object(holder), m.object(value))
     with m.fn.when(name.ne(0)):
         m.fn.jump_if(m.fn.call("i32", setter, m.object(holder), name, m.object(value)) < 0, m.leave)
+
+
+@step("iiip")
+def replace_or_skip(m: Machine, expected: Val, found: Val, value: Val, unbound: Val) -> None:
+    """Skip the `assign` that follows unless a variable is as expected. Its new value is expected next."""
+    old = m.object(expected)
+    with m.fn.when(old.ne(m.object(found)) | m.object(value).eq(unbound)):
+        m.pc.set(m.pc.get().offset(len(STEPS["assign"].operand_types) + 1, "i64"))
+        m.fn.jump(m.next)
+    m.keep(expected, m.object(value))
+    m.fn.call("void", "Py_DecRef", old)
 
 
 @step("ii")

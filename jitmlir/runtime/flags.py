@@ -13,14 +13,15 @@ import numpy as np
 from jitmlir.ir.flags import DIVIDE, EMPTY_MEAN, FLAG_BITS, INVALID, NO_FREEDOM, OVERFLOW, UNDERFLOW
 from jitmlir.runtime import capi
 from jitmlir.support.location import Location
+from jitmlir.support.quiet import warning_filters
 
 _FLAGS = {"divide": DIVIDE, "over": OVERFLOW, "under": UNDERFLOW, "invalid": INVALID}
 
 #: For each flag of our own, a call that gives its warning in the installed NumPy's words.
 _REPLAYS: dict[int, Any] = {EMPTY_MEAN: np.empty((0, 0)).mean, NO_FREEDOM: np.empty((0, 0)).var}
 
-#: The errstate and the warning filters that were last seen, and what `may_raise` made of them.
-seen: list[Any] = [None, None, False]
+#: Its one item has the errstate and the warning filters that were last seen, and what `may_raise` said.
+seen: list[tuple[Any, Any, bool]] = [(None, None, False)]
 
 
 def may_raise() -> bool:
@@ -28,14 +29,14 @@ def may_raise() -> bool:
     modes = np.geterr()
     verdict = modes["under"] != "ignore" or not {"ignore", "warn"}.issuperset(modes.values())
     verdict = verdict or _filters_may_raise()
-    seen[:] = capi.errstate_variable().get(), list(warnings.filters), verdict
+    seen[0] = capi.errstate_variable().get(), list(warning_filters()), verdict
     return verdict
 
 
 def _filters_may_raise() -> bool:
-    for action, message, category, module, lineno in warnings.filters:
+    for action, message, category, module, lineno in warning_filters():
         if issubclass(RuntimeWarning, category) and (action == "error" or not (message or module or lineno)):
-            return action == "error"
+            return bool(action == "error")
     return getattr(warnings, "defaultaction", None) == "error"
 
 

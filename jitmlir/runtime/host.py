@@ -15,7 +15,10 @@ from jitmlir.targets.target import Cpu, Target
 @functools.cache
 def target_for(name: str | None) -> Target:
     """The host, or a lesser CPU of its family."""
-    host = Cpu(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    triple = llvm.get_process_triple()
+    if "windows" in triple:  # LLVM links ELF best, and the calling convention stays that of Windows
+        triple += "-elf"
+    host = Cpu(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
     host = host._replace(**system.cache_bytes())
     if name is not None:
         lesser = targets.CPUS.get(name)

@@ -52,6 +52,7 @@ _PARTS: dict[tuple[str, ...], Sequence[Callable[[Module], None]]] = {
         services.generate_polls,
     ),
     objects.EXPORTS: (objects.generate,),
+    ("jitmlir_item",): (objects.generate_item,),
     ("jitmlir_allocate",): (services.generate_allocate,),
     **{
         (f"jitmlir_transform_{char}", f"jitmlir_mirror_{char}"): (
@@ -139,12 +140,18 @@ def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
 
 def link(code: bytes, exports: Iterable[str], imports: Iterable[str], known: Mapping[str, int]) -> Any:
     """Load object code. Imports that are not ours or NumPy's are found in the process."""
-    addresses = {name: address for name in imports if (address := known.get(name) or address_of(name))}
-    return linker.link(code, exports, addresses)
+    names = (*imports, *system.IMPLICIT_IMPORTS)
+    addresses = {name: known.get(name) or address_of(name) or system.c_symbol(name) for name in names}
+    return linker.link(code, exports, {name: address for name, address in addresses.items() if address})
+
+
+def thread_pool() -> pool.Pool:
+    with _lock:
+        return _pool()
 
 
 @functools.cache
-def thread_pool() -> pool.Pool:
+def _pool() -> pool.Pool:
     return pool.Pool(address_of("pool_state") or 0, address_of("pool_worker") or 0)
 
 

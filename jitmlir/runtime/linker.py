@@ -23,11 +23,13 @@ system.hold_across_forks(llvm.ffi.lib._lock)
 def _machine(target: Target, level: int = 2) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    if target.triple != llvm.get_process_triple():
+    if not target.triple.startswith(llvm.get_process_triple()):
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
+    # Windows has only LLVM's older linker, which may put code and its constants gigabytes apart.
+    reloc, model = ("static", "large") if "windows" in target.triple else ("pic", "small")
     return llvm.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, target.features, opt=level, reloc="pic", codemodel="small"
+        target.cpu, target.features, opt=level, reloc=reloc, codemodel=model
     )
 
 
@@ -42,7 +44,7 @@ _sessions: dict[int, Any] = {}
 def _session(generation: int) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+    return llvm.create_lljit_compiler(use_jit_link=sys.platform != "win32", suppress_errors=True)
 
 
 class Library:

@@ -151,6 +151,13 @@ def _generate_sequences(module: Module) -> None:
     fn.ret(0)
 
 
+def generate_item(module: Module) -> None:
+    """A new reference to a dict's item, or null."""
+    fn = module.function("jitmlir_item", "ptr", ["ptr", "ptr"], exported=True)
+    fn.call("i32", "PyDict_GetItemRef", *fn.args, found := fn.stack("ptr"))
+    fn.ret(found.load("ptr"))
+
+
 EXPORTS = tuple(
     f"jitmlir_{name}"
     for name in (

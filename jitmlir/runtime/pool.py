@@ -6,12 +6,17 @@ turned up, so a forked child, whose workers are gone, still finishes.
 
 Python warns of a fork in a process that has threads, so the workers end before one. The next call that
 needs them starts them again.
+
+A job's cells are plain, and are ordered by two sequentially consistent counters. Raising `_JOB` publishes
+them. A worker raises `_INSIDE` and then reads `_JOB` again, while the caller closes `_JOB` and then reads
+`_INSIDE`, so one of the two sees the other. Lowering `_INSIDE` publishes what the worker wrote.
 """
 
 from __future__ import annotations
 
 import ctypes
 import sys
+import threading
 import time
 
 from jitmlir.ir import frame
@@ -49,7 +54,7 @@ def _update(operation: str, cell: Val, number: Val | int) -> Val:
 
 def _pause(fn: Function) -> None:
     if hint := host.host_target().spin_hint:
-        fn.call("void", hint)
+        fn.call("void", hint[0], *(fn.constant("i32", operand) for operand in hint[1:]))
 
 
 def _generate_work(module: Module) -> None:
@@ -162,17 +167,29 @@ class Pool:
         self._worker = worker
         #: The address of the number of workers that have been started.
         self.started = state + 8 * _STARTED
-        system.at_fork(self._dismiss, lambda: None, lambda: ctypes.memset(state, 0, 8 * _STATE_CELLS))
+        self._growing = threading.Lock()
+        system.at_fork(self._dismiss, lambda: None, self._reset)
+
+    def _reset(self) -> None:
+        ctypes.memset(self._state, 0, ctypes.sizeof(self._state))
+        self._growing = threading.Lock()
 
     def _cells_of(self, thread: int) -> ctypes.Array[ctypes.c_int64]:
         first = _FIRST_THREAD + thread * _CELLS_PER_THREAD
         return (ctypes.c_int64 * _CELLS_PER_THREAD).from_buffer(self._state, 8 * first)
 
     def grow(self, workers: int) -> None:
+        if (growing := self._growing).acquire(blocking=False):  # or make do with those there are
+            try:
+                self._start(workers)
+            finally:
+                growing.release()
+
+    def _start(self, workers: int) -> None:
         word = ctypes.c_int64
         new_lock = capi.python_function("PyThread_allocate_lock", word)
         acquire = capi.python_function("PyThread_acquire_lock", ctypes.c_int, word, ctypes.c_int)
-        start = capi.python_function("PyThread_start_new_thread", word, word, word)
+        start = capi.python_function("PyThread_start_new_thread", ctypes.c_long, word, word)
         while self._state[_STARTED] < workers:
             self._state[_STARTED] = thread = self._state[_STARTED] + 1
             cells = self._cells_of(thread)

@@ -6,7 +6,11 @@ import functools
 import os
 from collections.abc import Iterable
 
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+#: Windows keeps its extension modules beside it.
+_STANDARD_LIBRARY = (
+    os.path.dirname(os.__file__) + os.sep,
+    os.path.join(os.path.dirname(os.path.dirname(os.__file__)), "DLLs", ""),
+)
 _THIS_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 #: The installed packages that count as the user's own.
@@ -33,4 +37,4 @@ def installed_module(filename: str) -> str:
 def is_users(filename: str) -> bool:
     if module := installed_module(filename):
         return f"{module}.".startswith(tuple(f"{name}." for name in INCLUDED))
-    return not filename.startswith((_STANDARD_LIBRARY, _THIS_PACKAGE, "<frozen "))
+    return not filename.startswith((*_STANDARD_LIBRARY, _THIS_PACKAGE, "<frozen "))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import re
+import sys
 import warnings
 from _thread import _local  # which is `threading.local`, and costs nothing to import
 from collections.abc import Callable, Iterator
@@ -12,6 +13,13 @@ from typing import Any
 
 #: A threshold for the collector that compiling seldom reaches, and that no program would choose.
 _SELDOM = 10_000_019
+
+#: Whether each context has warning filters of its own, as is usual without the GIL.
+FILTERS_FOLLOW_CONTEXT = bool(getattr(sys.flags, "context_aware_warnings", False))
+
+
+def warning_filters() -> Any:
+    return vars(warnings)["_get_filters"]() if FILTERS_FOLLOW_CONTEXT else warnings.filters
 
 
 class _ThreadPattern(_local):
@@ -30,7 +38,7 @@ class _ThreadPattern(_local):
 @contextmanager
 def quietly() -> Iterator[None]:
     """Ignore this thread's warnings. Unlike `catch_warnings`, Python remembers which it has already shown."""
-    filters: Any = warnings.filters
+    filters = warning_filters()
     message = _ThreadPattern()
     entry = ("ignore", message, Warning, None, 0)
     message.match = re.compile("").match

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from jitmlir.targets.tuning import Tuning
 
@@ -48,7 +48,7 @@ class Target(NamedTuple):
     has_fma: bool = True
     has_masks: bool = False  # masked loads and stores are cheap for every element size
     has_word_masks: bool = False  # they exist for elements of four bytes or more
-    spin_hint: str | None = None  # the intrinsic that tells the core of a busy wait
+    spin_hint: tuple[Any, ...] = ()  # the intrinsic that tells the core of a busy wait, and its operands
     tuning: Tuning = Tuning()
     floats: FloatInstructions | None = None
     #: Takes a stage's name and its usual passes, and gives those to run.

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from jitmlir.ir.frame import IS_FREE_THREADED
 from jitmlir.support.markers import MISSING
 
 
@@ -57,6 +58,15 @@ FETCHES = {
     "__kwdefaults__": Fetch(_function_field("__kwdefaults__"), "PyFunction_GetKwDefaults", False),
 }
 
+if IS_FREE_THREADED:  # another thread could free what is only borrowed
+    FETCHES |= {
+        how: Fetch(FETCHES[how].read, c_function, True)
+        for how, c_function in (
+            ("item", "jitmlir_item"),
+            ("list_item", "PyList_GetItemRef"),
+            ("class_attribute", "_PyType_LookupRef"),
+        )
+    }
 
 _TRACED_PACKAGES = (f"{__package__}.library", f"{__package__}.prelude")
 _NEVER_REASSIGNED = ("__globals__", "__closure__", "tuple_item")

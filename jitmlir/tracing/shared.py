@@ -22,7 +22,7 @@ from jitmlir.tracing.values import AVal, Outside, Union
 
 
 def free_variable(t: Trace, function: Source, name: str, is_global: bool) -> AVal:
-    t.free_names.add(name)
+    t.free_names.update([] if t.frame.is_in_library else [name])
     binding = outside.binding(t, function, name, is_global)
     found = read(t, binding)
     if found is MISSING and binding.is_global:

@@ -78,7 +78,7 @@ class Trace:
         # What has been read from outside.
         self.inputs: dict[Source, Value] = {}
         self.wrapped: dict[Source, AVal] = {}
-        self.free_names: set[str] = set()  # the globals and closure variables
+        self.free_names: set[str] = set()  # the globals and closure variables in the user's code
         self.holders: set[str] = set()  # the outermost function's variables that have held an outside object
         self.held: dict[Source, Value] = {}  # the objects that are inputs
         self.attributes: dict[str, set[tuple[type, str]]] = defaultdict(set)  # by how they have been used

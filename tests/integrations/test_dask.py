@@ -1,5 +1,7 @@
 """Decorated functions on Dask arrays, on their blocks, and on a cluster."""
 
+import functools
+import random
 import types
 
 import dask
@@ -9,9 +11,10 @@ import pytest
 import scipy.special
 import xarray
 from distributed import Client, LocalCluster
+from interpreters import run, written
 
 import jitmlir
-from jitmlir.integrations import dask_arrays
+from jitmlir.integrations.blocks import kernels as block_kernels
 
 A = np.random.default_rng(0).standard_normal((12, 9))
 ROW = np.arange(9, dtype=np.float32)
@@ -63,13 +66,125 @@ ELEMENTWISE = {
 
 @pytest.mark.parametrize("name", ELEMENTWISE)
 def test_elementwise_function_is_one_lazy_compiled_task_for_each_block(x, name, monkeypatch):
-    plain, made, make = ELEMENTWISE[name], [], dask_arrays._kernel
-    monkeypatch.setattr(dask_arrays, "_kernel", lambda *args: made.append(make(*args)) or made[-1])
+    plain, made, make = ELEMENTWISE[name], [], block_kernels._kernel
+    monkeypatch.setattr(block_kernels, "_kernel", lambda *args: made.append(make(*args)) or made[-1])
     with dask.config.set(scheduler=never):
         got, want = jitmlir.compile(plain, strict=True)(x), plain(x)
     assert (type(got), got.dtype, got.chunks, kernels(got)) == (da.Array, want.dtype, want.chunks, 1)
     np.testing.assert_allclose(got.compute(), want.compute(), rtol=1e-14, atol=1e-15, strict=True)
     assert made[-1].cache_info().hits >= 1
+
+
+def laplacian(x):
+    return x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:] - 4 * x[1:-1, 1:-1]
+
+
+def diffused(x):
+    for _ in range(3):
+        x = x + (np.roll(x, 1, 0) + np.roll(x, -1, 0) + np.roll(x, 1, 1) + np.roll(x, -1, axis=1) - 4 * x) / 8
+    return x
+
+
+def relaxed(x):
+    out = x.copy()
+    out[1:-1, 1:-1] += laplacian(x) / 4
+    out[0] = 0
+    return out, x.copy()
+
+
+#: Each with the kernels that a block goes through.
+BEYOND_ELEMENTWISE = {
+    "sum": (lambda x: np.exp(-x * x).sum(), 1),
+    "along axes": (lambda x: (np.max(x * 2, axis=0), (x > 0).sum(1, keepdims=True), (x < 3).all()), 1),
+    "moments": (lambda x: (np.std(x + 1e6, ddof=1), x.var(0), (x > 0).mean(axis=-1)), 1),
+    "narrow": (lambda x: (x.astype(np.float32).mean(), x.astype(np.int8).sum(0), x.astype("f4").std(1)), 1),
+    "reused": (lambda x: (x - x.mean()) / x.std(axis=0), 2),
+    "reused twice": (lambda x: np.sqrt(((x - x.mean(1)[:, None]) ** 2).mean()), 3),
+    "stencil": (laplacian, 1),
+    "stencil of a stencil": (lambda x: laplacian(np.tanh(laplacian(x))), 1),
+    "reduced stencil": (lambda x: abs(np.diff(x, 2, axis=0) * ROW).max(), 1),
+    "rolls": (diffused, 1),
+    "roll of a slice": (lambda x: np.roll(x[1:] * x[:-1], 2, 0) + 1, 1),
+    "several": (lambda x: ((y := np.sin(x)) + 1, y * np.roll(y, 1, 0), y.sum()), 1),
+    "assignment": (relaxed, 1),
+    "strided": (lambda x: x[::2, ::-1].T * 2 + x[0, :6], 1),
+}
+
+
+@pytest.mark.parametrize("chunks", [(6, 9), (5, 4), ((1, 10, 1), (2, 7))])
+@pytest.mark.parametrize("name", BEYOND_ELEMENTWISE)
+def test_reductions_and_stencils_are_lazy_and_fused(name, chunks):
+    (plain, stages), x = BEYOND_ELEMENTWISE[name], da.from_array(A, chunks=chunks)
+    with dask.config.set(scheduler=never):
+        got, want = (
+            (r if type(r) is tuple else (r,)) for r in (jitmlir.compile(plain, strict=True)(x), plain(x))
+        )
+    tasks = {key[0] for one in got for key in one.dask if type(key) is tuple}
+    assert sum(name.startswith("jitmlir_block") for name in tasks) == stages
+    assert [(one.shape, one.dtype) for one in got] == [(one.shape, one.dtype) for one in want]
+    for ours, theirs in zip(*dask.compute(got, want, scheduler="synchronous"), strict=True):
+        tolerance = 1e-5 if ours.dtype == np.float32 else 1e-9
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=1e-13, strict=True)
+
+
+def test_rolls_keep_the_chunks_and_a_copy_is_another_array(x):
+    assert jitmlir.compile(diffused)(x).chunks == x.chunks
+    copy = jitmlir.compile(relaxed)(x)[1]
+    copy[0] = 1
+    np.testing.assert_array_equal(x, A)
+
+
+def random_formula(rng, depth, shape):
+    """The text of an expression with this shape."""
+    kind = rng.choice(["sum", "sum", "slice", "slice", "roll", "centre", "row"]) if depth else "leaf"
+    axis, room = rng.randrange(2), [whole - n for whole, n in zip(A.shape, shape, strict=True)]
+    if kind in ("leaf", "slice"):
+        outer = (
+            A.shape if kind == "leaf" else [n + rng.randint(0, r) for n, r in zip(shape, room, strict=True)]
+        )
+        starts = [rng.randint(0, whole - n) for whole, n in zip(outer, shape, strict=True)]
+        inner = rng.choice("xy") if kind == "leaf" else random_formula(rng, depth - 1, outer)
+        return f"{inner}[{', '.join(f'{at}:{at + n}' for at, n in zip(starts, shape, strict=True))}]"
+    first, second = (random_formula(rng, depth - 1, shape) for _ in range(2))
+    return {
+        "sum": f"({first} + 2 * {second})",
+        "roll": f"(np.roll(t := {first}, {rng.randint(-3, 14)}, {axis}) - t)",
+        "centre": f"({first} - {second}.max({axis}, keepdims=True))",
+        "row": f"({first} * {second}[0])",
+    }[kind]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_shifts_on_random_chunks(seed, monkeypatch):
+    # The kernels run plainly, since it is the cutting into blocks that is in question.
+    monkeypatch.setattr(block_kernels, "Compiled", lambda f, options: functools.wraps(f)(lambda *a: f(*a)))
+    monkeypatch.setattr(block_kernels, "_kernel", block_kernels._kernel.__wrapped__)
+    rng = random.Random(seed)
+    for _ in range(10):
+        shape = [n - rng.choice([0, 0, 1, 3, n - 1]) for n in A.shape]
+        text = ", ".join(random_formula(rng, rng.randint(1, 3), shape) for _ in range(2))
+        plain = eval(f"lambda x, y: ({text})")
+        x, y = (da.from_array(a, chunks=(rng.randint(3, 12), rng.randint(2, 9))) for a in (A, A**2))
+        got = dask.compute(*jitmlir.compile(plain, strict=True)(x, y), scheduler="synchronous")
+        np.testing.assert_array_equal(got, plain(A, A**2), text)
+
+
+def test_with_query_planning(tmp_path):
+    script = """
+    import dask.array as da
+
+    def f(x):
+        y = (x - x.mean()) / x.std(0)
+        return (y[2:] - y[:-2]) * np.roll(y, 1, 1)[1:-1], np.exp(y).sum(), x * 2
+
+    a = np.random.default_rng(0).random((12, 9))
+    for got, want in zip(jitmlir.compile(f, strict=True)(da.from_array(a, (5, 4))), f(a)):
+        assert type(got) is da.Array
+        np.testing.assert_allclose(got.compute(), want, rtol=1e-11)
+        np.testing.assert_allclose(got.sum().compute(), want.sum(), rtol=1e-11)
+    print(da.array_expr_enabled())
+    """
+    assert run(written(tmp_path, script), DASK_ARRAY__QUERY_PLANNING="True") == "True"
 
 
 def test_broadcasting_keywords_and_several_results(x):
@@ -92,8 +207,8 @@ def test_outside_world_is_read_at_the_call(x, monkeypatch):
 @pytest.mark.parametrize(
     "plain",
     [
-        lambda x: x - x.mean(axis=0),
-        lambda x: x[1:] - x[:-1],
+        lambda x: x[x > 0] * 2,
+        lambda x: x * 2 if x.mean() > 0 else x * 3,
         lambda x: np.cumsum(x, axis=0),
         lambda x: x @ x.T,
         lambda x: np.asarray(x) + 1,

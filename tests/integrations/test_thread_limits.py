@@ -55,7 +55,7 @@ def test_cgroup_quota(tmp_path, membership, files, quota):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert system.quota(str(tmp_path)) == quota
+    assert system.posix.quota(str(tmp_path)) == quota
 
 
 @pytest.mark.skipif(sys.platform != "linux" or system.in_affinity() < 2, reason="BLAS must have threads")

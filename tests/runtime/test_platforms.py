@@ -7,7 +7,11 @@ import numpy as np
 import pytest
 from interpreters import run, written
 
-from jitmlir.runtime import capi
+import jitmlir
+from jitmlir import targets
+from jitmlir.ir.llvm import Module
+from jitmlir.runtime import capi, host, library, linker
+from jitmlir.targets.target import Cpu
 
 
 @pytest.mark.parametrize(
@@ -19,11 +23,11 @@ def test_api_slots_are_those_in_numpys_headers(header, slots):
 
 
 BROKEN_ASSUMPTIONS = {
-    "import sys, numpy; sys.abiflags = 't'": "with the GIL",
+    "sys.byteorder = 'big'": "little-endian",
     "from jitmlir.runtime import capi; capi.ARRAY_FLAGS += 8": "not laid out",
     "np.__version__ = '3.0.0'": "needs NumPy 2",
     "sys.modules['llvmlite'] = None": "cannot be loaded",
-    "import logging, threading; del os.register_at_fork": "cannot be loaded",
+    "from jitmlir.runtime import self_test as s; s._TESTED.clear(); sys.executable += '-gone'": "self-test",
 }
 
 
@@ -56,3 +60,31 @@ def test_broken_assumption_gives_one_warning_and_numpys_answers(tmp_path, change
     warning, error = run(written(tmp_path, script)).splitlines()
     assert warning.startswith("jitmlir leaves every function to NumPy")
     assert reason in warning and reason in error
+
+
+def test_an_untested_platform_is_tried_once(tmp_path):
+    script = """
+    import subprocess
+    from jitmlir.runtime import self_test
+    self_test._TESTED.clear()
+    trials, start = [], subprocess.run
+    subprocess.run = lambda *args, **kwargs: trials.append(args) or start(*args, **kwargs)
+    print(jitmlir.compile(lambda x: x + x, strict=True)(np.ones(3)).sum(), len(trials))
+    """
+    assert [run(written(tmp_path, script)) for _ in range(2)] == ["6.0 1", "6.0 0"]
+
+
+@pytest.mark.parametrize("triple", ["arm64-apple-darwin23", "x86_64-apple-darwin23"])
+def test_the_runtime_and_a_kernel_compile_for_macos(triple, monkeypatch):
+    target = targets.for_cpu(Cpu(triple, "apple-m1" if "arm" in triple else "haswell", ""))
+    monkeypatch.setattr(host, "host_target", lambda: target)
+    texts = [jitmlir.compile(lambda x: np.sin(x).sum()).lower(np.ones(99), target="aarch64").as_text("llvm")]
+    for generators in library._PARTS.values():
+        module = Module()
+        for generate in generators:
+            generate(module)
+        texts.append(str(module))
+    for text in texts:
+        assert "..." not in text  # Apple's Arm passes variadic arguments in a way of its own
+        code = linker.object_code(linker.optimise(text, target, thoroughly=False), target, quickly=True)
+        assert code.startswith(b"\xcf\xfa\xed\xfe")  # Mach-O

@@ -7,7 +7,6 @@ import os
 import tempfile
 
 import numpy as np
-import pytest
 
 from semantics.scenario import scenario
 
@@ -152,7 +151,14 @@ def test_every_length_up_to_70_handles_its_tail(jit):
     return results
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
+def forbid(address, size):
+    place = ctypes.c_void_p(address), ctypes.c_size_t(size)
+    if os.name == "posix":
+        assert ctypes.CDLL(None).mprotect(*place, 0) == 0
+    else:
+        assert ctypes.WinDLL("kernel32").VirtualProtect(*place, 1, ctypes.byref(ctypes.c_ulong()))
+
+
 @scenario(tier="core")
 def test_reads_stop_at_both_ends_of_the_buffer(jit):
     @jit
@@ -163,8 +169,7 @@ def test_reads_stop_at_both_ends_of_the_buffer(jit):
     page = mmap.PAGESIZE
     memory = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
     for offset in (0, 2 * page):
-        if ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(page), 0):
-            raise OSError("mprotect failed")
+        forbid(memory.ctypes.data + offset, page)
     usable = memory[page : 2 * page].view(np.float32)
     usable[:] = ramp(usable.size)
     return [(use(usable[:n]), use(usable[-n:])) for n in (1, 3, 9, 31, 65)]

@@ -1,27 +1,23 @@
 """Threads, forks, many compilations, long programs and leaks."""
 
 import gc
-import mmap
 import os
 import signal
 import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from oracle import define, outcome
 
 from semantics.scenario import scenario
 
-MEMORY_STATUS = Path("/proc/self/statm")
-
 
 def resident_megabytes():
-    """Memory in use now. The process's peak would hide a leak that stays under an earlier test's."""
-    return int(MEMORY_STATUS.read_text().split()[1]) * mmap.PAGESIZE / 2**20
+    return psutil.Process().memory_info().rss / 2**20
 
 
 @scenario(tier="core")
@@ -147,7 +143,6 @@ def test_arguments_and_results_are_not_kept_alive(jit):
     return alive
 
 
-@pytest.mark.skipif(not MEMORY_STATUS.exists(), reason="reads memory use from /proc")
 @scenario(tier="loops")
 def test_temporaries_are_freed_when_a_call_raises(jit):
     @jit

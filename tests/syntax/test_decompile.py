@@ -29,6 +29,8 @@ return [x * y for x in a if x if not b for y in x]
 return {x for x in a}, {k: v for k, v in a if k or v}, sum(x + b for x in a)
 x = [[y + c for y in x] for x in a]; return x
 return [x if x else b for x in a if 0 < x < c], g(x for x in g())
+return any(x for x in a), tuple(x for x in b), all(x > c for x in a), list(x for x in a), set(x for x in a)
+g(None, None, None); return a[1:2], a[True:], a[1:-1, ::-1]
 return g(x := a + 1, x)
 x = y = a[0] = a.b = c
 a[0] = x = y = c
@@ -124,6 +126,7 @@ def test_nodes_are_on_the_lines_of_their_instructions():
         ("return 1", "return 1.0"),
         ("return 1", "return True"),
         ("return 0.0", "return -0.0"),
+        ("return a[1:]", "return a[True:]"),
         ("return a[0, 1]", "return a[0, True]"),
         ("return a in {1, 2}", "return a in {1.0, 2}"),
         ("return a + b", "return b + a"),

@@ -41,8 +41,7 @@ class Watcher:
         self._is_busy, self.has_stopped = False, options.is_disabled()
         self.units: dict[bool, policy.Unit] = {}  # by whether it is the main flow's
         hooks.after_import("numba", self.stop)
-        if system.is_supported():
-            system.at_fork(lambda: None, lambda: None, self._forked)
+        system.at_fork(lambda: None, lambda: None, self._forked)
 
     def _unit(self) -> policy.Unit:
         if (is_main := is_main_flow()) not in self.units:

@@ -98,7 +98,11 @@ def _provide_threads(program: Program, most: int) -> None:
 
 
 def _provide_for_routines(program: Program, traced: Traced, settings: Settings) -> None:
-    program.step("unbox_int", frame.STACK_FLOOR, _call(program, system.stack_floor))
+    program.step("unbox_int", frame.SCRATCH, program.call(system.stack_end))
+    program.step(
+        "stack_above", frame.SCRATCH, program.keep(RecursionError), program.keep("C stack exhausted")
+    )
+    program.step("unbox_int", frame.STACK_FLOOR, program.call(system.stack_floor))
     subroutines: list[Word] = [0] * (frame.FIRST_EXIT + len(traced.exits))
     for number, exit_ in enumerate(traced.exits, frame.FIRST_EXIT):
         if exit_.is_in_routine:
@@ -107,21 +111,17 @@ def _provide_for_routines(program: Program, traced: Traced, settings: Settings) 
     program.step("set_cell", frame.ROUTINE_EXITS, table(subroutines))
 
 
-def _call(program: Program, function: Callable[[], object]) -> int:
-    return program.make("call", program.keep(function), program.make("constant", program.keep(())))
-
-
 def _refuse(*details: Any) -> NoReturn:
     raise FallbackError(*details)
 
 
 def _leave(program: Program, exit_: Exit, settings: Settings, can_rerun: bool) -> None:
     if exit_.mispredicts:
-        _call(program, functools.partial(settings.mispredicted, exit_.mispredicts))
+        program.call(functools.partial(settings.mispredicted, exit_.mispredicts))
     if exit_.kind == "side" and settings.strict:
         assert exit_.location is not None
         refusal = functools.partial(_refuse, exit_.reason, *exit_.location[:2])
-        program.step("finish", _call(program, refusal))
+        program.step("finish", program.call(refusal))
     elif exit_.result is None:
         program.step("forward")
     else:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jitmlir.ir import frame
+from jitmlir.ir.frame import IS_FREE_THREADED
 from jitmlir.runtime import capi
 from jitmlir.runtime.artefact import Artefact, Word
 from jitmlir.runtime.dispatcher import ANY, BORROWED, OWNED, REQUIRED, STEPS
@@ -37,6 +38,8 @@ class Program:
         self._numbers = {source: frame.HEADER_CELLS + n for n, source in enumerate(inputs)}
         self._objects: dict[Source, int] = {}
         self._made_in_a_case: dict[int, int] = {}  # by template: a cell that is empty unless that case ran
+        #: For each variable that Python might store too, a cell with what it held when last looked at.
+        self.last_seen: dict[Binding, int] = {}
         self._first_result, first_object, self._size = cells or [frame.HEADER_CELLS + len(self._numbers)] * 3
         self.words: list[Word] = [first_object, self.keep(plain)]
 
@@ -62,6 +65,9 @@ class Program:
         self.step(name, cell, *operands)
         return cell
 
+    def call(self, function: Callable[[], object]) -> int:
+        return self.make("call", self.keep(function), self.make("constant", self.keep(())))
+
     @contextmanager
     def subroutine(self, is_poll: bool) -> Iterator[Word]:
         """Steps that are kept apart, led by the range of cells to empty after each run, and `is_poll`."""
@@ -84,7 +90,7 @@ class Program:
         self.step("arguments", first, guards.positional, keywords, len(guards.arguments))
         for guard in guards.steps:
             if guard.kind == "fetch":
-                self.fetch(guard.source, *guard.detail)
+                self._objects[guard.source] = self.fetched(*guard.detail)
             elif guard.kind == "object":
                 self._objects[guard.source] = self.cell_of(guard.detail)
                 self.step("move", self._numbers[guard.source], self._objects[guard.source])
@@ -97,14 +103,11 @@ class Program:
                     guard, self.cell_of(guard.source), self._numbers.get(guard.source, frame.SCRATCH)
                 )
 
-    def fetch(self, source: Source, parent: Source, how: str, key: Any) -> None:
-        self._objects[source] = self._fetched(parent, how, key)
-
     def check_again(self, guard: Guard) -> None:
         """Miss unless a read gives what it did, or an array is as and where it was."""
         cell = self.cell_of(guard.source)
         if guard.kind == "fetch":
-            self.step("same", cell, self._fetched(*guard.detail), 1)
+            self.step("same", cell, self.fetched(*guard.detail), 1)
         else:
             self._require(guard, cell, frame.SCRATCH)
         if guard.kind == "array" and guard.source in self._numbers:
@@ -112,9 +115,9 @@ class Program:
 
     def bound_to(self, binding: Binding) -> int:
         """A cell with what the variable holds at this step."""
-        return self._fetched(binding.holder, *binding.fetch)
+        return self.fetched(binding.holder, *binding.fetch)
 
-    def _fetched(self, parent: Source, how: str, key: Any) -> int:
+    def fetched(self, parent: Source, how: str, key: Any) -> int:
         _, c_function, new_reference = FETCHES[how]
         argument = key if how in ("tuple_item", "list_item") else self.keep(key)
         function, mode = symbol(c_function), OWNED if new_reference else BORROWED
@@ -184,7 +187,10 @@ class Program:
         """All at once: the old values are held on to, so that no finaliser runs in between."""
         values = [self.build(store.value, built) for store in stores]
         for (binding, _), value in zip(stores, values, strict=True):
-            self.bound_to(binding)
+            now = self.bound_to(binding)
+            if IS_FREE_THREADED and binding in self.last_seen:
+                # Another thread's write counts as later than ours, and the next check finds it.
+                self.step("replace_or_skip", self.last_seen[binding], now, value, self.keep(UNBOUND))
             setter = symbol("PyDict_SetItem" if binding.is_global else "PyObject_GenericSetAttr")
             name = 0 if binding.how == "contents" else self.keep(binding.name)
             self.step("assign", self.cell_of(binding.holder), value, setter, name, self.keep(UNBOUND))

@@ -9,6 +9,7 @@ from typing import Any
 from jitmlir.driver.launch import warnings
 from jitmlir.driver.launch.program import Program, table
 from jitmlir.driver.launch.rechecks import has_changed
+from jitmlir.ir.frame import IS_FREE_THREADED
 from jitmlir.runtime.artefact import Word
 from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing.guards import FETCHES, Guard
@@ -17,8 +18,8 @@ from jitmlir.tracing.safepoints import Safepoint
 
 def assemble(program: Program, points: Sequence[Safepoint], flags_may_raise: bool | None) -> list[Word]:
     """For each, steps that miss if something has changed. With no flags to watch, that is None."""
-    # What the contested variables held when Python was last let in.
-    before = {binding: program.new_cell() for binding in points[0].contested}
+    before = {binding: program.bound_to(binding) for binding in points[0].contested}
+    program.last_seen = before
     subroutines = []
     for point in points:
         with program.subroutine(is_poll=point.kind == "poll") as steps:
@@ -26,7 +27,7 @@ def assemble(program: Program, points: Sequence[Safepoint], flags_may_raise: boo
                 program.store(point.stores, {})
                 if point.kind == "call" and flags_may_raise is not None:  # it may change the filters
                     program.step("report_flags")
-                for binding, cell in before.items():
+                for binding, cell in () if IS_FREE_THREADED else before.items():  # or `store` has
                     program.step("swap", cell, program.bound_to(binding))
             if point.kind == "check" and flags_may_raise is not None:
                 warnings.require_policy(program, flags_may_raise)

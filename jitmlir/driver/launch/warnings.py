@@ -6,19 +6,18 @@ import warnings
 
 from jitmlir.driver.launch.program import Program
 from jitmlir.runtime import capi, flags
+from jitmlir.support import quiet
 from jitmlir.tracing.guards import Source
 
 
 def require_policy(program: Program, raises: bool) -> None:
     """Make the program miss unless `may_raise` gives this."""
     errstate = program.make("context_variable", program.keep(capi.errstate_variable()))
-    filters = Source(("filters",), None)
-    program.fetch(filters, Source(("warnings",), vars(warnings), fixed=True), "item", "filters")
+    if quiet.FILTERS_FOLLOW_CONTEXT:
+        filters = program.call(quiet.warning_filters)
+    else:
+        filters = program.fetched(Source(("warnings",), vars(warnings), fixed=True), "item", "filters")
+    seen = program.fetched(Source(("seen",), flags.seen, fixed=True), "list_item", 0)
     program.step(
-        "warning_policy",
-        errstate,
-        program.cell_of(filters),
-        program.keep(flags.seen),
-        program.keep(flags.may_raise),
-        program.keep(raises),
+        "warning_policy", errstate, filters, seen, program.keep(flags.may_raise), program.keep(raises)
     )

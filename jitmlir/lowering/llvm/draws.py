@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+from jitmlir.dialects.random import relies_on_the_gil
 from jitmlir.ir import frame
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.llvm import Val
@@ -13,6 +15,18 @@ from jitmlir.lowering.llvm.emitter import Emitter, emits
 from jitmlir.lowering.random import binomial, jumping, legacy  # noqa: F401 - importing a module declares its laws
 from jitmlir.lowering.random.engines import Pcg, Stream, halves, open_stream
 from jitmlir.lowering.random.laws import LAWS
+
+
+@contextmanager
+def _in_turn(e: Emitter, op: Op) -> Iterator[None]:
+    """Without a GIL, threads take turns at the standard library's generator by the object's own lock."""
+    if not (frame.IS_FREE_THREADED and relies_on_the_gil(op)):
+        yield
+        return
+    section = e.fn.stack("[2 x i64]")
+    e.fn.call("void", "PyCriticalSection_Begin", section, e.values[op.operands[0]])
+    yield
+    e.fn.call("void", "PyCriticalSection_End", section)
 
 
 def _locked(e: Emitter, op: Op) -> Val:
@@ -44,9 +58,10 @@ def _draw(e: Emitter, op: Op) -> Val:
         out = e.fn.stack("i64")
         _call_filler(e, op, bitgen, out, op.result, e.fn.index(1), op.operands[1:])
         return out.load("i8").ne(0) if type_ == "i1" else out.load(type_)
-    stream = open_stream(op.attrs["engine"], bitgen, e.aliases.suffix(GENERATORS))
-    result = _one(stream, law, type_, [e.values[value] for value in op.operands[1:]])
-    stream.flush()
+    with _in_turn(e, op):
+        stream = open_stream(op.attrs["engine"], bitgen, e.aliases.suffix(GENERATORS))
+        result = _one(stream, law, type_, [e.values[value] for value in op.operands[1:]])
+        stream.flush()
     return result
 
 

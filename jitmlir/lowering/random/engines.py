@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from jitmlir.dialects.random import MULTIPLIERS
+from jitmlir.dialects.random import HIGH_HALF_IS_FIRST, MULTIPLIERS
 from jitmlir.ir.llvm import Function, Module, Val, Variable
 
 
@@ -15,6 +15,11 @@ def shifted(word: Val, count: Val | int) -> Val:
 
 def _fraction(bits: Val, count: int, type_: str = "double") -> Val:
     return bits.cast("sitofp", type_) * 2.0**-count
+
+
+def _in_memory_order(x: Val) -> Val:
+    """Or back out of it."""
+    return x << 64 | shifted(x, 64) if HIGH_HALF_IS_FIRST and x.type == "i128" else x
 
 
 class _Held(NamedTuple):
@@ -33,7 +38,7 @@ class Stream:
         self._held: list[_Held] = []
 
     def load(self, address: Val, type_: str) -> Val:
-        return address.load(type_, self.tag)
+        return _in_memory_order(address.load(type_, self.tag))
 
     def _hold(self, address: Val, type_: str) -> Variable:
         """Keep a part of the state in a register, until `flush`."""
@@ -42,7 +47,7 @@ class Stream:
 
     def flush(self) -> None:
         for address, variable in self._held:
-            address.store(variable.get(), self.tag)
+            address.store(_in_memory_order(variable.get()), self.tag)
 
     def mark(self) -> Callable[[], None]:
         """A function that takes back the 64-bit words drawn from now on, if it `can_rewind`."""

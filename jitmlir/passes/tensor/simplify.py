@@ -13,7 +13,7 @@ from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
 from jitmlir.ir.memory import Memory
 from jitmlir.ir.rewrite import Rules, rewrite
-from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT8
+from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT8, UINT64
 from jitmlir.targets.pipeline import Context
 
 #: These powers round at most once.
@@ -114,7 +114,12 @@ def _count_in_bytes(b: Builder, op: Op) -> Value | None:
     """A long line of bools is first folded, a block at a time, into a short one of bytes."""
     (terms,), axes = op.operands, op.attrs["axes"]
     cast, last, block = terms.producer("np.astype"), len(terms.shape) - 1, _DEEP * _ABREAST
-    if cast is None or op.attrs["combiner"] != "np.add" or terms.dtype.char not in "lqLQ" or last not in axes:
+    if (
+        cast is None
+        or op.attrs["combiner"] != "np.add"
+        or terms.dtype not in (INT64, UINT64)
+        or last not in axes
+    ):
         return None
     (source,), (*lines, length) = cast.operands, terms.shape
     if source.dtype != BOOL or not isinstance(length, int) or length < 4 * block or not _is_of_bytes(source):
@@ -136,7 +141,12 @@ def _count_narrowly(b: Builder, op: Op) -> Value | None:
     """A sum of bools or bytes that cannot overflow 32 bits fits twice as many lanes in a register."""
     (terms,), axes = op.operands, op.attrs["axes"]
     cast, counts = terms.producer("np.astype"), [affine.greatest(terms.shape[axis]) for axis in axes]
-    if cast is None or op.attrs["combiner"] != "np.add" or terms.dtype.char not in "lqLQ" or None in counts:
+    if (
+        cast is None
+        or op.attrs["combiner"] != "np.add"
+        or terms.dtype not in (INT64, UINT64)
+        or None in counts
+    ):
         return None
     (source,) = cast.operands
     largest = math.prod(count or 0 for count in counts) * (1 if source.dtype == BOOL else 256)

@@ -35,6 +35,8 @@ def _exactly(value: Any) -> object:
     """Tells apart what `==` does not: 1, 1.0 and True, or 0.0 and -0.0."""
     if isinstance(value, tuple):
         return tuple, tuple(map(_exactly, value))
+    if isinstance(value, slice):
+        return slice, _exactly((value.start, value.stop, value.step))
     if isinstance(value, frozenset):
         return frozenset, frozenset(map(_exactly, value))
     if isinstance(value, float | complex):
@@ -51,7 +53,8 @@ def _same_instruction(left: Instruction, right: Instruction) -> bool:
 
 
 def docstring(code: CodeType) -> str | None:
-    first = code.co_consts[0] if code.co_consts else None
+    may_have_one = code.co_flags & getattr(inspect, "CO_HAS_DOCSTRING", -1)
+    first = code.co_consts[0] if code.co_consts and may_have_one else None
     return first if isinstance(first, str) and not code.co_name.startswith("<") else None
 
 

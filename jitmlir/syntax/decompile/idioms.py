@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from types import CodeType
 from typing import Any
 
-from jitmlir.syntax.decompile.instructions import Instruction, in_order
+from jitmlir.syntax.decompile.instructions import MANAGER_SLOTS, Instruction, in_order
 
 _WITHOUT_SYNTAX = {"TO_BOOL", "MAKE_CELL", "COPY_FREE_VARS", "MAKE_FUNCTION"}
 _COMPREHENSIONS = {"LIST_APPEND": ast.ListComp, "SET_ADD": ast.SetComp, "MAP_ADD": ast.DictComp}
@@ -34,14 +34,15 @@ def simplified(entry: Instruction, code: CodeType) -> Instruction:
             node.op, node.next = "UNARY_NOT", second
     for node in nodes:
         node.next, node.other = skip(node.next), skip(node.other)
+    tests: dict[Instruction, Instruction] = {}  # each `and` and `or`, by the pop of its left operand
     for node in nodes:
         after = node.next
         if after is not None and after.op == "BRANCH":
             after.positions = node.positions  # the two tests of a `while` give their jumps different ones
         if node.op == "LOAD_CONST" and (end := _after_exit_call(node)):
-            node.op, node.next = "LEAVE", end
+            node.op, node.arg, node.next = "LEAVE", MANAGER_SLOTS, end
         elif node.op == "POP_EXCEPT":
-            node.op = "LEAVE"
+            node.op, node.arg = "LEAVE", 1
             if (
                 after.op == "LOAD_CONST"
                 and after.next.op.startswith("STORE")
@@ -57,10 +58,13 @@ def simplified(entry: Instruction, code: CodeType) -> Instruction:
                 onward = min(sides, key=lambda side: (side.offset < after.offset, side.offset))
                 node.op = "AND" if onward is after.next else "OR"
                 node.next, node.other = onward.next, sides[onward is after.next]
+                tests[onward] = node
         elif node.op in _COMPREHENSIONS and node.arg > 1:
             node.op, node.arg = "ELEMENT", _COMPREHENSIONS[node.op]
         elif node.op == "YIELD_VALUE" and code.co_name == "<genexpr>":
             node.op, node.arg, node.next = "ELEMENT", ast.GeneratorExp, after.next
+    for node in tests.values():  # in `a and b or c`, a false `a` may jump past the second test
+        node.other = tests.get(node.other, node.other)
     return _without_copies(skip(entry))
 
 
@@ -105,13 +109,16 @@ def _after_with(node: Any) -> Instruction:
     """The statement after a `with`, which is where its handler goes if `__exit__` swallows an exception."""
     while node.op != "POP_EXCEPT":
         node = node.next
-    return node.next.next.next  # type: ignore[no-any-return]
+    for _ in range(2 + MANAGER_SLOTS):
+        node = node.next
+    return node  # type: ignore[no-any-return]
 
 
 def _after_exit_call(node: Any) -> Instruction | None:
-    """What follows `__exit__(None, None, None)`, if that starts here. It has None where `self` would be."""
-    for step in (*[("LOAD_CONST", None)] * 3, ("CALL", 2), ("POP_TOP", None)):
-        if (node.op, node.arg) != step:
+    """What follows `__exit__(None, None, None)`, if that starts here. All of it has one position."""
+    positions = node.positions
+    for step in (*[("LOAD_CONST", None)] * 3, ("CALL", 1 + MANAGER_SLOTS), ("POP_TOP", None)):
+        if (node.op, node.arg) != step or node.positions != positions:
             return None
         node = node.next
     return node  # type: ignore[no-any-return]

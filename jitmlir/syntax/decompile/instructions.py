@@ -60,7 +60,7 @@ class Instruction:
 
 # A call's NULL follows from the other instructions: only those that apply a comprehension, a
 # decorator, AssertionError or __exit__ have none.
-_PADDING = {"NOP", "RESUME", "EXTENDED_ARG", "PRECALL", "PUSH_NULL"}
+_PADDING = {"NOP", "RESUME", "EXTENDED_ARG", "PRECALL", "PUSH_NULL", "NOT_TAKEN"}
 _JUMPS = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
 _ENDS = {"RETURN_VALUE", "RAISE_VARARGS", "RERAISE"}
 _BY_VALUE = {*dis.hasname, *dis.haslocal, *dis.hasfree}
@@ -78,11 +78,40 @@ _SPLIT: dict[str, list[Step]] = {
 _FUNCTION_ATTRIBUTES = (8, 4, 2, 1)  # from the top of the stack: closure, annotations, two kinds of default
 
 # What a finished loop runs to drop its iterator, which on 3.11 FOR_ITER does itself.
-_LOOP_EPILOGUE = {11: 0, 12: 1, 13: 2}.get(sys.version_info.minor)
+_LOOP_EPILOGUE = {11: 0, 12: 1, 13: 2, 14: 2, 15: 2}.get(sys.version_info.minor)
+
+#: How many places on the stack a `with` and a `for` keep.
+MANAGER_SLOTS, ITERATOR_SLOTS = 1 + (sys.version_info >= (3, 14)), 1 + (sys.version_info >= (3, 15))
+
+_ENTERING = ["COPY", "LOAD_SPECIAL", "SWAP", "SWAP", "LOAD_SPECIAL", "CALL"]
+_SHORTCUT = ["COPY", "LOAD_COMMON_CONSTANT", "IS_OP"]
+
+
+def _common_constant(raw: dis.Instruction) -> Any:
+    return vars(dis)["_common_constants"][raw.arg]
+
+
+def _instructions(bytecode: dis.Bytecode) -> list[dis.Instruction]:
+    """With the runs that 3.14 spells out written as they were before."""
+    raws = list(bytecode)
+    names = [raw.opname for raw in raws]
+
+    for at, name in enumerate(names):
+        if names[at : at + len(_ENTERING)] == _ENTERING:
+            raws[at] = raws[at]._replace(opname="BEFORE_WITH")  # each opcode still gives its stack effect
+            raws[at + 1 : at + 6] = (raw._replace(opname="NOP") for raw in raws[at + 1 : at + 6])
+        elif names[at : at + 3] == _SHORTCUT and callable(_common_constant(raws[at + 1])):
+            # A loop stands in for `any(...)` or the like if that is the built-in. The call itself follows.
+            branch = next(raw for raw in raws[at:] if raw.opname.startswith("POP_JUMP"))
+            jump = "JUMP_FORWARD"
+            raws[at] = raws[at]._replace(opname=jump, opcode=dis.opmap[jump], argval=branch.argval)
+        elif name == "CALL_FUNCTION_EX" and raws[at].arg is None:
+            raws[at] = raws[at]._replace(arg=int(names[at - 1] != "PUSH_NULL"))
+    return raws
 
 
 def _steps(raw: dis.Instruction, code: CodeType) -> list[Step]:
-    name, arg = raw.opname, raw.arg or 0
+    name, arg = raw.opname.replace("_BORROW", ""), raw.arg or 0
     if name in _PADDING or name in _JUMPS:
         return []
     if split := _SPLIT.get(raw.argrepr if name == "CALL_INTRINSIC_1" else name):
@@ -90,6 +119,9 @@ def _steps(raw: dis.Instruction, code: CodeType) -> list[Step]:
     if raw.opcode in dis.hasconst:
         load: Step = ("LOAD_CONST", code.co_consts[arg])
         return [load, ("RETURN_VALUE", None)] if name == "RETURN_CONST" else [load]
+    if name in ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT"):
+        value = arg if name == "LOAD_SMALL_INT" else _common_constant(raw)
+        return [("LOAD_ASSERTION_ERROR", None) if value is AssertionError else ("LOAD_CONST", value)]
     if name.startswith("POP_JUMP"):
         test: list[Step] = [("LOAD_CONST", None), ("IS_OP", 0)] if name.endswith("NONE") else []
         return [*test, ("BRANCH", name.endswith(("IF_TRUE", "IF_NONE")))]
@@ -103,7 +135,7 @@ def _steps(raw: dis.Instruction, code: CodeType) -> list[Step]:
     if name == "COMPARE_OP":
         return [(name, raw.argval), *([("TO_BOOL", None)] if raw.argrepr.startswith("bool") else [])]
     if name == "BINARY_OP":
-        return [(name, raw.argrepr)]
+        return [("BINARY_SUBSCR", None) if raw.argrepr == "[]" else (name, raw.argrepr)]
     if name == "FOR_ITER":
         return [(name, None)]
     if raw.opcode in dis.hasjrel:
@@ -138,7 +170,7 @@ def graph(code: CodeType) -> Instruction:
     if _LOOP_EPILOGUE is None:
         raise Unrecoverable("the bytecode of this version of Python is not known")
     bytecode = dis.Bytecode(code)
-    raws = list(bytecode)
+    raws = _instructions(bytecode)
     index = {raw.offset: at for at, raw in enumerate(raws)}
     runs = [
         [Instruction(op, arg, raw.offset, raw.positions or dis.Positions()) for op, arg in steps]

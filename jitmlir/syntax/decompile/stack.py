@@ -93,8 +93,12 @@ def _set_attribute(function: ast.FunctionDef | ast.Lambda, which: int, value: An
     elif which == 2:
         defaults = {key.value: default for key, default in zip(value.keys, value.values, strict=True)}
         signature.kw_defaults = [defaults.get(parameter.arg) for parameter in signature.kwonlyargs]
-    elif which == 4 and isinstance(function, ast.FunctionDef):
-        annotations = dict(zip((key.value for key in value.elts[::2]), value.elts[1::2], strict=True))
+    elif isinstance(function, ast.FunctionDef):
+        if which == 4:
+            names, values = value.elts[::2], value.elts[1::2]
+        else:  # a function that returns them
+            names, values = value.body[-1].value.keys, value.body[-1].value.values
+        annotations = dict(zip((name.value for name in names), values, strict=True))
         function.returns = annotations.get("return")
         for parameter in ast.iter_child_nodes(signature):
             if isinstance(parameter, ast.arg):
@@ -106,7 +110,7 @@ class Stack:
         self.nested = nested
         self.items = list(items)
         self.statements: list[ast.stmt] = []
-        self._iterated: Any = None
+        self._loaded_at: dict[int, object] = {}  # a comprehension is called at the position of its code
         self._age: dict[ast.AST, int] = {}
         self._targets: dict[ast.expr, list[ast.expr]] = {}  # of the assignment in progress, by value
 
@@ -226,7 +230,7 @@ class Stack:
         if isinstance(below, ast.Assert) and node.next.op == "RAISE_VARARGS":
             below.msg = function
             return self.pop()
-        if isinstance(below, Clauses) and self._iterated is function:
+        if isinstance(below, Clauses) and self._loaded_at.get(id(below)) == node.positions:
             self.pop()
             return below.kind(*below.elements, below.over(function))
         return ast.Call(function, arguments, keywords)
@@ -242,12 +246,13 @@ class Stack:
                 items.append(_InPlace(_BINARY[arg[:-1]](), self.take(2)[1]))
             case "LOAD_CONST":
                 items.append(self.nested(arg))
+                self._loaded_at[id(items[-1])] = node.positions
             case "LOAD_FAST_AND_CLEAR" | "RETURN_GENERATOR":
                 items.append(Marker.HIDDEN)
             case "LEAVE":
-                items.pop()
+                self.take(arg)
             case "GET_ITER":
-                self._iterated = items[-1]
+                pass
             case _:
                 return False
         return True

@@ -8,7 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jitmlir.syntax.decompile.folding import condition
-from jitmlir.syntax.decompile.instructions import Instruction, Unrecoverable, in_order
+from jitmlir.syntax.decompile.instructions import (
+    ITERATOR_SLOTS,
+    MANAGER_SLOTS,
+    Instruction,
+    Unrecoverable,
+    in_order,
+)
 from jitmlir.syntax.decompile.stack import Marker, Nested, Slot, Stack
 from jitmlir.syntax.decompile.syntax import is_none, negated, placed, spanning
 
@@ -43,7 +49,10 @@ def _returns_constant(node: Instruction) -> bool:
 
 def _returning(node: Instruction) -> bool:
     """Whether this is the tail of a `return`, which several may share without a statement starting there."""
-    unwinding = node.op == "SWAP" and node.next.op in ("POP_TOP", "LEAVE")
+    after = node
+    while after.op == "SWAP":
+        after = after.next
+    unwinding = after is not node and after.op in ("POP_TOP", "LEAVE")
     return unwinding or node.op == "RETURN_VALUE" or node.returns_none
 
 
@@ -158,7 +167,7 @@ class _Structure:
     def _with(self, node: Instruction, stack: Stack, context: _Context) -> Any:
         manager, after = stack.pop(), node.other
         targets: list[ast.expr] = []
-        inner = context._replace(end=after, held=(*context.held, Marker.HIDDEN))
+        inner = context._replace(end=after, held=(*context.held, *[Marker.HIDDEN] * MANAGER_SLOTS))
         body = self.block(node.next, inner, Marker.HIDDEN if node.next.op == "POP_TOP" else Slot(targets))
         item = ast.withitem(manager, targets[0] if targets else None)
         stack.statements.append(spanning(ast.With([item], body or [ast.Pass()], None), manager))
@@ -216,7 +225,7 @@ class _Structure:
                 continue
             if node.op == "POP_TOP" and node.depth == head.depth:
                 if not _returns_constant(node):
-                    after = node.next
+                    after = node.next if ITERATOR_SLOTS == 1 else node.next.next
             else:
                 pending += set(node.successors) - seen
                 seen.update(node.successors)
@@ -225,9 +234,8 @@ class _Structure:
     def _for(self, head: Instruction, stack: Stack, context: _Context) -> Any:
         iterable, after = stack.pop(), self._after_for(head)
         targets: list[ast.expr] = []
-        body = self.block(
-            head.next, _Context(head, head, after, (*context.held, Marker.ITERATOR)), Slot(targets)
-        )
+        held = (*context.held, *[Marker.ITERATOR] * ITERATOR_SLOTS)
+        body = self.block(head.next, _Context(head, head, after, held), Slot(targets))
         orelse = self.block(head.other, context._replace(end=after))
         stack.statements.append(spanning(ast.For(targets[0], iterable, body or [ast.Pass()], orelse)))
         return after

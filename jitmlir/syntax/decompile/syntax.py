@@ -37,9 +37,13 @@ def spanning(node: Node, *parts: Any) -> Node:
 
 
 def constant(value: Any) -> ast.expr:
-    """Undoes the folding of tuples and signs."""
+    """Undoes the folding of tuples, slices and signs."""
     if isinstance(value, tuple):
         return ast.Tuple([constant(item) for item in value], ast.Load())
+    if isinstance(value, slice):
+        return ast.Slice(
+            *(part if part is None else constant(part) for part in (value.start, value.stop, value.step))
+        )
     if type(value) in (int, float) and (value < 0 or (value == 0 and math.copysign(1, value) < 0)):
         return ast.UnaryOp(ast.USub(), ast.Constant(-value))
     return ast.Constant(value)

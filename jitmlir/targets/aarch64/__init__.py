@@ -11,4 +11,12 @@ CPUS = {"aarch64": Cpu("aarch64-unknown-linux-gnu", "generic", "+neon", 64 << 10
 
 
 def target(cpu: Cpu) -> Target:
-    return Target(*cpu, tuning=Tuning(rows_in_registers=6))
+    return Target(
+        *cpu,
+        spin_hint=("llvm.aarch64.isb", 15),  # `yield` takes no time on most cores
+        tuning=Tuning(
+            cache_line=128 if "apple" in cpu.triple else 64,
+            rows_in_registers=6,
+            horizontal_cost=12,  # there are few lanes, and instructions that add across them
+        ),
+    )

@@ -34,7 +34,7 @@ def target(cpu: Cpu) -> Target:
         has_fma=has_fma,
         has_masks=has_avx512,
         has_word_masks=has_avx2,
-        spin_hint="llvm.x86.sse2.pause",
+        spin_hint=("llvm.x86.sse2.pause",),
         # With 32 registers LLVM loads every row's operand before it uses any, so each row takes three.
         tuning=Tuning(rows_in_registers=10 if has_avx512 else 6 if has_fma else 4),
         floats=avx512 if has_avx512 else None,

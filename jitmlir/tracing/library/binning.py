@@ -6,6 +6,7 @@ import numpy as np
 
 from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import Array, Given, Result
+from jitmlir.tracing.numpy.installed import fuses_multiply_adds
 from jitmlir.tracing.numpy.intrinsics import constant, has_fixed_shape, raises_unless, require, while_tracing
 from jitmlir.tracing.numpy.unchecked import look_up, tally
 
@@ -114,6 +115,7 @@ def interp(
 ) -> Array:
     x, xp, fp = np.asarray(x), np.asarray(xp), np.asarray(fp)
     require(period is None and "c" not in (x.dtype.kind, xp.dtype.kind, fp.dtype.kind))
+    require(not while_tracing(fuses_multiply_adds))
     require(xp.ndim == fp.ndim == 1 and len(xp) == len(fp) and len(xp) > 1)
     x, xp, fp = np.asarray(x, np.float64, order="C"), xp.astype(np.float64), fp.astype(np.float64)
     require(_never_falls(xp))

@@ -21,8 +21,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _BOTH = (np.random.Generator, np.random.RandomState)
 
-#: NumPy refuses a mean count not far above this.
-_LARGEST_MEAN = 1e18
+#: `RandomState` counts in a C long, which has 32 bits on Windows.
+_HAS_SHORT_LONG = np.dtype(np.long).itemsize == 4
 
 #: The difference of two such cannot overflow.
 _LARGEST_BOUND = 8e307
@@ -37,6 +37,16 @@ def method_of(*kinds: type, named: str = "") -> Callable[[F], F]:
 
 def is_legacy(rng: Given) -> bool:
     return isinstance(rng, np.random.RandomState)
+
+
+def count_type(rng: Given) -> type:
+    """That of the items in its arrays of counts and positions."""
+    return np.long if is_legacy(rng) else np.int64
+
+
+def _limit(rng: Given, usual: float, if_short: float) -> Result:
+    """One within which a count is sure to fit."""
+    return if_short if _HAS_SHORT_LONG and is_legacy(rng) else usual
 
 
 def _own(rng: Given, law: str, probe: str = "") -> str:
@@ -84,9 +94,8 @@ def is_single(size: Given, *parameters: Given) -> bool:
 def sample(rng: Given, law: str, kind: type, size: Given, *parameters: Given) -> Result:
     if is_single(size, *parameters):
         return draw(prepared(rng), law, kind, *parameters)
-    return fill(
-        prepared(rng), law, np.empty(common_shape(*parameters) if size is None else size, kind), *parameters
-    )
+    shape = common_shape(*parameters) if size is None else size
+    return fill(prepared(rng), law, np.empty(shape, count_type(rng) if kind is int else kind), *parameters)
 
 
 def _standard(rng: Given, law: str, size: Given, dtype: Given, out: Given, *parameters: Given) -> Result:
@@ -313,23 +322,25 @@ def wald(rng: Given, mean: Given, scale: Given, size: Given = None) -> Result:
 
 @method_of(*_BOTH)
 def binomial(rng: Given, n: Given, p: Given, size: Given = None) -> Result:
-    most = 2**31 if is_legacy(rng) else 2**62
+    most = _limit(rng, 2**31, 2**24) if is_legacy(rng) else 2**62
     return sample(rng, _own(rng, "binomial"), int, size, _within(n, 0, most, int), _within(p, 0, 1))
 
 
 @method_of(*_BOTH)
 def poisson(rng: Given, lam: Given = 1.0, size: Given = None) -> Result:
-    return sample(rng, "poisson", int, size, _within(lam, 0, _LARGEST_MEAN))
+    return sample(rng, "poisson", int, size, _within(lam, 0, _limit(rng, 1e18, 1e9)))
 
 
 @method_of(*_BOTH)
 def geometric(rng: Given, p: Given, size: Given = None) -> Result:
-    return sample(rng, _own(rng, "geometric", "exponential"), int, size, _within(p, 1e-15, 1))
+    return sample(
+        rng, _own(rng, "geometric", "exponential"), int, size, _within(p, _limit(rng, 1e-15, 1e-7), 1)
+    )
 
 
 @method_of(*_BOTH)
 def negative_binomial(rng: Given, n: Given, p: Given, size: Given = None) -> Result:
-    parameters = _within(n, 1e-300, 1e9), _within(p, 1e-8, 1)
+    parameters = _within(n, 1e-300, _limit(rng, 1e9, 1e4)), _within(p, _limit(rng, 1e-8, 1e-4), 1)
     return sample(rng, _own(rng, "negative_binomial", "gamma"), int, size, *parameters)
 
 

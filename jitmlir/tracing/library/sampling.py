@@ -10,6 +10,7 @@ from jitmlir.tracing.library import composes
 from jitmlir.tracing.library.arguments import Array, Given, Result, as_tuple, counted_from_the_start
 from jitmlir.tracing.library.distributions import (
     check,
+    count_type,
     is_legacy,
     method_of,
     parameter,
@@ -72,10 +73,11 @@ def integers(
     endpoint: bool = False,
 ) -> Result:
     require_known(rng, "integers")
-    own, law = np.dtype(dtype), "masked" if is_legacy(rng) else "lemire"
+    own: Given = np.dtype(count_type(rng) if dtype is int else dtype)
+    law = "masked" if is_legacy(rng) else "lemire"
     require(own.kind in "iub" and own.isnative)
     low, high = (0, parameter(low, int)) if high is None else (parameter(low, int), parameter(high, int))
-    least, most = (0, 1) if own.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    least, most = (0, 1) if own.kind == "b" else (np.iinfo(own.type).min, np.iinfo(own.type).max)
     last = high if endpoint else high - 1
     check((low >= least) & (last <= most) & (low <= last) & (last <= high))
     kind = dtype if dtype is int or dtype is bool else np.dtype(own.name).type
@@ -107,9 +109,9 @@ def _swap_down(source: Given, law: str, items: Array, first: int) -> None:
         items[position], items[other] = items[other], items[position]
 
 
-def _permuted(rng: Given, count: int) -> Array:
+def _permuted(rng: Given, count: int, kind: type = np.int64) -> Array:
     require_known(rng, "shuffle")
-    order = np.arange(count)
+    order: Array = np.arange(count, dtype=kind)
     _swap_down(prepared(rng), "masked", order, 1)
     return order
 
@@ -135,7 +137,7 @@ def legacy_shuffle(rng: Given, x: Given) -> None:
 def permutation(rng: Given, x: Given, axis: Given = 0) -> Result:
     if isinstance(x, (int, np.integer)):
         require(type(x) in (int, np.int64))
-        return _permuted(rng, int(x))
+        return _permuted(rng, int(x), count_type(rng) if type(x) is int else np.int64)
     x = np.asarray(x)
     axis = counted_from_the_start(axis, x.ndim)
     return x[(slice(None),) * axis + (_permuted(rng, x.shape[axis]),)]
@@ -161,7 +163,8 @@ def _chances(p: Given, population: int) -> Result:
 
 def _by_chance(rng: Given, p: Array, size: Given) -> Result:
     totals = np.cumsum(p)
-    return np.searchsorted(totals / totals[-1], random_sample(rng, size), side="right")
+    picks = np.searchsorted(totals / totals[-1], random_sample(rng, size), side="right")
+    return picks if size is None else picks.astype(count_type(rng), copy=False)
 
 
 def _distinct_by_chance(rng: Given, p: Array, count: int) -> Array:
@@ -215,7 +218,7 @@ def _positions(
         return integers(rng, 0, population, size, int) if p is None else _by_chance(rng, p, size)
     shape = () if size is None else as_tuple(size)
     count = math.prod([int(extent) for extent in shape])
-    picks = np.empty(shape, np.int64)
+    picks: Array = np.empty(shape, count_type(rng))
     check(count <= population)
     if p is not None:
         picks.reshape(-1)[:] = _distinct_by_chance(rng, p, count)

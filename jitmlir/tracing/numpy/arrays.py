@@ -12,14 +12,13 @@ from jitmlir.ir import affine, maps, memory, types
 from jitmlir.ir.affine import Extent, Index
 from jitmlir.ir.core import Op, Region, Value
 from jitmlir.ir.maps import Access
-from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, DType
+from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, FLOAT64, DType
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import constants, exits, outside
+from jitmlir.tracing.numpy import installed
 from jitmlir.tracing.python import integers, numbers
 from jitmlir.tracing.trace import Trace
 from jitmlir.tracing.values import PYTHON_NUMBERS, Array, AVal, Scalar, attempt, kind_of
-
-_UINT32 = np.dtype(np.uint32)
 
 #: For the overlap test within one buffer, which needs to know nothing of the function.
 _NO_ALIASES = memory.Memory(Op("func.func", regions=[Region()]))
@@ -180,13 +179,13 @@ def number(t: Trace, value: AVal, dtype: DType) -> Value:
     elif kind_of(value) is int and dtype.kind in "fc":
         return t.b.cast(t.b.cast(t.ir(value), FLOAT64), dtype)
     dtype_of(value)
-    return t.b.cast(t.ir(value), dtype)
+    return _cast(t, t.ir(value), dtype)
 
 
 def item(t: Trace, value: AVal, dtype: DType) -> Value:
     """A number as NumPy converts it for storing, which is by way of `int` more often."""
     if isinstance(value, Array):
-        return t.b.cast(t.ir(element(t, value)), dtype)
+        return _cast(t, t.ir(element(t, value)), dtype)
     checked = dtype.kind == "i" or (dtype.kind == "u" and kind_of(value) in PYTHON_NUMBERS)
     if checked and kind_of(value) is not int and not np.can_cast(dtype_of(value), dtype):
         value = numbers.to_int(t, value)
@@ -198,7 +197,7 @@ def read(t: Trace, value: AVal, dtype: DType, shape: Index) -> Value:
     if not isinstance(value, Array):
         return number(t, value, dtype)
     if not value.ndim:
-        return t.b.cast(t.ir(element(t, value)), dtype)
+        return _cast(t, t.ir(element(t, value)), dtype)
     return t.b.view(tensor(t, value, dtype), _stretched(value.shape, shape), shape)
 
 
@@ -207,12 +206,13 @@ def tensor(t: Trace, array: Array, dtype: DType | None = None) -> Value:
 
 
 def _cast(t: Trace, value: Value, dtype: DType) -> Value:
-    """Out of range, NumPy's uint32 depends on whether its vector code or its scalar code meets the float."""
-    if dtype == _UINT32 and value.dtype.char in "fd" and value.shape:
-        bounds = (("np.greater_equal", -(2.0**31)), ("np.less", 2.0**32))
-        within = [t.b.elementwise(name, (value, t.ir(bound, value.dtype)), BOOL) for name, bound in bounds]
+    is_to_integer = value.dtype.kind in "fc" and dtype.kind in "iu"
+    if is_to_integer and (limits := installed.castable_range(value.dtype, dtype, bool(value.shape))):
+        wide = t.b.cast(value, FLOAT32 if value.dtype.char in "efF" else FLOAT64)
+        bounds = zip(("np.greater_equal", "np.less"), limits, strict=True)
+        within = [t.b.elementwise(name, (wide, t.ir(bound, wide.dtype)), BOOL) for name, bound in bounds]
         beyond = t.b.negated(t.b.elementwise("np.logical_and", within))
-        leave_to_numpy_if(t, anywhere(t, beyond), "a float that a uint32 cannot hold")
+        leave_to_numpy_if(t, anywhere(t, beyond), f"a float that {dtype} cannot hold")
     return t.b.cast(value, dtype)
 
 

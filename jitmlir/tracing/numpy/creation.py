@@ -16,7 +16,7 @@ from jitmlir.ir.core import Value
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT64, INT64, DType
 from jitmlir.support.reasons import Code, Unsupported, WillRaise
 from jitmlir.tracing import constants, exits, joins, outside
-from jitmlir.tracing.numpy import arrays
+from jitmlir.tracing.numpy import arrays, installed
 from jitmlir.tracing.objects import boxing, containers, listed, rows, streams
 from jitmlir.tracing.python import integers, iteration, numbers
 from jitmlir.tracing.registry import rule
@@ -232,8 +232,11 @@ def arange(t: Trace, start: AVal, /, stop: AVal = None, step: AVal = 1, dtype: A
         shape = sample.shape
     b = t.b
     steps = b.cast(positions(t, maps.D[0], shape), dtype)
-    offsets = b.elementwise("np.multiply", (steps, b.elementwise("np.subtract", (second, first))))
-    values = b.elementwise("np.add", (first, offsets))
+    delta = b.elementwise("np.subtract", (second, first))
+    if dtype.kind == "f" and installed.fuses_multiply_adds():
+        values = b.elementwise("math.muladd", (steps, delta, first))
+    else:
+        values = b.elementwise("np.add", (first, b.elementwise("np.multiply", (steps, delta))))
     for position, exact in enumerate((first, second)):
         values = b.elementwise("np.where", (_is_at(t, maps.D[0] - position, shape), exact, values))
     return arrays.holding(t, values, shape)

@@ -1,4 +1,4 @@
-"""What differs between releases of NumPy and of Python, found by asking the ones that are installed."""
+"""What differs between releases and builds of NumPy and Python, found by asking those installed."""
 
 from __future__ import annotations
 
@@ -72,3 +72,26 @@ def where_rounds_ints_once(dtype: DType) -> bool:
     """Whether `np.where` rounds a Python int straight to a single. A ufunc goes by way of a double."""
     just_over_half = 2**62 + 2**38 + 1
     return bool(np.where(True, just_over_half, np.zeros(1, dtype))[0].real > 2**62)
+
+
+@functools.cache
+def castable_range(source: DType, target: DType, is_array: bool) -> tuple[float, float] | None:
+    """The floats that NumPy casts to this integer as compiled code does, from the first up to the second.
+
+    It is None if all are. C leaves the others undefined, so they depend on the CPU and the C compiler, and
+    often on whether the vector or the scalar part of a loop meets them.
+    """
+    with np.errstate(invalid="ignore"):
+        saturates, wraps = np.array(1e30).astype(np.int64) > 0, np.array(1e30).astype(np.uint64) == 0
+    if target.kind == "u" and (saturates or (target.itemsize == 8 and not wraps)):  # Arm, or Windows
+        return -0.5, 2.0 ** max(8 * target.itemsize, 31)
+    if saturates:
+        return (-(2.0**31), 2.0**31) if is_array and source.itemsize == 8 > target.itemsize else None
+    return (-(2.0**31), 2.0**32) if is_array and target == np.uint32 and source.itemsize > 2 else None
+
+
+@functools.cache
+def fuses_multiply_adds() -> bool:
+    """Whether the C compiler that built NumPy has, as some do for Arm."""
+    steps = np.arange(0.1, 10, 0.1)
+    return bool((steps != steps[0] + np.arange(len(steps)) * (steps[1] - steps[0])).any())

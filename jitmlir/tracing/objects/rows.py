@@ -51,7 +51,7 @@ def type_of(item: AVal) -> type | tuple[type, ...] | None:
     """That of an item which can be a row."""
     parts = item if type(item) is tuple else (item,)
     kinds = tuple(kind for part in parts if (kind := kind_of(part)) and not is_huge_int(part))
-    fits = all(np.dtype(kind).char in "?bhilqBHIfd" for kind in kinds)
+    fits = all(np.dtype(kind).char in "fd" or np.can_cast(kind, np.int64) for kind in kinds)
     if not (fits and 0 < len(parts) == len(kinds) <= LONGEST_RECORD):
         return None
     return kinds if type(item) is tuple else kinds[0]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jitmlir.dialects.random import HIGH_HALF_IS_FIRST
 from jitmlir.support.reasons import Code, Unsupported
 from jitmlir.support.recipes import noted
 from jitmlir.tracing import exits
@@ -55,7 +56,8 @@ def _model(kind: Any) -> Any:
         holds = _words(address, 5) == [*shown["state"]["state"], shown["uinteger"] << 32 | 1]
     else:
         inner, spare = _words(address, 2)
-        halves = [half for name in ("state", "inc") for half in divmod(shown["state"][name], 2**64)[::-1]]
+        order = 1 if HIGH_HALF_IS_FIRST else -1
+        halves = [half for name in ("state", "inc") for half in divmod(shown["state"][name], 2**64)[::order]]
         holds = _words(inner, 4) == halves and spare == shown["uinteger"] << 32 | 1
     return model if holds else None
 

@@ -17,9 +17,12 @@ from jitmlir.tracing.random.streams import CHECKSUMS
 _SHAPES, _CHANCES = np.array([0.3, 1.0, 2.5]), np.array([0.01, 0.4, 0.9])
 _SIZE = (20, 3)
 
+#: The probes whose laws add nothing to a rounded product.
+_WITHOUT_PRODUCTS = ("random", "integers", "choice", "shuffle")
+
 
 def _integers(draw: Any) -> Any:
-    return draw(-3, 10, 9), draw(0, 3 << 30, 9), draw(0, 3 << 61, 9), draw(7, size=3, dtype=np.int32)
+    return draw(-3, 10, 9), *(draw(0, 3 << n, 9, np.int64) for n in (30, 61)), draw(7, size=3, dtype=np.int32)
 
 
 def _choices(rng: Any) -> Any:
@@ -63,10 +66,21 @@ PROBES: dict[str, dict[str, Callable[[Any], Any]]] = {
 
 def checksum(kind: type, probe: Callable[[Any], Any]) -> int:
     rng = np.random.RandomState(0) if kind is np.random.RandomState else np.random.default_rng(0)
-    return zlib.crc32(b"".join(part.tobytes() for part in (*probe(rng), rng.random(1))))
+    # The legacy laws are frozen, and only the last bits of the C library's `log` and `exp` vary.
+    floats = np.float32 if kind is np.random.RandomState else np.float64
+    parts = [part.astype(floats if part.dtype.kind == "f" else np.int64) for part in probe(rng)]
+    return zlib.crc32(b"".join(part.tobytes() for part in (*parts, rng.random(1))))
+
+
+def _fuses_multiply_adds() -> bool:
+    """Whether the C compiler that built NumPy's laws has, which a rounded checksum would miss."""
+    scaled = 0.1 + (0.7 - 0.1) * np.random.RandomState(0).random_sample(50)
+    return bool((np.random.RandomState(0).uniform(0.1, 0.7, 50) != scaled).any())
 
 
 @functools.cache
 def agrees(kind: type, method: str) -> bool:
     probe = PROBES[kind.__name__].get(method)
+    if kind is np.random.RandomState and method not in _WITHOUT_PRODUCTS and _fuses_multiply_adds():
+        return False
     return probe is None or checksum(kind, probe) == CHECKSUMS[f"{kind.__name__}.{method}"]

@@ -67,7 +67,7 @@ def _put(series: Given, key: Given, value: Given, is_a_position: bool) -> None:
     if values.dtype == np.float64 and _is_integer(value):
         require(-(2**53) <= value <= 2**53)
     else:
-        of_python = {"d": float, "l": int, "?": bool}.get(values.dtype.char)
+        of_python = {"float64": float, "int64": int, "bool": bool}.get(values.dtype.name)
         require(kind is values.dtype.type or kind is of_python)
     values[key] = value
 

@@ -1,27 +1,34 @@
-"""All that the compiler asks of the operating system, other than for files. It is written for POSIX."""
+"""Linux, macOS and their kin."""
 
 from __future__ import annotations
 
+import functools
+import os
 import stat
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jitmlir.ir.llvm import Function, Val
 
+assert sys.platform != "win32"
 
-import functools
-import os
-
-MAX_THREADS = 256
+IMPLICIT_IMPORTS: tuple[str, ...] = ()
 
 
-def is_supported() -> bool:
-    return hasattr(time, "CLOCK_MONOTONIC")
+def c_symbol(name: str) -> int | None:
+    """None, since the linker finds the right one in the process."""
+    return None
+
+
+def libraries_behind(extension: str) -> list[Any]:
+    """Those that a NumPy extension has loaded. A look-up in it goes on to them."""
+    import ctypes
+
+    return [ctypes.CDLL(extension)]
 
 
 # CPUs
@@ -31,23 +38,12 @@ def architecture() -> str:
     return os.uname().machine
 
 
-def available() -> int:
-    """The least of what the process's affinity, its cgroups' quotas and `OMP_NUM_THREADS` allow."""
-    return min(limit for limit in (in_affinity(), quota("/"), from_variable("OMP_NUM_THREADS")) if limit)
-
-
 def in_affinity() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def from_variable(name: str) -> int | None:
-    """The variable is another library's, so a wrong value is not ours to refuse."""
-    outermost = os.environ.get(name, "").partition(",")[0].strip()
-    return int(outermost) or None if outermost.isdecimal() else None
-
-
 @functools.cache
-def quota(root: str) -> int | None:
+def quota(root: str = "/") -> int | None:
     """The tightest quota, rounded up, of the process's cgroup and those above it."""
     found = []
     for line in _read(root, "proc/self/cgroup").splitlines():
@@ -90,7 +86,7 @@ def keep_freed_memory() -> None:
     import ctypes
 
     is_tuned = os.environ.keys() & {"MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "GLIBC_TUNABLES"}
-    if not is_tuned and is_supported() and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+    if not is_tuned and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc would come to by itself
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
@@ -104,42 +100,27 @@ def at_fork(
     os.register_at_fork(before=before, after_in_parent=in_parent, after_in_child=in_child)
 
 
-def hold_across_forks(lock: AbstractContextManager[object]) -> None:
-    """Have a fork wait for the lock, or the child would find it held for ever."""
-    release = functools.partial(lock.__exit__, None, None, None)
-    at_fork(lock.__enter__, release, release)
+def stack() -> tuple[int, int]:
+    """The lowest address and the size of the calling thread's."""
+    import ctypes
+
+    c, low, size = ctypes.CDLL(None), ctypes.c_size_t(), ctypes.c_size_t()
+    thread = ctypes.c_void_p(threading.get_ident())
+    if hasattr(c, "pthread_getattr_np"):
+        attributes = (ctypes.c_int64 * 32)()
+        if c.pthread_getattr_np(thread, attributes) == 0:
+            c.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
+            c.pthread_attr_destroy(attributes)
+    elif hasattr(c, "pthread_get_stackaddr_np"):
+        c.pthread_get_stackaddr_np.restype = c.pthread_get_stacksize_np.restype = ctypes.c_size_t
+        size.value = c.pthread_get_stacksize_np(thread)
+        low.value = c.pthread_get_stackaddr_np(thread) - size.value
+    return low.value, size.value
 
 
-def is_gone(thread_id: int) -> bool:
-    """Whether a thread has ended. Linux goes on counting a thread for a moment after its last instruction."""
-    return thread_id != 0 and not os.path.exists(f"/proc/self/task/{thread_id}")
-
-
-_this_thread = threading.local()
-
-
-def stack_floor() -> int:
-    """The address halfway down the calling thread's stack."""
-    if not hasattr(_this_thread, "floor"):
-        import ctypes
-
-        c, low, size = ctypes.CDLL(None), ctypes.c_size_t(), ctypes.c_size_t()
-        thread = ctypes.c_void_p(threading.get_ident())
-        if hasattr(c, "pthread_getattr_np"):
-            attributes = (ctypes.c_int64 * 32)()
-            if c.pthread_getattr_np(thread, attributes) == 0:
-                c.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
-                c.pthread_attr_destroy(attributes)
-        else:
-            c.pthread_get_stackaddr_np.restype = c.pthread_get_stacksize_np.restype = ctypes.c_size_t
-            size.value = c.pthread_get_stacksize_np(thread)
-            low.value = c.pthread_get_stackaddr_np(thread) - size.value
-        _this_thread.floor = low.value + size.value // 2 or sys.maxsize
-    return int(_this_thread.floor)
-
-
-def is_trusted(status: os.stat_result) -> bool:
-    """Whether nobody else can write to a file or a folder."""
+def is_trusted(where: str | int) -> bool:
+    """Whether nobody else can write to a folder, or to an open file."""
+    status = os.stat(where)
     return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
