@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from jitmlir import cli
+from jitmlir.cli.arguments import parser
 
 ROOT = Path(__file__).parent.parent
 
@@ -18,7 +19,10 @@ PAGES = {
     "README.md": "",
     "docs/benchmarking.md": "",
     "docs/dask.md": "",
+    "docs/debugging.md": "",
     "docs/explain.md": "",
+    "docs/numba.md": "",
+    "docs/tutorial.md": "",
     "docs/objects.md": "",
     "docs/programs.md": "",
     "docs/random.md": "",
@@ -61,3 +65,22 @@ def test_benchmark_commands_run(command, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", shlex.split(command))
     assert command.startswith("jitmlir bench") and cli.main() == 0
     assert ("--plot" in command) == (tmp_path / "sizes.png").exists()
+
+
+@pytest.mark.parametrize("command", blocks("docs/tutorial.md", "sh"), ids=["compare", "report"])
+def test_tutorial_commands_run(command):
+    done = subprocess.run(
+        [sys.executable, "-m", *shlex.split(command)], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert ("are the same" if "--compare" in command else "compiled") in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "bench", "opt"])
+def test_every_option_is_in_the_reference(command, capsys):
+    with pytest.raises(SystemExit):
+        parser().parse_args([command, "--help"])
+    section = (ROOT / "docs/commands.md").read_text().split(f"## {command}")[1].split("##")[0]
+    assert {*re.findall(r"--\w[\w-]+", section), "--help"} == set(
+        re.findall(r"--\w[\w-]+", capsys.readouterr().out)
+    )

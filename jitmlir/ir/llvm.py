@@ -134,11 +134,23 @@ class Val:
         truth, other = vector("i1", self.lanes), self.like(other)
         if not self.is_float:
             return self.fn.value(truth, f"icmp {predicate} {self}, {other.text}")
+        if self.lanes > 1 and predicate not in ("oeq", "une") and not self.fn.module.compares_quietly:
+            return self._compare_without_nans(predicate, other)
         if self.lanes == 1 or predicate[1:] not in ("lt", "le", "gt", "ge"):
             return self.fn.value(truth, f"fcmp {predicate} {self}, {other.text}")
         # A plain vector `fcmp olt` becomes the instruction that signals on a quiet NaN.
         name = f"llvm.experimental.constrained.fcmp.{mangled(self.type)}"
         return self.fn.call(truth, name, self, other, *self.fn.metadata(predicate, "fpexcept.maytrap"))
+
+    def _compare_without_nans(self, predicate: str, other: Val) -> Val:
+        """Only equality is quiet, so lanes with a NaN are cleared first. Fences keep LLVM from undoing it."""
+        first, second = (x.eq(x.intrinsic("arithmetic.fence")) for x in (self, other))
+        is_ordered = first & second
+        if predicate in ("ord", "uno"):
+            return is_ordered if predicate == "ord" else ~is_ordered
+        x, y = (is_ordered.select(one, 0).intrinsic("arithmetic.fence") for one in (self, other))
+        holds = self.fn.value(is_ordered.type, f"fcmp {predicate} {x}, {y.text}")
+        return holds & is_ordered if predicate[0] == "o" else holds | ~is_ordered
 
     def __lt__(self, other: Operand) -> Val:
         return self.compare("olt" if self.is_float else "slt", other)
@@ -386,7 +398,8 @@ class Function:
 
 
 class Module:
-    def __init__(self) -> None:
+    def __init__(self, compares_quietly: bool = True) -> None:
+        self.compares_quietly = compares_quietly  # as the `Target` says
         self._declarations: dict[str, str] = {}
         self._definitions: dict[str, Function | str] = {}
         self._metadata: dict[str, str] = {}

@@ -125,7 +125,7 @@ def _object_code(exports: tuple[str, ...]) -> tuple[list[str], bytes]:
     key = disk.key(exports, target.key, len(observers.QUESTIONS))
     if uses_disk and (found := disk.load(key)):
         return found
-    module = Module()
+    module = Module(target.compares_quietly)
     for generate in _PARTS[exports]:
         generate(module)
     code = linker.object_code(

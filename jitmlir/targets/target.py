@@ -48,6 +48,7 @@ class Target(NamedTuple):
     has_fma: bool = True
     has_masks: bool = False  # masked loads and stores are cheap for every element size
     has_word_masks: bool = False  # they exist for elements of four bytes or more
+    compares_quietly: bool = True  # it can order vectors of floats with no flag for a NaN
     spin_hint: tuple[Any, ...] = ()  # the intrinsic that tells the core of a busy wait, and its operands
     tuning: Tuning = Tuning()
     floats: FloatInstructions | None = None

@@ -58,7 +58,7 @@ class Kernel:
         self.dtype = dtype
         self.lanes = lanes or 2 * target.vector_bytes // np.dtype(dtype).itemsize
         type_ = vector(SCALARS[dtype], self.lanes)
-        module = Module()
+        module = Module(target.compares_quietly)
         fn = module.function("kernel", "void", ["i64", *["ptr"] * (1 + arity)], exported=True)
         with fn.count(fn.args[0]) as index:
             out, *inputs = (array.offset(index, type_) for array in fn.args[1:])

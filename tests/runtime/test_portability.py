@@ -43,6 +43,18 @@ def test_floats_that_an_integer_cannot_hold(source):
             np.testing.assert_equal(compiled(x), f(x))
 
 
+@pytest.mark.parametrize("dtype", "fd")
+def test_a_nan_raises_no_flag(dtype):
+    def f(x, y):
+        return x < y, x >= y, np.maximum(x, y), np.isnan(x), np.exp(x) > 2, x**y > 2, np.nextafter(x, y)
+
+    x = np.resize(np.array([np.nan, 1, np.inf, 3, 0], dtype), 25)
+    with warnings.catch_warnings(record=True, action="always") as given:
+        got = jitmlir.compile(f, strict=True)(x, y := x.reshape(5, 5).T.ravel())
+    np.testing.assert_equal(got, f(x, y))
+    assert not given
+
+
 def test_legacy_draws_count_in_a_c_long():
     def f(rng):
         return rng.randint(9, size=3), rng.poisson(4, 3), rng.permutation(4), rng.normal(1, 2, 3)

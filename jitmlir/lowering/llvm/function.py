@@ -13,7 +13,7 @@ from jitmlir.lowering.llvm.emitter import Emitter
 
 
 def to_llvm(function: Op, mode: Mode) -> Module:
-    module, layout = Module(), FrameLayout(function)
+    module, layout = Module(mode.target.compares_quietly), FrameLayout(function)
     fn = module.function(ENTRY, "i64", ["ptr"], exported=True)
     # LLVM does not know that a fence orders arithmetic, but it leaves conditional arithmetic where it is.
     mode = mode._replace(is_conditional=any(map(is_flag_fence, function.walk())))

@@ -13,6 +13,7 @@ CPUS = {"aarch64": Cpu("aarch64-unknown-linux-gnu", "generic", "+neon", 64 << 10
 def target(cpu: Cpu) -> Target:
     return Target(
         *cpu,
+        compares_quietly=False,
         spin_hint=("llvm.aarch64.isb", 15),  # `yield` takes no time on most cores
         tuning=Tuning(
             cache_line=128 if "apple" in cpu.triple else 64,
