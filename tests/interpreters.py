@@ -7,7 +7,11 @@ import textwrap
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 import jitmlir
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, POSIX signals or file modes")
 
 #: Only a hang takes this long.
 PATIENCE = 120

@@ -6,7 +6,6 @@ import functools
 import gc
 import inspect
 import logging
-import os
 import pickle
 import platform
 import weakref
@@ -214,7 +213,7 @@ class TestEnvironment:
 
     def test_threads_default_to_the_cpus_that_the_process_may_use(self, monkeypatch):
         monkeypatch.delenv("JITMLIR_NUM_THREADS", raising=False)
-        monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 4, 5}, raising=False)
+        monkeypatch.setattr("jitmlir.runtime.system.in_affinity", lambda: 3)
         assert jitmlir.compile(axpy)._options.threads == 3
 
     def test_disable_passes_adds_to_the_option(self, monkeypatch):

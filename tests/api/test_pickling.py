@@ -119,7 +119,7 @@ def test_function_of_a_script_in_multiprocessing_and_joblib(tmp_path):
 
         inputs = [np.full(500_000, n) for n in (1, 2)]
         print(*map(total, inputs))
-        for method in ("spawn", "fork"):
+        for method in ("spawn", "spawn" if os.name == "nt" else "fork"):
             with multiprocessing.get_context(method).Pool(1) as pool:
                 print(*pool.map(total, inputs))
         print(*joblib.Parallel(2, max_nbytes=None)(map(joblib.delayed(total), inputs)))

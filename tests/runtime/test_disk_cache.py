@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import numpy as np
 import platformdirs
 import pytest
-from interpreters import PATIENCE, output, run, started, written
+from interpreters import PATIENCE, output, posix_only, run, started, written
 from oracle import difference
 
 import jitmlir
@@ -76,6 +76,7 @@ class TestProcesses:
         assert not list(cache_folder.glob("*.partial"))
         assert run(script) == "0 False"
 
+    @posix_only
     def test_writer_killed_in_the_middle_of_a_write(self, tmp_path, cache_folder):
         limit = (
             "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_DFL); "
@@ -207,6 +208,7 @@ class TestDamage:
         assert [compiles(), compiles()] == [1, 1]
 
 
+@posix_only
 class TestPrivacy:
     def test_new_folder_and_entries_are_private(self, monkeypatch, tmp_path):
         monkeypatch.setenv("JITMLIR_CACHE_DIR", str(folder := tmp_path / "new"))
@@ -249,6 +251,7 @@ def test_size_is_capped_and_what_is_in_use_stays(monkeypatch, cache_folder):
     assert (cache_folder / "notes.txt").exists()
 
 
+@posix_only
 def test_info_and_clear(monkeypatch, capsys, cache_folder):
     def command(name):
         monkeypatch.setattr(sys, "argv", ["jitmlir", "cache", name])

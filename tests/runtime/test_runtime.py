@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from interpreters import posix_only
 from oracle import difference, outcome
 
 import jitmlir
@@ -323,6 +324,7 @@ ENDLESS_LOOPS = {
 
 class TestProcesses:
     @pytest.mark.parametrize("kind", ENDLESS_LOOPS)
+    @posix_only
     def test_ctrl_c_stops_a_long_loop_and_the_function_still_works(self, python, kind):
         driver = """
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -352,6 +354,7 @@ class TestProcesses:
         process.send_signal(signal.SIGINT)
         assert ending(process) == (f"stopped True {10**12}\n", "", 0)
 
+    @posix_only
     def test_pool_works_after_a_fork_in_the_middle_of_a_job(self, python):
         script = """
         want, done = total(large), False
@@ -373,6 +376,7 @@ class TestProcesses:
         """
         assert ending(python(script)) == ("0 True\n" * 5, "", 0)
 
+    @posix_only
     def test_child_compiles_after_a_fork_in_the_middle_of_a_compilation(self, python):
         script = """
         def wave(x):

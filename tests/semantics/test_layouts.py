@@ -234,4 +234,5 @@ def test_memory_mapped_files_are_updated_in_place(jit):
         mapped = np.memmap(path, np.float64, "r+")
         results = [(type(result).__name__, np.array(result)) for _ in range(2) for result in update(mapped)]
         mapped.flush()
+        del mapped  # or Windows cannot remove the file
         return results, np.fromfile(path)

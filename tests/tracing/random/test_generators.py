@@ -10,6 +10,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from interpreters import posix_only
 from oracle import define, difference
 
 import jitmlir
@@ -95,6 +96,7 @@ def test_threads_that_take_two_locks_in_either_order_lose_no_draw():
     assert np.array_equal(np.sort(out, axis=None), np.sort(expected, axis=None))
 
 
+@posix_only
 def test_a_signal_handler_may_draw_while_a_loop_does():
     rng, drawn = np.random.default_rng(0), []
 
@@ -228,5 +230,6 @@ raise SystemExit(os.waitpid(child, 0)[1])
 """
 
 
+@posix_only
 def test_a_forked_child_finds_the_lock_free():
     subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=60)
