@@ -414,9 +414,18 @@ def assign(m: Machine, holder: Val, value: Val, setter: Val, name: Val, unbound:
 
 @step("iiip")
 def replace_or_skip(m: Machine, expected: Val, found: Val, value: Val, unbound: Val) -> None:
-    """Skip the `assign` that follows unless a variable is as expected. Its new value is expected next."""
-    old = m.object(expected)
-    with m.fn.when(old.ne(m.object(found)) | m.object(value).eq(unbound)):
+    """Skip the `assign` that follows, unless a variable is as expected and would change.
+
+    Its new value is expected next. A store that changed nothing could only undo another thread's.
+    """
+    old, new = m.object(expected), m.object(value)
+    kind, is_same = _field(old, capi.TYPE), m.fn.variable(old.eq(new))
+    with m.fn.when(kind.eq(_field(new, capi.TYPE))):
+        with m.fn.when(kind.eq(m.fn.address("PyLong_Type"))):
+            is_same.set(m.equal(old, new))
+        with m.fn.when(kind.eq(m.fn.address("PyFloat_Type"))):
+            is_same.set(_field(old, capi.PAYLOAD, "i64").eq(_field(new, capi.PAYLOAD, "i64")))
+    with m.fn.when(old.ne(m.object(found)) | new.eq(unbound) | is_same.get()):
         m.pc.set(m.pc.get().offset(len(STEPS["assign"].operand_types) + 1, "i64"))
         m.fn.jump(m.next)
     m.keep(expected, m.object(value))

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from jitmlir.ir.frame import IS_FREE_THREADED
 from jitmlir.support.markers import MISSING, UNBOUND
 from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.tracing import joins, outside
@@ -68,8 +69,11 @@ def read(t: Trace, binding: Binding) -> AVal:
 
 
 def load(t: Trace, keys: Iterable[Key]) -> None:
-    """Read these before a loop that reads and assigns them, so that no iteration need ask whether it has."""
-    for key in keys:
+    """Read these before a loop that reads and assigns them, so that no iteration need ask whether it has.
+
+    They are then stored even if nothing assigns them, which without a GIL could undo another thread's write.
+    """
+    for key in () if IS_FREE_THREADED else keys:
         if isinstance(key, Binding) and key in t.shared.on_entry and key not in t.shared.values:
             is_own = key.how != "attribute" or outside.is_own_attribute(t, Outside(key.holder), key.name)
             if is_own and (value := read(t, key)) is not MISSING:

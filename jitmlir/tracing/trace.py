@@ -78,6 +78,7 @@ class Trace:
         # What has been read from outside.
         self.inputs: dict[Source, Value] = {}
         self.wrapped: dict[Source, AVal] = {}
+        self.has_handlers = False
         self.free_names: set[str] = set()  # the globals and closure variables in the user's code
         self.holders: set[str] = set()  # the outermost function's variables that have held an outside object
         self.held: dict[Source, Value] = {}  # the objects that are inputs

@@ -182,6 +182,7 @@ def test_with_query_planning(tmp_path):
         assert type(got) is da.Array
         np.testing.assert_allclose(got.compute(), want, rtol=1e-11)
         np.testing.assert_allclose(got.sum().compute(), want.sum(), rtol=1e-11)
+    assert jitmlir.compile(lambda x: x.mean())(da.ones(4, dtype="f4", chunks=2)).compute().dtype == "f4"
     print(da.array_expr_enabled())
     """
     assert run(written(tmp_path, script), DASK_ARRAY__QUERY_PLANNING="True") == "True"
@@ -204,10 +205,25 @@ def test_outside_world_is_read_at_the_call(x, monkeypatch):
     np.testing.assert_array_equal(f(A), A * 5 + 1)
 
 
+def with_a_handler(x):
+    try:
+        return np.cumsum(x, 0) * 2
+    except TypeError:
+        return x * 0
+
+
+def through_another_name(x):
+    y = x * 2
+    np.where(True, y, x)[0] = 0
+    return y
+
+
 @pytest.mark.parametrize(
     "plain",
     [
         lambda x: x[x > 0] * 2,
+        with_a_handler,
+        through_another_name,
         lambda x: x * 2 if x.mean() > 0 else x * 3,
         lambda x: np.cumsum(x, axis=0),
         lambda x: x @ x.T,

@@ -120,6 +120,30 @@ def test_a_loop_ends_for_a_flag_or_ctrl_c():
         once_it_runs(_thread.interrupt_main)
 
 
+def test_a_variable_that_is_only_read_is_not_stored():
+    @jitmlir.compile(strict=True)
+    def scan(state, x):
+        total = state.count * 0.0
+        for i in range(len(x)):
+            if x[i] < 0:
+                state.count = -1
+            total += x[i]
+        return total
+
+    state, x, lost = types.SimpleNamespace(count=1000), np.ones(50), []
+
+    def write():
+        for n in range(2000, 300_000):
+            state.count = n
+            lost.extend([n] * (sum(range(9)) and state.count != n))
+
+    scan(state, x)
+    (writer := threading.Thread(target=write)).start()
+    while writer.is_alive():
+        scan(state, x)
+    assert not lost
+
+
 def test_threads_share_scratch_memory_and_a_generator():
     @jitmlir.compile(strict=True)
     def f(rng, x, out):
@@ -169,5 +193,7 @@ def test_an_unedited_script_with_spawned_workers(tmp_path):
         "    with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
         "        print(pool.map(square, [3]))\n"
     )
-    done = subprocess.run([sys.executable, "-m", "jitmlir", "run", script], capture_output=True, input=b"")
+    done = subprocess.run(
+        [sys.executable, "-m", "jitmlir", "run", script], capture_output=True, input=b"", timeout=120
+    )
     assert (done.stdout.strip(), done.stderr) == (b"[9]", b"")

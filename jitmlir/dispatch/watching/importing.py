@@ -53,7 +53,7 @@ def install(prepared: Callable[[bytes, str], types.CodeType], in_child: tuple[An
         usual_data, spawn.get_preparation_data = spawn.get_preparation_data, get_preparation_data
 
     def follow_paths(runpy: Any) -> None:  # by which a worker loads the main script
-        runpy.compile = lambda source, filename, mode: prepared(source, filename)
+        runpy.compile = lambda source, filename, *_, **__: prepared(source, filename)
 
     kind.get_code = get_code
     hooks.after_import("multiprocessing.spawn", follow_spawning)

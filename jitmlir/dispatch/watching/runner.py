@@ -52,7 +52,11 @@ def _as_the_program() -> Iterator[None]:
 
 def _execute(code: types.CodeType, **attributes: Any) -> int:
     main = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(main).update(attributes, __annotations__={}, __builtins__=builtins)
+    vars(main).update(attributes, __builtins__=builtins)
+    if sys.version_info < (3, 14):
+        main.__annotations__ = {}
+    if sys.version_info >= (3, 15):
+        del main.__cached__
     exec(code, vars(main))
     return 0
 

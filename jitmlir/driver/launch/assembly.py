@@ -41,6 +41,7 @@ def assemble(t: Trace, traced: Traced, required: Requirements, code: bytes, sett
     if traced.calls:
         program.step("set_cell", frame.CALLBACKS, program.keep(traced.calls))
     if traced.safepoints:
+        program.last_seen = {one: program.as_guarded(one, t.guards) for one in traced.safepoints[0].contested}
         policy = t.mode.flags_may_raise if settings.watches_flags else None
         program.step(
             "set_cell", frame.SAFEPOINTS, table(safepoints.assemble(program, traced.safepoints, policy))

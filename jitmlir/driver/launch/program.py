@@ -117,6 +117,17 @@ class Program:
         """A cell with what the variable holds at this step."""
         return self.fetched(binding.holder, *binding.fetch)
 
+    def as_guarded(self, binding: Binding, guards: Guards) -> int:
+        """A new cell with what the guards found in the variable, or else with what it holds at this step."""
+        for guard in guards.steps:
+            if (
+                guard.kind == "fetch"
+                and guard.detail[0].value is binding.holder.value
+                and tuple(guard.detail[1:]) == binding.fetch
+            ):
+                return self.make("copy", self.cell_of(guard.source))
+        return self.bound_to(binding)
+
     def fetched(self, parent: Source, how: str, key: Any) -> int:
         _, c_function, new_reference = FETCHES[how]
         argument = key if how in ("tuple_item", "list_item") else self.keep(key)

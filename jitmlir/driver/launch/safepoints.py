@@ -18,8 +18,7 @@ from jitmlir.tracing.safepoints import Safepoint
 
 def assemble(program: Program, points: Sequence[Safepoint], flags_may_raise: bool | None) -> list[Word]:
     """For each, steps that miss if something has changed. With no flags to watch, that is None."""
-    before = {binding: program.bound_to(binding) for binding in points[0].contested}
-    program.last_seen = before
+    before = program.last_seen
     subroutines = []
     for point in points:
         with program.subroutine(is_poll=point.kind == "poll") as steps:

@@ -57,6 +57,8 @@ def _in_blocks(
         traced = compilation.trace()
         if traced.writes_outside or traced.stored or not compilation.t.free_names.isdisjoint(_INSPECTORS):
             return None
+        if compilation.t.has_handlers:  # one could catch a stand-in's refusal
+            return None
         positional, keywords = replaced(lambda array: StandIn(Source(array)))
         result = versions.plain(*positional, **keywords)
     except _REFUSALS:

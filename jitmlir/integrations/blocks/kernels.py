@@ -47,7 +47,7 @@ def task(
         functions.append(function)
         return f"f{len(functions) - 1}({', '.join(arguments)})"
 
-    lines = []
+    lines: list[str] = []
     for formula in sorted(halos.keys() - set(inputs), key=operator.attrgetter("number")):
         if isinstance(formula, Map):
             given = [operand(one, formula) for one in formula.args]

@@ -60,7 +60,7 @@ class StandIn:
         return StandIn(Delegated(lambda da, x: x.T, [self._lent()._formula], self.shape[::-1], self.dtype))
 
     def astype(self, dtype: Any) -> StandIn:
-        return _applied(_astype, self._lent(), dtype)
+        return self if np.dtype(dtype) == self.dtype else _applied(_astype, self, dtype)
 
     def clip(self, min: Any = None, max: Any = None) -> StandIn:
         return _applied(np.clip, self, min, max)
@@ -82,6 +82,8 @@ class StandIn:
         parts = list(key) if type(key) is tuple else [key]
         at = parts.index(...) if ... in parts else len(parts)
         parts[at : at + 1] = [slice(None)] * (self.ndim - len(parts) + (... in parts))
+        if parts == [slice(None)] * self.ndim:
+            return self
         if shape == self.shape:
             self._lent()
         if len(parts) == self.ndim and all(type(part) is slice and part.step in (None, 1) for part in parts):
@@ -119,6 +121,8 @@ class StandIn:
         is_elementwise = len(args) in _FUNCTIONS.get(function, ())
         if function in _LIKES:  # only the first decides the shape
             is_elementwise &= not any(type(item) in (StandIn, np.ndarray) for item in args[1:])
+        if function is np.where and np.isscalar(args[0]):
+            return NotImplemented  # Dask may return one of the other two
         if function is np.real:
             self._lent()
         return _applied(function, *args, **kwargs) if is_elementwise else NotImplemented
@@ -149,7 +153,7 @@ def _applied(function: Any, /, *args: Any, **kwargs: Any) -> StandIn:
     if not _KEYWORDS.issuperset(kwargs):
         raise TypeError("not an elementwise call")
     formula = Map(function, tuple(map(_operand, args)), {k: _operand(v) for k, v in kwargs.items()})
-    return StandIn(formula, is_own=function not in (_astype, _conj, np.real))
+    return StandIn(formula, is_own=function not in (_conj, np.real))
 
 
 def _roll(x: StandIn, shift: Any, axis: Any = None) -> StandIn:

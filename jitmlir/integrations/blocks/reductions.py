@@ -45,7 +45,7 @@ def reduced(
         if function in _SIMPLE:
             return getattr(da, _SIMPLE[function])(*parts, **over)
         if function is np.mean:
-            return da.sum(*parts, **over) / count
+            return (da.sum(*parts, **over) / dtype.type(count)).astype(dtype)
         counts, means, variances = parts  # as in Chan, Golub and LeVeque, 1979
         mean = (counts * means).sum(axis=axes, keepdims=True) / count
         variance = (counts * (variances + (means - mean) ** 2)).sum(**over) / (count - lost)

@@ -99,6 +99,7 @@ def _protected(t: Trace, statement: _Open) -> Iterator[None]:
 
 
 def run_try(t: Trace, node: ast.Try) -> None:
+    t.has_handlers = True
     jumps = (ast.Break, ast.Continue, ast.Return)
     if any(isinstance(part, jumps) for part in trees.own_nodes(node.finalbody)):
         raise Unsupported(Code.HANDLER.of("finally"))
