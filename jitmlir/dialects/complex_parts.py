@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from jitmlir.dialects.probes import is_invalid
 from jitmlir.ir import types
 from jitmlir.ir.builder import Builder
 from jitmlir.ir.core import Op, Value
@@ -135,18 +136,8 @@ def _by_size(w: Complex) -> tuple[Real, Real, Real]:
     return is_wide, _where(is_wide, w.re, w.im), _where(is_wide, w.im, w.re)
 
 
-def _is_invalid(ufunc: np.ufunc, *numbers: complex) -> bool:
-    """Whether a NaN operand counts as invalid is up to the C library and its compiler, so NumPy is asked."""
-    try:
-        with np.errstate(all="ignore", invalid="raise"):
-            ufunc(*numbers)
-    except FloatingPointError:
-        return True
-    return False
-
-
 def _ratio(smaller: Real, larger: Real) -> Real:
-    if _is_invalid(np.reciprocal, complex(math.nan, 1)):
+    if is_invalid(np.reciprocal, complex(math.nan, 1)):
         has_nan = _isnan(smaller) | _isnan(larger)
         return _where(has_nan, 0, smaller) / _where(has_nan, 0, larger)
     return smaller / larger
@@ -172,7 +163,9 @@ def reciprocal(z: Complex) -> Complex:
     is_wide, larger, smaller = _by_size(z)
     ratio = _ratio(smaller, larger)
     divisor = larger + smaller * ratio
-    return Complex(_where(is_wide, 1, ratio) / divisor, -_where(is_wide, ratio, 1) / divisor)
+    with np.errstate(all="ignore"):  # newer releases give an infinity for zero
+        under_real = _where(_is_zero(z), 0, divisor) if np.isinf(np.reciprocal(0j)) else divisor
+    return Complex(_where(is_wide, 1, ratio) / under_real, -_where(is_wide, ratio, 1) / divisor)
 
 
 @_splits("complex.powi")
@@ -248,7 +241,7 @@ def exp(z: Complex) -> Complex:
     has_angle, is_real = _isfinite(z.im), z.im.equals(0)
     vanishes = z.re.equals(-math.inf) & ~has_angle
     angle = _where(vanishes, _copysign(0, z.im), z.im)
-    if _is_invalid(np.exp, complex(1, math.nan)):  # as are the sine and the cosine of an infinity
+    if is_invalid(np.exp, complex(1, math.nan)):  # as are the sine and the cosine of an infinity
         lone_nan = (_isfinite(z.re) & _isnan(z.im)) | (_isnan(z.re) & has_angle & ~is_real)
         angle = _where(lone_nan, math.inf, angle)
     power = _where(has_angle | ~_isfinite(z.re), z.re, 0)

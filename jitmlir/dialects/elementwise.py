@@ -13,6 +13,7 @@ import numpy as np
 
 from jitmlir.dialects import half
 from jitmlir.dialects.expansion import Expander, elementwise, expands
+from jitmlir.dialects.probes import is_invalid
 from jitmlir.ir.core import Value
 from jitmlir.ir.flags import DIVIDE, INVALID, OVERFLOW
 from jitmlir.ir.types import BOOL, FLOAT16, FLOAT32, INT32, INT64, UINT8, UINT64, DType
@@ -227,7 +228,8 @@ for _name in ("degrees", "rad2deg"):
 def _minus_distance(b: Expander, x: Value, y: Value) -> Value:
     """-|x - y|, which is 0 for equal infinities."""
     same = b.equal(x, y)
-    b.signal(b.compare("uno", x, y), INVALID)  # as NumPy's own comparisons do here
+    if is_invalid(np.logaddexp, 0.0, math.nan):
+        b.signal(b.compare("uno", x, y), INVALID)
     return b.negative(b.absolute(b.subtract(b.where(same, 0, x), b.where(same, 0, y))))
 
 

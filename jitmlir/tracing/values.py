@@ -6,6 +6,7 @@ that the function builds, which may hold any of the classes below.
 
 from __future__ import annotations
 
+import _random
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -341,6 +342,7 @@ def is_users_class(kind: type) -> bool:
     is_written_in_python = all(
         base.__flags__ & HEAP_TYPE and base.__flags__ & _SUBCLASSABLE and not base.__flags__ & _IMMUTABLE
         for base in kind.__mro__[:-1]
+        if base is not _random.Random  # whose state only our own rules touch
     )
     return (is_written_in_python and kind is not object) or kind is SimpleNamespace
 

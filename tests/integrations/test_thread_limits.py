@@ -26,7 +26,7 @@ from jitmlir.runtime import system
 )
 def test_default(monkeypatch, quota, variables, options, threads):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
-    monkeypatch.setattr(system, "quota", lambda root: quota)
+    monkeypatch.setattr(system.posix, "quota", lambda: quota)
     for name in ("OMP_NUM_THREADS", "JITMLIR_NUM_THREADS"):
         monkeypatch.setenv(name, variables.get(name, ""))
     assert jitmlir.compile(abs, **options)._options.threads == threads

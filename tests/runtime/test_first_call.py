@@ -8,7 +8,7 @@ import pytest
 DOUBLE = "import numpy as np, jitmlir\nf = jitmlir.compile(lambda x: x * 2)\nx = np.ones(1)\n"
 
 SCRIPTS = {
-    "small thread stacks": "import threading; threading.stack_size(1 << 15); print(f(x))",
+    "small thread stacks": "import threading; threading.stack_size(1 << 16); print(f(x))",
     "shutting down": "class Last:\n    def __del__(self, f=f, x=x): print(f(x).tolist())\nlast = Last()",
 }
 

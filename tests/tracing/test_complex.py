@@ -1,6 +1,7 @@
 """Complex arrays and numbers against NumPy and Python."""
 
 import itertools
+import operator
 import warnings
 
 import numpy as np
@@ -154,3 +155,18 @@ def test_an_error_comes_before_later_writes():
 
     with np.errstate(all="raise"):
         assert_same(f, np.array([2j, 0]), np.zeros(3, complex))
+
+
+@pytest.mark.parametrize("operate", [operator.add, operator.sub, operator.mul, operator.truediv])
+def test_python_numbers_at_the_edges_follow_the_installed_python(operate):
+    def outcome(f, *operands):
+        try:
+            return repr(f(*operands))
+        except ZeroDivisionError as error:
+            return str(error)
+
+    reals = [0.0, -0.0, 2.0, -1e308, np.inf, np.nan]
+    numbers = [complex(x, y) for x in reals for y in reals]
+    compiled = jitmlir.compile(lambda a, b: operate(a, b), strict=True)
+    for a, b in [*itertools.product(numbers, numbers + reals), *itertools.product(reals, numbers)]:
+        assert outcome(compiled, a, b) == outcome(operate, a, b), (a, b)

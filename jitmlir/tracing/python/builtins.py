@@ -67,7 +67,7 @@ def isinstance_(t: Trace, value: AVal, kinds: AVal, /) -> bool:
         raise Unsupported("isinstance of an object that poses as another class")
     for kind in kinds if isinstance(kinds, tuple) else (kinds,):
         checker = type(kind).__instancecheck__.__qualname__.partition(".")[0]
-        if checker not in ("type", "ABCMeta", "UnionType"):
+        if checker not in ("type", "ABCMeta", "UnionType") and kind is not np.dtype:
             raise Unsupported("isinstance of a class with a check of its own")
     return outside.is_subclass(t, actual, kinds)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import functools
 import operator
 import sys
@@ -12,7 +13,7 @@ import numpy as np
 
 from jitmlir.ir import types
 from jitmlir.ir.types import BOOL, COMPLEX128
-from jitmlir.support.reasons import Code, Unsupported, WillRaise
+from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.tracing import exits
 from jitmlir.tracing.python import numbers
 from jitmlir.tracing.trace import Trace
@@ -22,6 +23,9 @@ Parts: TypeAlias = tuple[Any, Any]
 
 #: Python multiplies out the powers up to this.
 _LARGEST_WHOLE_POWER = 100
+
+#: From 3.14, as in C, a real operand has no imaginary part, and a result of two NaNs may become an infinity.
+_FOLLOWS_C = sys.version_info >= (3, 14)
 
 _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow)
 _BINARY = (*_ARITHMETIC, operator.eq, operator.ne)
@@ -66,8 +70,6 @@ def conjugate(t: Trace, number: Number, /) -> AVal:
 
 def operate(t: Trace, function: Callable[..., Any], *operands: AVal) -> AVal:
     def build(*operands: AVal) -> AVal:
-        if sys.version_info >= (3, 14) and function in _ARITHMETIC:
-            raise Unsupported(Code.RELEASE.of("Python's rules for arithmetic on complex numbers"))
         if function in (operator.eq, operator.ne):
             return _compare(t, function, operands)
         if function is operator.pow:
@@ -75,6 +77,8 @@ def operate(t: Trace, function: Callable[..., Any], *operands: AVal) -> AVal:
         parts = [_parts(t, operand) for operand in operands]
         if function is abs:
             return _magnitude(t, parts[0], operands[0])
+        if _FOLLOWS_C and function in _ARITHMETIC and not all(map(is_complex, operands)):
+            return create(t, *_mixed(t, function, parts[0], parts[1], operands))
         if function is operator.mul:
             return create(t, *_product(t, *parts))
         if function is operator.truediv:
@@ -83,7 +87,13 @@ def operate(t: Trace, function: Callable[..., Any], *operands: AVal) -> AVal:
             raise WillRaise("an operator that complex numbers do not have")
         return create(t, *(numbers.operate(t, function, *alike) for alike in zip(*parts, strict=True)))
 
-    return numbers.computed(t, function, operands, build)
+    def reference(*values: Any) -> Any:
+        result = function(*values)
+        if _FOLLOWS_C and function in _ARITHMETIC and not all(map(cmath.isfinite, (result, *values))):
+            raise FloatingPointError  # which keeps it out of the prelude, where Python cannot take over
+        return result
+
+    return numbers.computed(t, reference, operands, build)
 
 
 def _compare(t: Trace, function: Callable[..., Any], operands: Sequence[AVal]) -> AVal:
@@ -105,7 +115,31 @@ def _arithmetic(t: Trace, *functions: Callable[..., Any]) -> list[Callable[..., 
 
 def _product(t: Trace, z: Parts, w: Parts) -> Parts:
     add, sub, mul = _arithmetic(t, operator.add, operator.sub, operator.mul)
-    return sub(mul(z[0], w[0]), mul(z[1], w[1])), add(mul(z[0], w[1]), mul(z[1], w[0]))
+    return _settled(t, sub(mul(z[0], w[0]), mul(z[1], w[1])), add(mul(z[0], w[1]), mul(z[1], w[0])))
+
+
+def _settled(t: Trace, real: Any, imag: Any) -> Parts:
+    if _FOLLOWS_C:
+        are_nans = [t.b.elementwise("np.isnan", (t.ir(one),), BOOL) for one in (real, imag)]
+        is_lost = t.b.elementwise("np.logical_and", are_nans)
+        if t.b.ops is t.hints.prelude:
+            t.hints.miss_if(is_lost)
+        else:
+            exits.raise_through_python_if(t, is_lost, "a complex NaN")
+    return real, imag
+
+
+def _mixed(t: Trace, function: Callable[..., Any], z: Parts, w: Parts, operands: Sequence[AVal]) -> Parts:
+    """Arithmetic on a complex number and a real one."""
+    apply, neg = _arithmetic(t, function, operator.neg)
+    is_first = is_complex(operands[0])
+    if function in (operator.add, operator.sub):
+        return apply(z[0], w[0]), z[1] if is_first else w[1] if function is operator.add else neg(w[1])
+    if is_first:
+        return apply(z[0], w[0]), apply(z[1], w[0])
+    if function is operator.mul:
+        return apply(z[0], w[0]), apply(z[0], w[1])
+    return _quotient(t, (z[0], None), w, operands)
 
 
 def _quotient(t: Trace, z: Parts, w: Parts, operands: Sequence[AVal]) -> Parts:
@@ -118,12 +152,17 @@ def _quotient(t: Trace, z: Parts, w: Parts, operands: Sequence[AVal]) -> Parts:
     def ordered(pair: Parts) -> Parts:
         return numbers.select(t, is_wide, *pair), numbers.select(t, is_wide, *pair[::-1])
 
-    (larger, smaller), (first, second) = ordered(w), ordered(z)
+    larger, smaller = ordered(w)
     has_nan = t.b.elementwise("np.isnan", (t.ir(smaller),), BOOL)  # beside which the other may be zero
     ratio = div(smaller, numbers.select(t, has_nan, smaller, larger))
     divisor = add(larger, mul(smaller, ratio))
-    real, imag = add(first, mul(second, ratio)), sub(*ordered((second, mul(first, ratio))))
-    return div(real, divisor), div(imag, divisor)
+    if z[1] is None:
+        real, imag = ordered((z[0], mul(z[0], ratio)))
+        imag = numbers.operate(t, operator.neg, imag)
+    else:
+        first, second = ordered(z)
+        real, imag = add(first, mul(second, ratio)), sub(*ordered((second, mul(first, ratio))))
+    return _settled(t, div(real, divisor), div(imag, divisor))
 
 
 def _power(t: Trace, base: AVal, exponent: Number) -> AVal:

@@ -140,7 +140,7 @@ def test_a_loop_obeys_a_filter_that_a_call_adds():
 def test_scipys_cholesky(lower, corner):
     matrix = np.array([[4.0, 1.0], [2.0, corner]])
     found = assert_same(lambda a: scipy.linalg.cholesky(a, lower=lower), matrix, rtol=1e-14)
-    assert isinstance(found, str) or found.flags.f_contiguous
+    assert isinstance(found, str) or found.strides == scipy.linalg.cholesky(matrix, lower=lower).strides
 
 
 def test_a_scipy_call_keeps_its_loop_compiled():

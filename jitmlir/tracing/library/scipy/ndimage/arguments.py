@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from jitmlir.tracing.library.arguments import Array, Given, Result, axes_named
+from jitmlir.tracing.numpy.installed import castable_range
 from jitmlir.tracing.numpy.intrinsics import constant, require, require_apart, while_tracing
 
 #: SciPy's names, and `np.pad`'s for the same.
@@ -30,7 +31,8 @@ def _truncates_as_we_do() -> bool:
     near_one = 1 + 2.0**-30
     residue = ndimage.correlate1d([near_one, -1 - 2.0**-29], [near_one, 1.0])[1]
     wrapped = ndimage.correlate1d([-1.0], [1.0], output=np.uint8)[0]
-    return bool(residue == 0 and wrapped == 255)
+    is_left_to_scipy = castable_range(np.dtype(float), np.dtype(np.uint8), True) is not None
+    return bool(residue == 0 and (wrapped == 255 or is_left_to_scipy))
 
 
 def destination(output: Given, a: Array, kinds: str = "iuf", *, may_be_input: bool = True) -> Result:
