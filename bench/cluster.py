@@ -4,6 +4,7 @@ python -m bench.cluster [--rows N] [--rounds N]
 """
 
 import argparse
+import logging
 import os
 import statistics
 import tempfile
@@ -75,11 +76,12 @@ def main():
     print("| Function | Dask, s | jitmlir, s | Speed-up | With a worker killed, s |\n|---|--:|--:|--:|--:|")
     with (
         tempfile.TemporaryDirectory() as folder,
-        dask.config.set({"logging.distributed": "critical", "temporary-directory": folder}),
+        dask.config.set({"temporary-directory": folder}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
             memory_limit=MEMORY_LIMIT,
+            silence_logs=logging.CRITICAL,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
         ) as cluster,

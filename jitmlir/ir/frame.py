@@ -33,9 +33,6 @@ PAYLOAD = object.__basicsize__
 OBJECT_TYPE, OBJECT_SIZE, BYTEARRAY_DATA = PAYLOAD - 8, PAYLOAD, PAYLOAD + 24
 ARRAY_DATA, ARRAY_SHAPE, ARRAY_STRIDES = PAYLOAD, PAYLOAD + 16, PAYLOAD + 24
 
-#: Whether this Python can run without a GIL. Its objects then have a longer header.
-IS_FREE_THREADED = PAYLOAD == 32
-
 
 def handed_over(op: Op) -> int:
     """How many cells an exit or a safepoint fills. A memref takes two: its address, and its owner's cell."""

@@ -7,15 +7,19 @@ import ast
 import collections
 import dis
 import enum
+import functools
 import linecache
 import os
 import re
 import sys
 import time
 import types
+import weakref
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jitmlir.dispatch import peeking
+from jitmlir.support.builds import IS_FREE_THREADED
 from jitmlir.support.ownership import is_the_compilers, is_users
 from jitmlir.syntax import callers
 
@@ -47,6 +51,33 @@ class Spot(NamedTuple):
 Times = dict[Spot, dict[Kind, float]]
 
 
+class _Request:
+    """Has the main thread sample itself, since without a GIL another may not safely look at its frames."""
+
+    def __init__(self, sample: Callable[[types.FrameType | None], None]) -> None:
+        import ctypes
+
+        self._sample = weakref.WeakMethod(sample)
+        self._may_post = _thread.get_ident() == vars(_thread)["_get_main_thread_ident"]()
+        api, address = ctypes.pythonapi, ctypes.c_void_p
+        add = ctypes.PYFUNCTYPE(ctypes.c_int, address, address)(("Py_AddPendingCall", api))
+        # Unlike a ctypes callback, this passes on a KeyboardInterrupt. It may be called at any later time.
+        self._add = functools.partial(add, ctypes.cast(api["PyObject_IsTrue"], address), id(self))
+        api["Py_IncRef"](ctypes.py_object(self))
+
+    def post(self) -> None:
+        if self._may_post:
+            self._may_post = False
+            if self._add() < 0:
+                self._may_post = True
+
+    def __bool__(self) -> bool:
+        if sample := self._sample():
+            sample(sys._getframe().f_back)
+        self._may_post = True
+        return False
+
+
 class Sampler:
     """Of the thread that makes it. Its own thread is unknown to `threading`, and so to the program."""
 
@@ -57,19 +88,24 @@ class Sampler:
         self._codes: dict[int, tuple[types.CodeType, dict[str, Any]]] = {}
         self._is_on, self._running, self._process = True, _thread.allocate_lock(), os.getpid()
         self._running.acquire()
-        _thread.start_new_thread(self._run, (_thread.get_ident(), time.perf_counter()))
+        self._last, thread = time.perf_counter(), _thread.get_ident()
 
-    def _run(self, thread: int, last: float) -> None:
+        def look() -> None:
+            self._sample(sys._current_frames().get(thread))
+
+        _thread.start_new_thread(self._run, (_Request(self._sample).post if IS_FREE_THREADED else look,))
+
+    def _run(self, take_a_sample: Callable[[], None]) -> None:
         try:
             while self._is_on:
                 time.sleep(_INTERVAL)
-                now = time.perf_counter()
-                self._sample(sys._current_frames().get(thread), now - last)
-                last = now
+                take_a_sample()
         finally:
             self._running.release()
 
-    def _sample(self, frame: types.FrameType | None, seconds: float) -> None:
+    def _sample(self, frame: types.FrameType | None) -> None:
+        now = time.perf_counter()
+        seconds, self._last = now - self._last, now
         inner: list[types.CodeType] = []
         while frame and not self._is_users(frame.f_code.co_filename):
             inner.append(frame.f_code)
@@ -87,8 +123,9 @@ class Sampler:
         if os.getpid() == self._process:  # a forked child has no such thread
             self._running.acquire()
         times: Times = {}
-        listings = {key: list(dis.get_instructions(code)) for key, (code, _) in self._codes.items()}
-        for (key, offset, kind), seconds in self._samples.items():
+        samples = self._samples.copy()  # a last request may still be served
+        listings = {key: list(dis.get_instructions(code)) for key, (code, _) in self._codes.copy().items()}
+        for (key, offset, kind), seconds in samples.items():
             (code, namespace), listing = self._codes[key], listings[key]
             position = sum(one.offset <= offset for one in listing) or 1
             at, site = listing[position - 1], _site_entered(listing[:position])

@@ -11,6 +11,7 @@ import numpy as np
 
 from jitmlir.ir import frame
 from jitmlir.runtime import self_test
+from jitmlir.support.builds import IS_FREE_THREADED
 
 # Byte offsets into objects.
 TYPE, SIZE, PAYLOAD, TUPLE_ITEMS = frame.OBJECT_TYPE, frame.OBJECT_SIZE, frame.PAYLOAD, type(()).__basicsize__
@@ -88,7 +89,7 @@ def errstate_variable() -> Any:
 @functools.cache
 def broken_assumption() -> str | None:
     """Why generated code cannot run in this process, if it cannot."""
-    if sys.implementation.name != "cpython" or (frame.IS_FREE_THREADED and sys.version_info < (3, 14)):
+    if sys.implementation.name != "cpython" or (IS_FREE_THREADED and sys.version_info < (3, 14)):
         return "it needs CPython, and version 3.14 if that is free-threaded"
     if sys.byteorder != "little" or sys.maxsize < 2**32:
         return "it needs a 64-bit, little-endian platform"
@@ -114,7 +115,7 @@ def broken_assumption() -> str | None:
         and ctypes.c_double.from_address(id(number) + PAYLOAD).value == number
         and ctypes.c_int16.from_address(id(small) + PAYLOAD).value == small
         and _word(id(items) + SIZE) == _word(id(listed) + SIZE) == 2
-        and (frame.IS_FREE_THREADED or _int(id(listed)) == 1)  # the reference count
+        and (IS_FREE_THREADED or _int(id(listed)) == 1)  # the reference count
         and _word(id(items) + TUPLE_ITEMS + 8) == id(np)
         and ctypes.string_at(id(text) + BYTES_DATA, 8) == text
         and _word(id(mutable) + frame.BYTEARRAY_DATA) == np.frombuffer(mutable).ctypes.data

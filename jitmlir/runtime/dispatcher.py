@@ -14,6 +14,7 @@ from jitmlir.ir import frame
 from jitmlir.ir.llvm import Module, Val
 from jitmlir.runtime import capi, locks
 from jitmlir.support import observers
+from jitmlir.support.builds import IS_FREE_THREADED
 
 #: What `fetch` does with its callee's result.
 BORROWED, OWNED, REQUIRED = range(3)
@@ -293,7 +294,7 @@ def allocate_zeros(m: Machine, owner: Val, dtype: Val, rank: Val, shape: Val) ->
 def arena(m: Machine, owner: Val, size: Val, spare: Val, make: Val) -> None:
     """Take the spare scratch array from its list if it is idle and large enough, or else make one."""
     m.at(owner).store(kept := m.fn.call("ptr", "PySequence_GetItem", spare, 0))
-    if frame.IS_FREE_THREADED:  # the other reference must be the list's, and not that of a thread racing us
+    if IS_FREE_THREADED:  # the other reference must be the list's, and not that of a thread racing us
         m.fn.emit("fence seq_cst")
         is_idle = m.fn.call("i64", "Py_REFCNT", kept).eq(2)
         m.fn.emit("fence seq_cst")

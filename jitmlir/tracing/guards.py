@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from jitmlir.ir.frame import IS_FREE_THREADED
+from jitmlir.support.builds import IS_FREE_THREADED
 from jitmlir.support.markers import MISSING
 
 

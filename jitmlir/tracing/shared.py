@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jitmlir.ir.frame import IS_FREE_THREADED
+from jitmlir.support.builds import IS_FREE_THREADED
 from jitmlir.support.markers import MISSING, UNBOUND
 from jitmlir.support.reasons import Unsupported, WillRaise
 from jitmlir.tracing import joins, outside

@@ -124,7 +124,8 @@ def test_twenty_thousand_calls_leak_no_references(jit):
         kernel(a, k)
     gc.collect()
     after = [sys.getrefcount(item) for item in (a, k, a.dtype, None)] + [sys.getallocatedblocks()]
-    return after[0] - before[0], [abs(new - old) < 2000 for old, new in zip(before, after)]
+    *references, blocks = (new - old for old, new in zip(before, after))
+    return references[0], [abs(change) < 2000 for change in references], blocks < 2000
 
 
 @scenario(tier="core")

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import random
+import sys
 import textwrap
 
 import pytest
@@ -222,4 +223,5 @@ def test_random_control_flow_is_recovered_and_behaves_the_same():
         recovered = defined(compile(ast.Module([tree], []), "<recovered>", "exec"))
         for run in range(3):
             assert calls_made(recovered, run) == calls_made(original, run), seed
-    assert refused <= 8
+    # 3.14 leaves some tests of truth outside their handlers, which no other syntax reproduces.
+    assert refused <= (12 if sys.version_info[:2] == (3, 14) else 8)

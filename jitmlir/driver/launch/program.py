@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from jitmlir.ir import frame
-from jitmlir.ir.frame import IS_FREE_THREADED
 from jitmlir.runtime import capi
 from jitmlir.runtime.artefact import Artefact, Word
 from jitmlir.runtime.dispatcher import ANY, BORROWED, OWNED, REQUIRED, STEPS
+from jitmlir.support.builds import IS_FREE_THREADED
 from jitmlir.support.markers import UNBOUND
 from jitmlir.tracing import templates
 from jitmlir.tracing.guards import FETCHES, Binding, Guard, Guards, Source
@@ -198,13 +198,13 @@ class Program:
         """All at once: the old values are held on to, so that no finaliser runs in between."""
         values = [self.build(store.value, built) for store in stores]
         for (binding, _), value in zip(stores, values, strict=True):
-            now = self.bound_to(binding)
+            holder, now = self.cell_of(binding.holder), self.bound_to(binding)
             if IS_FREE_THREADED and binding in self.last_seen:
                 # Another thread's write counts as later than ours, and the next check finds it.
                 self.step("replace_or_skip", self.last_seen[binding], now, value, self.keep(UNBOUND))
             setter = symbol("PyDict_SetItem" if binding.is_global else "PyObject_GenericSetAttr")
             name = 0 if binding.how == "contents" else self.keep(binding.name)
-            self.step("assign", self.cell_of(binding.holder), value, setter, name, self.keep(UNBOUND))
+            self.step("assign", holder, value, setter, name, self.keep(UNBOUND))
 
     def build(self, template: Template, built: dict[int, int]) -> int:
         """Gives the cell that will hold the object. `built` has those of the templates met so far."""

@@ -9,8 +9,8 @@ from typing import Any
 from jitmlir.driver.launch import warnings
 from jitmlir.driver.launch.program import Program, table
 from jitmlir.driver.launch.rechecks import has_changed
-from jitmlir.ir.frame import IS_FREE_THREADED
 from jitmlir.runtime.artefact import Word
+from jitmlir.support.builds import IS_FREE_THREADED
 from jitmlir.syntax.callers import with_frames
 from jitmlir.tracing.guards import FETCHES, Guard
 from jitmlir.tracing.safepoints import Safepoint

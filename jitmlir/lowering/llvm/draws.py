@@ -15,12 +15,13 @@ from jitmlir.lowering.llvm.emitter import Emitter, emits
 from jitmlir.lowering.random import binomial, jumping, legacy  # noqa: F401 - importing a module declares its laws
 from jitmlir.lowering.random.engines import Pcg, Stream, halves, open_stream
 from jitmlir.lowering.random.laws import LAWS
+from jitmlir.support.builds import IS_FREE_THREADED
 
 
 @contextmanager
 def _in_turn(e: Emitter, op: Op) -> Iterator[None]:
     """Without a GIL, threads take turns at the standard library's generator by the object's own lock."""
-    if not (frame.IS_FREE_THREADED and relies_on_the_gil(op)):
+    if not (IS_FREE_THREADED and relies_on_the_gil(op)):
         yield
         return
     section = e.fn.stack("[2 x i64]")
