@@ -103,7 +103,7 @@ def test_a_stage_leaves_out_the_passes_that_are_off(command, monkeypatch):
 
 
 def test_the_examples_in_the_manual(command, monkeypatch, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "passes.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "passes.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     namespace = {}
     for language, block in re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL):
