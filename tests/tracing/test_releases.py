@@ -88,8 +88,13 @@ def test_sum_of_numbers_known_only_at_run_time():
         assert_same(f, np.array([*terms, 3]))
 
 
-def test_sum_of_python_complex_numbers():
-    assert_same(function("terms", "return sum(terms)"), (1e100j, 1j, -1e100j), strict=False)
+@pytest.mark.parametrize("start", [0, 1e100, 1e100 + 1e100j])
+@pytest.mark.parametrize("middle", [1 + 1j, 1, 1.0, np.float64(1), np.complex128(1j)])
+def test_sum_of_python_complex_numbers(start, middle):
+    terms = (1.0, 1e100j + 1e100, middle, -1e100j - 1e100, -start, 3j)
+    assert_same(function("terms, start", "return sum(terms, start)"), terms, start)
+    f = function("a", "return sum(complex(x, -x) for x in a.tolist())")
+    assert_same(f, np.array([2, 1e100, 1, -1e100]), strict=False)
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="it is deprecated from 3.12")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -45,8 +44,10 @@ def total(iterable: Any, start: Any) -> Any:
 
 
 def compensated_total(iterable: Any, start: Any) -> Any:
-    """`sum` has a loop for ints, then one for floats. `error` is None once it has left them both."""
-    error = 0.0 if type(start) is int or type(start) is float else None
+    """`sum` has loops for ints, floats and, from 3.14, complex numbers. `error` is None once past them."""
+    error: Any = 0.0 if type(start) is int or type(start) is float else None
+    if type(start) is complex and _COMPLEXES_ARE_COMPENSATED:
+        error = 0j
     for item in iterable:
         start, error = by_types(_add, start, error, item)
     return by_types(_corrected, start, error)
@@ -54,24 +55,42 @@ def compensated_total(iterable: Any, start: Any) -> Any:
 
 def _add(before: Any, error: Any, item: Any) -> Any:
     kind = type(item)
-    if kind is complex and SUM_COMPENSATES[complex]:
-        return leave_to(operator.add, _corrected(before, error), item), None
+    if type(before) is complex and type(error) is complex:
+        if kind is complex:
+            imag, imag_error = _neumaier(before.imag, error.imag, item.imag)
+        elif isinstance(item, (int, float)):
+            imag, imag_error = before.imag, error.imag
+        else:
+            return _corrected(before, error) + item, None
+        real, real_error = _neumaier(before.real, error.real, item.real if kind is complex else float(item))
+        return complex(real, imag), complex(real_error, imag_error)
     is_plain = type(before) is float or type(before) is int  # the tracer pairs each type with each `error`
-    if error is None or not is_plain or not (kind is float or kind is int or kind is bool):
-        return _corrected(before, error) + item, None
+    if type(error) is not float or not is_plain:
+        return before + item, None
+    if not (kind is float or kind is int or kind is bool):
+        return _corrected(
+            before, error
+        ) + item, 0j if kind is complex and _COMPLEXES_ARE_COMPENSATED else None
     if type(before) is int or not (kind is float or _INTS_ARE_COMPENSATED):
         return before + item, error
-    term = float(item)  # what follows is Neumaier's
+    return _neumaier(before, error, float(item))
+
+
+def _neumaier(before: Any, error: Any, term: Any) -> Any:
     after, outweighs = before + term, abs(before) >= abs(term)
     return after, error + (either(outweighs, before, term) - after + either(outweighs, term, before))
 
 
-_INTS_ARE_COMPENSATED = SUM_COMPENSATES[int]
+_INTS_ARE_COMPENSATED, _COMPLEXES_ARE_COMPENSATED = SUM_COMPENSATES[int], SUM_COMPENSATES[complex]
 
 
 def _corrected(result: Any, error: Any) -> Any:
-    if error is None or type(result) is not float:
-        return result
+    if type(result) is complex and type(error) is complex:
+        return complex(_with_error(result.real, error.real), _with_error(result.imag, error.imag))
+    return _with_error(result, error) if type(result) is float and type(error) is float else result
+
+
+def _with_error(result: Any, error: Any) -> Any:
     return result + either((abs(error) < math.inf) & (error != 0.0), error, -0.0)
 
 
