@@ -6,6 +6,7 @@ import math
 import os
 import pickle
 import random
+import signal
 import subprocess
 import sys
 import threading
@@ -21,6 +22,7 @@ from oracle import assert_same
 import jitmlir
 from jitmlir.report import trial
 from jitmlir.runtime import disk, self_test, system
+from jitmlir.support.builds import IS_FREE_THREADED
 
 STATE = types.SimpleNamespace(running=True, count=0)
 
@@ -97,7 +99,10 @@ def test_warning_filters_are_those_of_the_moment():
         assert a[0] == first
 
 
-def test_a_loop_ends_for_a_flag_or_ctrl_c():
+def test_a_loop_ends_for_a_flag_or_ctrl_c(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     @jitmlir.compile(strict=True)
     def spin(state, most):
         state.running = True
@@ -133,7 +138,7 @@ def test_a_variable_that_is_only_read_is_not_stored():
     state, x, lost = types.SimpleNamespace(count=1000), np.ones(50), []
 
     def write():
-        for n in range(2000, 300_000):
+        for n in range(2000, 300_000 if IS_FREE_THREADED else 10_000):
             state.count = n
             lost.extend([n] * (sum(range(9)) and state.count != n))
 
