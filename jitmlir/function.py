@@ -144,11 +144,7 @@ class Compiled(Generic[P, R]):
                 entry = self._specialisations().enter
         except TimeoutError:  # from the program's own signal handler
             raise
-        except (
-            ImportError,
-            OSError,
-            AttributeError,
-        ) as problem:  # there may be no LLVM here
+        except (ImportError, OSError, AttributeError) as problem:  # there may be no LLVM here
             entry = without_machine_code(
                 self._plain, self._options, f"the compiler cannot be loaded here: {problem}"
             )

@@ -142,6 +142,13 @@ class Guard(NamedTuple):
     source: Source
     detail: Any = None
 
+    def reads(self, binding: Binding) -> bool:
+        """Another function's cell may be the very same."""
+        if self.kind != "fetch":
+            return False
+        holder, how, key = self.detail
+        return holder.value is binding.holder.value and (how, key) == binding.fetch
+
 
 class Guards:
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

@@ -174,15 +174,8 @@ def finish(t: Trace, function: Op) -> list[Safepoint]:
         binding for binding in t.shared.bindings if binding in stored and t.shared.is_contested(binding)
     ]
 
-    def reads(guard: Guard, binding: Binding) -> bool:
-        """Another function's cell may be the very same."""
-        if guard.kind != "fetch":
-            return False
-        holder, how, key = guard.detail
-        return holder.value is binding.holder.value and (how, key) == binding.fetch
-
     # The value that a shared variable had on entry stands for it until it is assigned.
-    lasting = [guard for guard in t.guards.reads if any(reads(guard, one) for one in t.shared.bindings)]
+    lasting = [guard for guard in t.guards.reads if any(map(guard.reads, t.shared.bindings))]
     lasting += [
         guard for guard in t.guards.steps if guard.kind == "type" and _may_change_class(guard.source.value)
     ]
@@ -190,7 +183,7 @@ def finish(t: Trace, function: Op) -> list[Safepoint]:
     for op in ops:
         point: Safepoint = op.attrs["site"]
         watched = dict.fromkeys([*lasting, *t.guards.reads[point.first_read :]])
-        guards = [guard for guard in watched if not any(reads(guard, binding) for binding in stored)]
+        guards = [guard for guard in watched if not any(map(guard.reads, stored))]
         if point.kind == "check":  # a call may even reshape an array, or move its data
             guards += [guard for guard in t.guards.steps if guard.kind == "array"]
         op.attrs["site"] = len(found)

@@ -120,11 +120,7 @@ class Program:
     def as_guarded(self, binding: Binding, guards: Guards) -> int:
         """A new cell with what the guards found in the variable, or else with what it holds at this step."""
         for guard in guards.steps:
-            if (
-                guard.kind == "fetch"
-                and guard.detail[0].value is binding.holder.value
-                and tuple(guard.detail[1:]) == binding.fetch
-            ):
+            if guard.reads(binding):
                 return self.make("copy", self.cell_of(guard.source))
         return self.bound_to(binding)
 

@@ -1,6 +1,6 @@
 """Bytecode as a graph of instructions that reads the same on every supported version of Python.
 
-Only this module knows how the versions differ. Jumps and padding leave no node, and combined
+How the versions differ is settled here, where it can be. Jumps and padding leave no node, and combined
 instructions are split. Nothing that decides behaviour is lost, so two graphs can be compared.
 """
 
